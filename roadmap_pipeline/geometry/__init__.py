@@ -1,0 +1,1 @@
+"""Angles, polylines, projection and spatial search."""

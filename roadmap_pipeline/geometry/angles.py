@@ -1,0 +1,25 @@
+"""Headings. Throughout the product they are degrees clockwise from grid north, in [0, 360)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def heading_of(dx: ArrayLike, dy: ArrayLike) -> np.ndarray:
+    """The heading of a step of `dx` east and `dy` north."""
+    return (np.degrees(np.arctan2(dx, dy)) + 360.0) % 360.0
+
+
+def direction_of(heading_deg: ArrayLike) -> np.ndarray:
+    """Unit vectors (east, north), in a new last axis."""
+    radians = np.radians(heading_deg)
+    return np.stack([np.sin(radians), np.cos(radians)], axis=-1)
+
+
+def turn_deg(from_deg: ArrayLike, to_deg: ArrayLike) -> np.ndarray:
+    """The shorter turn from one heading to another, in [-180, 180); positive to the right."""
+    return (np.subtract(to_deg, from_deg) + 180.0) % 360.0 - 180.0
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """`vectors` scaled to length one; a zero vector stays zero."""
+    return vectors / np.maximum(np.hypot(vectors[..., 0], vectors[..., 1]), 1e-12)[..., None]

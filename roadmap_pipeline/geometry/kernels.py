@@ -1,0 +1,36 @@
+"""How per-fix loops are compiled, and spread over the cores."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+
+CHUNKS_PER_THREAD = 4
+"""Chunks differ in cost; a few per thread keep every core busy to the end."""
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use and cache it. It releases the GIL, so threads run it in parallel."""
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def thread_count() -> int:
+    """The cores that this process may use; `NUMBA_NUM_THREADS` lowers it."""
+    return int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_DEFAULT_NUM_THREADS))
+
+
+def in_chunks(work: Callable[[int, int], Result], count: int) -> list[Result]:
+    """Call `work(low, high)` on ranges that cover `range(count)`, in threads; results come in order.
+
+    What `work` computes for an item must not depend on where the ranges are cut.
+    """
+    threads = thread_count()
+    cuts = np.linspace(0, count, max(1, min(count, threads * CHUNKS_PER_THREAD)) + 1).astype(int).tolist()
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, cuts[:-1], cuts[1:]))

@@ -1,0 +1,98 @@
+"""Many polylines in two arrays, and the measures along them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike
+
+from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.runs import bounds_of, spread
+
+
+@dataclass(frozen=True)
+class Polylines:
+    """Line `i` is the vertices `xy[bounds[i]:bounds[i + 1]]`, at least two, in metres."""
+
+    xy: np.ndarray
+    bounds: np.ndarray
+
+    @classmethod
+    def from_arrays(cls, lines: Sequence[np.ndarray]) -> "Polylines":
+        counts = np.array([len(line) for line in lines], np.int64)
+        return cls(np.concatenate([np.empty((0, 2)), *lines]), bounds_of(counts))
+
+    @classmethod
+    def from_shapely(cls, lines: ArrayLike) -> "Polylines":
+        """From LineStrings."""
+        return cls(shapely.get_coordinates(lines), bounds_of(shapely.get_num_coordinates(np.asarray(lines))))
+
+    def to_shapely(self) -> np.ndarray:
+        return shapely.linestrings(self.xy, indices=self.line) if len(self) else np.empty(0, object)
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def vertices(self, line: int) -> np.ndarray:
+        return self.xy[self.bounds[line] : self.bounds[line + 1]]
+
+    @cached_property
+    def line(self) -> np.ndarray:
+        """The line of each vertex."""
+        return np.repeat(np.arange(len(self)), np.diff(self.bounds))
+
+    @cached_property
+    def segments(self) -> np.ndarray:
+        """The vertices at which a segment starts: all but each line's last."""
+        return np.flatnonzero(self.line[:-1] == self.line[1:])
+
+    @cached_property
+    def _odometer_m(self) -> np.ndarray:
+        """Distance to each vertex with the lines laid end to end."""
+        step_m = np.zeros(len(self.xy))
+        step_m[self.segments + 1] = np.hypot(*(self.xy[self.segments + 1] - self.xy[self.segments]).T)
+        return np.cumsum(step_m)
+
+    @cached_property
+    def along_m(self) -> np.ndarray:
+        """Distance to each vertex from the start of its line."""
+        return self._odometer_m - self._odometer_m[self.bounds[self.line]]
+
+    @cached_property
+    def length_m(self) -> np.ndarray:
+        return self.along_m[self.bounds[1:] - 1]
+
+    def take(self, lines: np.ndarray) -> "Polylines":
+        """The lines with these numbers, in this order."""
+        counts = np.diff(self.bounds)[lines]
+        run, place = spread(counts)
+        return Polylines(self.xy[self.bounds[lines][run] + place], bounds_of(counts))
+
+    def segment_at(self, line: np.ndarray, along_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The segment that holds each place, and the share of it that lies before the place."""
+        first = self.bounds[line]
+        target_m = self._odometer_m[first] + np.clip(along_m, 0, self.length_m[line])
+        segment = np.searchsorted(self._odometer_m, target_m, side="right") - 1
+        segment = np.clip(segment, first, self.bounds[line + 1] - 2)
+        before_m, after_m = self._odometer_m[segment], self._odometer_m[segment + 1]
+        return segment, (target_m - before_m) / np.maximum(after_m - before_m, 1e-12)
+
+    def point_at(self, line: np.ndarray, along_m: np.ndarray) -> np.ndarray:
+        """Points at distances along lines, clamped to their ends."""
+        segment, share = self.segment_at(line, along_m)
+        return self.xy[segment] + share[:, None] * (self.xy[segment + 1] - self.xy[segment])
+
+    def direction_at(self, line: np.ndarray, along_m: np.ndarray) -> np.ndarray:
+        """Unit vectors in the direction of digitising."""
+        segment, _ = self.segment_at(line, along_m)
+        return unit(self.xy[segment + 1] - self.xy[segment])
+
+    def resampled(self, step_m: float, min_segments: int = 1) -> "Polylines":
+        """The same lines with evenly spaced vertices about `step_m` apart; the ends stay exactly."""
+        count = np.maximum(min_segments, np.round(self.length_m / step_m)).astype(np.int64)
+        line, place = spread(count + 1)
+        xy, bounds = self.point_at(line, self.length_m[line] * place / count[line]), bounds_of(count + 1)
+        xy[bounds[:-1]], xy[bounds[1:] - 1] = self.xy[self.bounds[:-1]], self.xy[self.bounds[1:] - 1]
+        return Polylines(xy, bounds)

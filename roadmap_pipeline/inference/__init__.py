@@ -1,0 +1,1 @@
+"""Headings, clusters, centerlines, topology and strokes (Qiu and Wang 2016)."""

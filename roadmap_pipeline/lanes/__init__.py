@@ -1,0 +1,1 @@
+"""Sections, lanes, lane changes and the allocation of fixes to lanes."""

@@ -1,0 +1,1 @@
+"""Strokes to a routable graph: junctions, refinement and evidence."""

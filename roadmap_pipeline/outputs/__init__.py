@@ -1,0 +1,1 @@
+"""Exports, plots and the report."""

@@ -1,0 +1,21 @@
+"""The base class of every step's settings, and the shape in which stages exchange tables."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Tables: TypeAlias = Mapping[str, "pd.DataFrame"]
+"""Tables by name. Names are unique across stages, and a stage's main table has the stage's name."""
+
+
+class Settings(BaseModel):
+    """Frozen, validated values for one stage. The docstring under a field is its description."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+    paper: ClassVar[Mapping[str, Any]] = {}
+    """The values that `--preset paper` puts in place of the defaults."""

@@ -1,0 +1,1 @@
+"""Seeded towns and traffic, for the demo, tests and benchmarks."""

@@ -1,0 +1,1 @@
+"""Versioned DuckDB files and their lineage."""
