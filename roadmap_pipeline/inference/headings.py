@@ -1,0 +1,109 @@
+"""Fixes to oriented points: the input of the clustering."""
+
+import numpy as np
+import pandas as pd
+
+from roadmap_pipeline.geometry.angles import direction_of, heading_of, unit
+from roadmap_pipeline.geometry.grid import cell_keys
+from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
+from roadmap_pipeline.inference.heading_settings import HeadingSettings
+from roadmap_pipeline.inference.orientation import cloud_directions
+from roadmap_pipeline.inference.sampling import sample_weights
+
+PLACE_M = 100.0
+"""Crowding is judged in cells this wide, so that stray fixes are thinned with the road beside them."""
+WINDOW_M, MIN_WINDOW_FIXES = 400.0, 8
+"""Traces are sampled in windows long enough to be matched on their own."""
+SECTORS = 8
+MIN_ACROSS_M = 4.0
+"""Half a street: fixes spread this far even with no noise."""
+DEVICE_COSINE = 0.7
+"""A trace's device headings are believed if they agree this well, on average, with its steps."""
+MAX_SAG_M = 12.0
+"""A step is taken to follow a road if its ends' headings bend the road no further than this from it."""
+
+
+def oriented_points(
+    fixes: pd.DataFrame, scales: pd.DataFrame, settings: HeadingSettings
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The points to cluster, and the `headings` table: the working fixes that shape the map.
+
+    In both, `piece` numbers the stretches that sampling left unbroken. `headings` has `row`
+    (of `split_traces`), `piece`, `heading_deg` and `weight` (how many passes this one stands for).
+    """
+    noise_m, step_m = scales["noise_m"].iloc[0], scales["step_m"].iloc[0]
+    xy, piece = np.column_stack([fixes["x"], fixes["y"]]), fixes["piece"].to_numpy()
+    window = _windows(piece, max(MIN_WINDOW_FIXES, round(WINDOW_M / step_m)))
+    weight = np.ones(len(xy))
+    if settings.working_passes:
+        weight = sample_weights(xy, cell_keys(xy, PLACE_M), window, settings.working_passes)
+    row, piece = _unbroken(weight > 0, piece)
+    working = fixes.iloc[row]
+    direction = _directions(working, xy[row], piece, noise_m, settings)
+    headings = pd.DataFrame(
+        {"row": row, "piece": piece, "heading_deg": heading_of(*direction.T), "weight": weight[row]}
+    )
+    return _points(working["trace"].to_numpy(), piece, xy[row], direction, settings), headings
+
+
+def _windows(piece: np.ndarray, size: int) -> np.ndarray:
+    """Cut each piece into equal windows of `size` fixes or a few more."""
+    counts = np.diff(run_bounds(piece))
+    run, place = spread(counts)
+    return np.cumsum(starts_run(run, place * np.maximum(counts // size, 1)[run] // counts[run]))
+
+
+def _unbroken(keep: np.ndarray, piece: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The kept rows that still have a neighbour, with a new piece wherever rows were left out."""
+    row = np.flatnonzero(keep)
+    counts = np.diff(run_bounds(piece[row], row - np.arange(len(row))))
+    return row[np.repeat(counts > 1, counts)], spread(counts[counts > 1])[0]
+
+
+def _directions(
+    fixes: pd.DataFrame, xy: np.ndarray, piece: np.ndarray, noise_m: float, settings: HeadingSettings
+) -> np.ndarray:
+    """From the device where it can be believed, else the fix's steps where short, else the cloud."""
+    here, first = np.arange(len(xy)), starts_run(piece)
+    arrival, departure = here - ~first, here - np.roll(first, -1)
+    step_before, step_after = xy[arrival + 1] - xy[arrival], xy[departure + 1] - xy[departure]
+    before, after = unit(step_before), unit(step_after)
+    if not settings.heading_rounds:
+        return after
+    before_m, after_m = np.hypot(*step_before.T), np.hypot(*step_after.T)
+    direction = unit(before * after_m[:, None] + after * before_m[:, None])
+    device = direction_of(fixes["heading_deg"].to_numpy(np.float64))
+    agreement = pd.Series((device * direction).sum(1)).groupby(fixes["trace"].to_numpy()).transform("mean")
+    believed = (agreement.to_numpy() > DEVICE_COSINE) & np.isfinite(device[:, 0])
+    direction[believed] = device[believed]
+    unsure = ~believed & (before_m + after_m > 2 * settings.heading_reach_m)
+    if not unsure.any():
+        return direction
+    across_m = float(np.hypot(noise_m, MIN_ACROSS_M))
+    return cloud_directions(
+        xy, before, after, direction, unsure, settings.heading_reach_m, across_m, settings.heading_rounds
+    )
+
+
+def _points(
+    trace: np.ndarray, piece: np.ndarray, xy: np.ndarray, direction: np.ndarray, settings: HeadingSettings
+) -> pd.DataFrame:
+    """The fixes, sampled in each direction, with points along the steps that follow a road."""
+    step = np.diff(xy, axis=0, append=xy[-1:])
+    length_m, chord = np.hypot(*step.T), unit(step)
+    swerve = np.hypot(*(direction - chord).T) + np.hypot(*(np.roll(direction, -1, axis=0) - chord).T)
+    follows_road = ~np.roll(starts_run(piece), -1) & (swerve * length_m / 4 < MAX_SAG_M)
+    count = np.ones(len(xy), np.int64)
+    if settings.fill_step_m:
+        count[follows_road] = np.ceil(length_m[follows_road] / settings.fill_step_m).clip(min=1)
+    if settings.clustered_passes:
+        sector = (heading_of(*direction.T) * SECTORS / 360).round().astype(np.int64) % SECTORS
+        place = pd.factorize(cell_keys(xy + step / 2 * follows_road[:, None], PLACE_M))[0] * SECTORS + sector
+        count *= sample_weights(xy, place, np.cumsum(starts_run(piece, place)), settings.clustered_passes) > 0
+    fix, place = spread(count)
+    point = xy[fix] + step[fix] * (place / count[fix])[:, None]
+    heading_deg = heading_of(*np.where((place > 0)[:, None], chord[fix], direction[fix]).T)
+    piece = np.cumsum(starts_run(piece[fix], np.cumsum(count == 0)[fix])) - 1
+    return pd.DataFrame(
+        {"trace": trace[fix], "piece": piece, "x": point[:, 0], "y": point[:, 1], "heading_deg": heading_deg}
+    )

@@ -1,0 +1,97 @@
+"""Headings of sparse fixes, read from the cloud of their neighbours.
+
+A step of 200 m is a poor heading, but the fixes of other traces line up along the road. Each fix
+takes the axis along which its neighbours lie and point, with its own two steps as a prior.
+"""
+
+import numpy as np
+
+from roadmap_pipeline.geometry.angles import direction_of
+from roadmap_pipeline.geometry.grid import Grid, cell_keys, column_span, grid_of
+from roadmap_pipeline.geometry.kernels import in_chunks, kernel
+from roadmap_pipeline.geometry.runs import run_bounds
+from roadmap_pipeline.inference.sampling import draws
+
+AXES = 36
+"""Axes tried over half a turn."""
+VOTE_AXES = 4
+"""A neighbour votes for this many axes on either side of its own."""
+VOTER_CELL_M = 10.0
+"""One fix votes for all in a cell of this size, which bounds the work for each fix."""
+LONE_VOTE = 0.15
+"""The vote that every axis starts with: with no neighbours, the prior decides."""
+STEP_CONCENTRATION, BEND_CONCENTRATION = 25.0, 3.0
+"""The prior: a road runs close along one of a fix's steps, or loosely between the two."""
+BEND_SHARE = 0.5
+
+
+def cloud_directions(
+    xy: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    start: np.ndarray,
+    unsure: np.ndarray,
+    reach_m: float,
+    across_m: float,
+    rounds: int,
+) -> np.ndarray:
+    """Unit directions for all fixes: `start`, with the `unsure` ones estimated again.
+
+    `before` and `after` are the directions of the steps to and from each fix.
+    """
+    order = np.lexsort((draws(xy), cell_keys(xy, VOTER_CELL_M)))
+    bounds = run_bounds(cell_keys(xy[order], VOTER_CELL_M))
+    grid = grid_of(xy[order[bounds[:-1]]], 2 * reach_m)
+    voter, weight = order[bounds[:-1]][grid.order], np.sqrt(np.diff(bounds))[grid.order]
+    axes = direction_of(np.arange(AXES) * 180 / AXES)
+    direction = start.copy()
+    for asked in [voter[unsure[voter]]] * (rounds - 1) + [order[unsure[order]]]:
+        axis = np.round(np.arctan2(*direction[voter].T) / np.pi * AXES) % AXES
+        voters = np.column_stack([xy[voter], axis, weight])
+        task = (grid, voters, axes, reach_m, across_m, xy, before, after, direction)
+        in_chunks(lambda low, high, task=task, asked=asked: _vote(*task, asked[low:high]), len(asked))  # type: ignore[misc]
+    return direction
+
+
+@kernel
+def _vote(
+    grid: Grid,
+    voters: np.ndarray,
+    axes: np.ndarray,
+    reach_m: float,
+    across_m: float,
+    xy: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    direction: np.ndarray,
+    asked: np.ndarray,
+) -> None:
+    votes = np.empty(AXES)
+    for fix in asked:
+        x, y = xy[fix, 0], xy[fix, 1]
+        for axis in range(AXES):
+            votes[axis] = LONE_VOTE
+        for shift in range(-1, 2):
+            first, stop = column_span(grid, x, y, shift)
+            for voter in range(first, stop):
+                dx, dy = voters[voter, 0] - x, voters[voter, 1] - y
+                near = 1 - (dx * dx + dy * dy) / (2 * reach_m) ** 2
+                if near <= 0 or near == 1:
+                    continue
+                for turn in range(-VOTE_AXES, VOTE_AXES + 1):
+                    axis = (int(voters[voter, 2]) + turn + AXES) % AXES
+                    inline = 1 - ((dx * axes[axis, 1] - dy * axes[axis, 0]) / (2.5 * across_m)) ** 2
+                    if inline > 0:
+                        votes[axis] += (
+                            voters[voter, 3] * near * inline**2 * (1 - (turn / (VOTE_AXES + 1)) ** 2)
+                        )
+        best = 0.0
+        for axis in range(AXES):
+            cos_before = axes[axis, 0] * before[fix, 0] + axes[axis, 1] * before[fix, 1]
+            cos_after = axes[axis, 0] * after[fix, 0] + axes[axis, 1] * after[fix, 1]
+            sign = 1.0 if cos_before + cos_after >= 0 else -1.0
+            prior = np.exp(STEP_CONCENTRATION * (max(sign * cos_before, sign * cos_after) - 1))
+            prior += BEND_SHARE * np.exp(BEND_CONCENTRATION * (sign * (cos_before + cos_after) / 2 - 1))
+            if prior * votes[axis] ** 2 > best:
+                best = prior * votes[axis] ** 2
+                direction[fix, 0], direction[fix, 1] = sign * axes[axis, 0], sign * axes[axis, 1]

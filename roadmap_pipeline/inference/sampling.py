@@ -1,0 +1,26 @@
+"""An unbiased sample of crowded places, so that a thousand passes cost no more than a few dozen."""
+
+import numpy as np
+import pandas as pd
+
+from roadmap_pipeline.geometry.runs import run_bounds, starts_run
+
+
+def draws(xy: np.ndarray) -> np.ndarray:
+    """A number in [0, 1) for each point, fixed by its place alone: other data cannot change it."""
+    centimetres = np.round(xy * 100).astype(np.int64)
+    return pd.util.hash_array(centimetres[:, 0] * 1_000_003 + centimetres[:, 1]) / 2.0**64
+
+
+def sample_weights(xy: np.ndarray, place: np.ndarray, group: np.ndarray, passes: int) -> np.ndarray:
+    """Keep or drop whole groups of consecutive rows, leaving about `passes` groups in each place.
+
+    A group's chance is set by the quietest place that it visits. Kept rows get the number of
+    groups that theirs stands for, a power of two; dropped rows get 0.
+    """
+    place = pd.factorize(place)[0]
+    crowd = np.bincount(place[starts_run(place, group)])
+    bounds = run_bounds(group)
+    quietest = np.minimum.reduceat(crowd[place], bounds[:-1])
+    weight = 2.0 ** np.floor(np.log2(np.maximum(quietest / passes, 1)))
+    return np.repeat(np.where(draws(xy[bounds[:-1]]) * weight < 1, weight, 0.0), np.diff(bounds))

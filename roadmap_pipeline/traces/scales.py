@@ -1,0 +1,47 @@
+"""The two lengths that every later threshold follows: the data's noise and its sampling."""
+
+import numpy as np
+
+from roadmap_pipeline.geometry.angles import heading_of, unit
+from roadmap_pipeline.geometry.grid import cell_keys
+from roadmap_pipeline.geometry.runs import starts_run
+
+STEPS_PER_DOUBLING = 3
+"""Scales are rounded this coarsely so that a little new data leaves them, and so the map, alone."""
+USUAL_NOISE_M = 4.0
+"""Of consumer GPS; assumed where too few passes share a road to measure it."""
+MIN_PAIRS = 30
+LEAST_NOISE_M = 0.5
+PAIR_CELL_M, PAIR_SECTOR_DEG = 60.0, 20.0
+"""Passes through one cell, heading into one sector, are taken to be on one road."""
+STRAIGHT_COSINE = np.cos(np.radians(10))
+MAX_MEASURED_FIXES = 500_000
+MAD_TO_SIGMA = 1.4826
+
+
+def coarse(value: float) -> float:
+    return float(f"{2 ** (round(np.log2(value) * STEPS_PER_DOUBLING) / STEPS_PER_DOUBLING):.2g}")
+
+
+def measure_step_m(step_m: np.ndarray) -> float:
+    """The median of the steps that move."""
+    return coarse(np.median(step_m[step_m > 0]))
+
+
+def measure_noise_m(xy: np.ndarray, piece: np.ndarray) -> float:
+    """Robust spread of the sideways distance between straight passes along the same road."""
+    middle = np.flatnonzero(piece[:-2] == piece[2:]) + 1
+    middle = middle[:: len(middle) // MAX_MEASURED_FIXES + 1]
+    before, after = unit(xy[middle] - xy[middle - 1]), unit(xy[middle + 1] - xy[middle])
+    straight = (before * after).sum(1) > STRAIGHT_COSINE
+    middle, direction = middle[straight], unit(before + after)[straight]
+    cell, sector = cell_keys(xy[middle], PAIR_CELL_M), heading_of(*direction.T) // PAIR_SECTOR_DEG
+    order = np.lexsort((sector, cell))
+    order = order[starts_run(cell[order], sector[order], piece[middle[order]])]
+    paired = ~starts_run(cell[order], sector[order])[1:]
+    first, second = order[:-1][paired], order[1:][paired]
+    if len(first) < MIN_PAIRS:
+        return USUAL_NOISE_M
+    apart, along = xy[middle[second]] - xy[middle[first]], unit(direction[first] + direction[second])
+    sideways_m = np.abs(apart[:, 0] * along[:, 1] - apart[:, 1] * along[:, 0])
+    return coarse(max(MAD_TO_SIGMA * np.median(sideways_m) / np.sqrt(2), LEAST_NOISE_M))

@@ -1,0 +1,45 @@
+"""Settings of `split_traces`."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any, ClassVar, Self
+
+from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+
+from roadmap_pipeline.settings import Settings
+
+
+class SplitSettings(Settings):
+    since: date | None = None
+    """Leave out fixes before this day (UTC)."""
+    until: date | None = None
+    """Leave out fixes after this day (UTC)."""
+    window_days: PositiveFloat | None = None
+    """Keep only this many days, counted back from the newest fix, so that closed roads fade."""
+    drop_stopped: bool = True
+    """Leave out the fixes of standing vehicles, whose jitter would draw roads."""
+    min_step_m: NonNegativeFloat = 8.0
+    """Thin each trace to fixes this far apart: over a shorter step, noise decides the heading."""
+    max_step_m: PositiveFloat = 300.0
+    """Past this, the line between two fixes no longer follows a road (Qiu and Wang, section 3)."""
+    max_step_ratio: NonNegativeFloat = 5.0
+    """Allow steps of this many times `step_m` where that is longer, as sparse traces need."""
+    max_gap_s: PositiveFloat | None = 180.0
+    """Split where a vehicle moved on unrecorded for longer than this."""
+    noise_m: PositiveFloat | None = None
+    """Sideways spread of passes along one road, as a standard deviation. Measured if not given."""
+    step_m: PositiveFloat | None = None
+    """Median distance between consecutive fixes after thinning. Measured if not given."""
+
+    paper: ClassVar[Mapping[str, Any]] = {
+        "drop_stopped": False,
+        "min_step_m": 0.0,
+        "max_step_ratio": 0.0,
+        "max_gap_s": None,
+    }
+
+    @model_validator(mode="after")
+    def _dates_in_order(self) -> Self:
+        if self.since and self.until and self.since > self.until:
+            raise ValueError(f"since ({self.since}) is after until ({self.until}); swap them")
+        return self

@@ -1,0 +1,96 @@
+"""The `split_traces` stage: the moving fixes of a period, in unbroken pieces."""
+
+from datetime import UTC, date, datetime, time
+
+import numpy as np
+import pandas as pd
+
+from roadmap_pipeline.errors import SettingsError, TooLittleDataError
+from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.runs import starts_run
+from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.scales import measure_noise_m, measure_step_m
+from roadmap_pipeline.traces.split_settings import SplitSettings
+
+DAY_S = 86_400.0
+SAME_PLACE_M = 50.0
+"""A recording that resumes this near to where it paused continues the same piece."""
+COLUMNS = ("trace", "x", "y", "time_s", "speed_mps", "heading_deg", "altitude_m")
+
+
+def split_traces(tables: Tables, settings: SplitSettings) -> dict[str, pd.DataFrame]:
+    """Thin the traces by distance, cut them at jumps and gaps, and measure their scales."""
+    raw = tables["raw_traces"]
+    trace, time_s = raw["trace"].to_numpy(), raw["time_s"].to_numpy()
+    xy = np.column_stack([raw["x"], raw["y"]])
+    start_s, end_s = _period(time_s, bool(tables["site"]["dated"].iloc[0]), settings)
+    wanted = np.ones(len(raw), bool) if np.isnan(start_s) else (time_s >= start_s) & (time_s <= end_s)
+    if settings.drop_stopped:
+        wanted &= ~raw["stopped"].to_numpy()
+    fix = np.flatnonzero(_thinned(xy, starts_run(trace), wanted, settings.min_step_m))
+    after_gap = np.diff(np.cumsum(_follows_gap(xy, time_s, settings.max_gap_s))[fix]) > 0
+
+    xy = xy[fix]
+    steps_m, same_trace = np.hypot(*np.diff(xy, axis=0).T), np.diff(trace[fix]) == 0
+    if not steps_m[same_trace].any():
+        raise TooLittleDataError(
+            f"No vehicle moves in the {wanted.sum():,} usable fixes of {len(raw):,}, so they show no road. "
+            "Give traces of moving vehicles, and check the vehicle column and any date range."
+        )
+    step_m = settings.step_m or measure_step_m(steps_m[same_trace])
+    jumps = steps_m > max(settings.max_step_m, settings.max_step_ratio * step_m)
+    piece = np.concatenate([[0], np.cumsum(~same_trace | jumps | after_gap)])
+    columns = {"fix": fix, "piece": piece} | {name: raw[name].to_numpy()[fix] for name in COLUMNS}
+    noise_m = settings.noise_m or measure_noise_m(xy, piece)
+    return {
+        "split_traces": pd.DataFrame(columns, copy=False),
+        "scales": pd.DataFrame({"noise_m": [noise_m], "step_m": [step_m]}),
+        "period": pd.DataFrame({"start_s": [start_s], "end_s": [end_s]}),
+    }
+
+
+def _period(time_s: np.ndarray, dated: bool, settings: SplitSettings) -> tuple[float, float]:
+    """The first and last instant to keep, both included; NaN where no dates are asked for."""
+    if not (settings.since or settings.until or settings.window_days):
+        return np.nan, np.nan
+    if not dated:
+        raise SettingsError("The traces have no dates. Remove split_traces.since, until and window_days.")
+    start_s = _epoch_s(settings.since, time.min) if settings.since else np.nanmin(time_s)
+    end_s = _epoch_s(settings.until, time.max) if settings.until else np.inf
+    end_s = np.max(time_s, where=time_s <= end_s, initial=-np.inf)
+    if settings.window_days:
+        start_s = max(start_s, end_s - settings.window_days * DAY_S)
+    if start_s > end_s:
+        first, last = (datetime.fromtimestamp(s, UTC).date() for s in (np.nanmin(time_s), np.nanmax(time_s)))
+        raise TooLittleDataError(
+            f"No fix lies in the dates asked for; the traces run from {first} to {last}. "
+            "Change split_traces.since or until."
+        )
+    return start_s, end_s
+
+
+def _epoch_s(day: date, clock: time) -> float:
+    return datetime.combine(day, clock, UTC).timestamp()
+
+
+def _follows_gap(xy: np.ndarray, time_s: np.ndarray, max_gap_s: float | None) -> np.ndarray:
+    """Fixes that come after a pause in the recording, somewhere else."""
+    late = np.flatnonzero(np.diff(time_s) > (max_gap_s or np.inf)) + 1
+    follows = np.zeros(len(xy), bool)
+    follows[late] = np.hypot(*(xy[late] - xy[late - 1]).T) > SAME_PLACE_M
+    return follows
+
+
+@kernel
+def _thinned(xy: np.ndarray, starts_trace: np.ndarray, wanted: np.ndarray, min_step_m: float) -> np.ndarray:
+    """The wanted fixes that lie at least `min_step_m` from the last one kept of their trace."""
+    keep = wanted.copy()
+    last = -1
+    for fix in range(len(xy)):
+        if starts_trace[fix]:
+            last = -1
+        if keep[fix] and last >= 0:
+            keep[fix] = np.hypot(xy[fix, 0] - xy[last, 0], xy[fix, 1] - xy[last, 1]) >= min_step_m
+        if keep[fix]:
+            last = fix
+    return keep
