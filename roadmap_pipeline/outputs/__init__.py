@@ -1,1 +1,1 @@
-"""Exports, plots and the report."""
+"""Exports, pictures and the report: everything that leaves the product as a file."""

@@ -1,0 +1,68 @@
+"""The map, or the findings, as a file. Each format's libraries are loaded only when it is written."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from roadmap_pipeline.outputs.aside import OutputError, written_aside
+from roadmap_pipeline.outputs.formats import ENDINGS, Format, check_output
+from roadmap_pipeline.outputs.gis_files import write_geojson, write_geopackage, write_geoparquet
+from roadmap_pipeline.outputs.layers import map_layers
+from roadmap_pipeline.outputs.privacy import publishable
+from roadmap_pipeline.outputs.settings import ExportSettings
+from roadmap_pipeline.settings import Tables
+
+GIS_WRITERS: dict[Format, Callable[[Tables, Path], None]] = {
+    "gpkg": write_geopackage,
+    "parquet": write_geoparquet,
+    "geojson": write_geojson,
+}
+
+
+def export_map(
+    tables: Tables, path: str | Path, format: str | None = None, settings: ExportSettings | None = None
+) -> list[Path]:
+    """Write the map in the format named, or the one that `path` ends in, and return the files written."""
+    path, settings = Path(path), settings or ExportSettings()
+    chosen = check_output(path, format, local=tables["inferred_map"].crs is None)
+    tables = publishable(tables, settings)
+    with written_aside(path) as draft:
+        _write(tables, draft, chosen, settings)
+        return [path.with_name(file.name) for file in sorted(draft.parent.iterdir())]
+
+
+def export_formats(tables: Tables, folder: Path, settings: ExportSettings) -> list[Path]:
+    """Write `map.<ending>` into `folder` in each of the settings' formats: all of them, or none."""
+    paths = {format: folder / f"map{ENDINGS[format][0]}" for format in settings.formats}
+    for format, path in paths.items():
+        check_output(path, format, local=tables["inferred_map"].crs is None)
+    tables = publishable(tables, settings)
+    with written_aside(folder / "map") as draft:
+        for format, path in paths.items():
+            _write(tables, draft.with_name(path.name), format, settings)
+        return [folder / file.name for file in sorted(draft.parent.iterdir())]
+
+
+def check_findings_output(path: str | Path, *, local: bool = False) -> Format:
+    """The format of a file of findings, if one can be written at `path`."""
+    endings = tuple(ending for format in GIS_WRITERS for ending in ENDINGS[format])
+    if not Path(path).name.lower().endswith(endings):
+        raise OutputError(f"{path}: findings are written as .gpkg, .geojson or .parquet. End the name so.")
+    return check_output(path, local=local)
+
+
+def export_findings(tables: Tables, path: str | Path, settings: ExportSettings | None = None) -> Path:
+    """Write the table `changes` as the layer `findings`."""
+    format = check_findings_output(path, local=tables["changes"].crs is None)
+    findings = publishable(tables, settings or ExportSettings())["changes"]
+    with written_aside(Path(path)) as draft:
+        GIS_WRITERS[format]({"findings": findings}, draft)
+    return Path(path)
+
+
+def _write(tables: Tables, path: Path, format: Format, settings: ExportSettings) -> None:
+    if format in GIS_WRITERS:
+        GIS_WRITERS[format](map_layers(tables), path)
+    elif format == "png":
+        from roadmap_pipeline.outputs.plots import map_picture
+
+        path.write_bytes(map_picture(tables))

@@ -1,0 +1,36 @@
+"""A map's tables under the names, and with the columns, that they have in an export."""
+
+import geopandas as gpd
+import pandas as pd
+import shapely
+
+from roadmap_pipeline.settings import Tables
+
+LANE_COUNTS = ["lanes_forward", "lanes_backward"]
+
+
+def map_layers(tables: Tables) -> dict[str, pd.DataFrame]:
+    """The edges, which come first, the nodes, the turns and the areas."""
+    return {"edges": edges_of(tables), **{name: tables[name] for name in ("nodes", "turns", "areas")}}
+
+
+def edges_of(tables: Tables) -> gpd.GeoDataFrame:
+    """The edges, with their lane counts if lanes were found anywhere."""
+    edges = tables["inferred_map"]
+    if "edge_lanes" not in tables or tables["edge_lanes"].empty:
+        return edges
+    counts = tables["edge_lanes"].set_index("edge_id")[LANE_COUNTS].astype("Int64")
+    return edges.drop(columns=LANE_COUNTS, errors="ignore").join(counts.where(counts > 0), on="edge_id")
+
+
+def nodes_of(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """The nodes at which these edges end, in order of id."""
+    lines = edges.geometry.to_numpy()
+    ends = pd.DataFrame(
+        {
+            "node_id": [*edges["from_node"], *edges["to_node"]],
+            "geometry": [*shapely.get_point(lines, 0), *shapely.get_point(lines, -1)],
+        }
+    ).astype({"node_id": "int64"})
+    nodes = ends.groupby("node_id", as_index=False)["geometry"].agg(degree="size", geometry="first")
+    return gpd.GeoDataFrame(nodes, geometry="geometry", crs=edges.crs)

@@ -1,0 +1,25 @@
+"""What goes into the exports, the pictures and the report."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+from roadmap_pipeline.outputs.formats import Format
+from roadmap_pipeline.settings import Settings
+
+
+class ExportSettings(Settings):
+    formats: Annotated[tuple[Format, ...], Field(min_length=1)] = ("gpkg",)
+    """The formats that each run of a dataset writes."""
+
+    min_vehicles: PositiveInt | None = None
+    """Privacy: leave out every road that fewer vehicles used, and all single traces."""
+
+    count_traces: bool = False
+    """Let `min_vehicles` count traces where the input has no vehicle ids; one vehicle may make many."""
+
+    open_unsure_oneways: bool = False
+    """Let routers drive both ways on roads that were seen one way only but are not surely one-way."""
+
+    turn_restrictions: bool = False
+    """Ban the turns that heavy traffic never made. Off, since a fleet never makes most legal turns."""
