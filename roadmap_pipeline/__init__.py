@@ -1,1 +1,17 @@
 """Vehicle traces in; a routable road map, its lanes and every lane change out."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from roadmap_pipeline.api import Result, infer
+
+__all__ = ["Result", "infer"]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the API on first use, so that the command line starts at once."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from roadmap_pipeline import api
+
+    return getattr(api, name)

@@ -1,0 +1,93 @@
+"""What a stage is, and how its settings are chosen. The stages themselves are listed in `stages.py`."""
+
+import difflib
+import pkgutil
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, get_args
+
+from pydantic import ValidationError
+
+from roadmap_pipeline.errors import SettingsError
+from roadmap_pipeline.settings import Settings, Tables
+
+Preset: TypeAlias = Literal["default", "paper"]
+
+Overrides: TypeAlias = Mapping[str, Any]
+"""Values by `stage.name`, as `--set` gives them."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of the pipeline. Its code is named, not imported, so that listing the stages costs nothing."""
+
+    name: str
+    group: str
+    description: str
+    inputs: tuple[str, ...]
+    """The stages just before it. It may read their tables, and those of every stage before them."""
+    function: str
+    """`module:name` of a pure function from tables and settings to tables."""
+    settings: str
+    """`module:name` of its settings class."""
+    extras: tuple[str, ...] = ()
+    """The function's keyword arguments: what it reads beside tables, such as a reference map."""
+
+    @property
+    def settings_class(self) -> type[Settings]:
+        return pkgutil.resolve_name(self.settings)
+
+    def configure(self, preset: Preset, overrides: Overrides) -> Settings:
+        """The defaults, then the preset's values, then the overrides that are addressed to this stage."""
+        if preset not in get_args(Preset):
+            raise SettingsError(f'There is no preset "{preset}". Use {" or ".join(get_args(Preset))}.')
+        values = dict(self.settings_class.paper) if preset == "paper" else {}
+        prefix = f"{self.name}."
+        values |= {key.removeprefix(prefix): overrides[key] for key in overrides if key.startswith(prefix)}
+        try:
+            return self.settings_class(**values)
+        except ValidationError as error:
+            raise SettingsError("\n".join(map(self._explain, error.errors()))) from None
+
+    def compute(self, tables: Tables | Sequence[Any], settings: Settings, **extras: Any) -> dict[str, Any]:
+        """Run the function. The first stage takes the sources in place of tables."""
+        function = pkgutil.resolve_name(self.function)
+        return function(tables, settings, **{name: extras.get(name) for name in self.extras})
+
+    def _explain(self, fault: Mapping[str, Any]) -> str:
+        place = ".".join([self.name, *map(str, fault["loc"][:1])])
+        if fault["type"] == "extra_forbidden":
+            return f"{place}: no such setting. {suggest(fault['loc'][0], self.settings_class.model_fields)}"
+        cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        return f"{place} = {fault['input']!r}: {cause}." if fault["loc"] else f"{place}: {cause}."
+
+
+def configure(stages: Sequence[Stage], preset: Preset, overrides: Overrides) -> dict[str, Settings]:
+    """Every stage's settings. An override that addresses none of the stages is an error."""
+    names = [stage.name for stage in stages]
+    for key in overrides:
+        stage, dot, _ = key.partition(".")
+        if not dot or stage not in names:
+            raise SettingsError(
+                f"{key}: a setting is written stage.name, with a stage that runs here. {suggest(stage, names)}"
+            )
+    return {stage.name: stage.configure(preset, overrides) for stage in stages}
+
+
+def leading_to(stages: Sequence[Stage], last: str) -> list[Stage]:
+    """The stage named `last` and all that it rests on, in running order."""
+    names = [stage.name for stage in stages]
+    if last not in names:
+        raise SettingsError(f'There is no stage "{last}". {suggest(last, names)}')
+    needed = {last}
+    for stage in reversed(stages):
+        if stage.name in needed:
+            needed.update(stage.inputs)
+    return [stage for stage in stages if stage.name in needed]
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The remedy for an unknown name: the nearest known one, or else all of them."""
+    known = list(choices)
+    nearest = difflib.get_close_matches(word, known, n=1)
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(known) or 'none yet'}."
