@@ -1,0 +1,47 @@
+"""How lines connect: where they share a vertex."""
+
+import numpy as np
+
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.runs import bounds_of, spread
+
+
+def place_numbers(xy: np.ndarray) -> np.ndarray:
+    """A dense number for each point, the same for points that agree to the centimetre."""
+    east, north = np.round(xy, 2).T
+    return np.unique(east + 1j * north, return_inverse=True)[1]
+
+
+def end_nodes(lines: Polylines) -> tuple[np.ndarray, np.ndarray]:
+    """The node at which each line starts, and the one at which it ends."""
+    node = place_numbers(lines.xy[np.concatenate([lines.bounds[:-1], lines.bounds[1:] - 1])])
+    return node[: len(lines)], node[len(lines) :]
+
+
+def split_at_shared_vertices(lines: Polylines) -> tuple[Polylines, np.ndarray]:
+    """Lines that meet only at their ends, and the number of the line that each was cut from."""
+    place = place_numbers(lines.xy)
+    is_cut = np.bincount(place)[place] > 1
+    is_cut[lines.bounds[:-1]] = is_cut[lines.bounds[1:] - 1] = True
+    cuts = np.flatnonzero(is_cut)
+    first, last = cuts[:-1], cuts[1:]
+    keep = (lines.line[first] == lines.line[last]) & (lines.along_m[last] > lines.along_m[first])
+    first, counts = first[keep], (last - first + 1)[keep]
+    part, step = spread(counts)
+    return Polylines(lines.xy[first[part] + step], bounds_of(counts)), lines.line[first]
+
+
+def directed(lines: Polylines, line: np.ndarray, forward: np.ndarray) -> Polylines:
+    """The lines with these numbers, each reversed unless `forward`."""
+    taken = lines.take(line)
+    vertex = np.arange(len(taken.xy))
+    mirrored = (taken.bounds[:-1] + taken.bounds[1:] - 1)[taken.line] - vertex
+    return Polylines(taken.xy[np.where(forward[taken.line], vertex, mirrored)], taken.bounds)
+
+
+def meeting_pairs(arrives_at: np.ndarray, leaves_from: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every pair (i, j) with `arrives_at[i] == leaves_from[j]`."""
+    order = np.argsort(leaves_from, kind="stable")
+    low, high = (np.searchsorted(leaves_from[order], arrives_at, side) for side in ("left", "right"))
+    arriving, place = spread(high - low)
+    return arriving, order[low[arriving] + place]
