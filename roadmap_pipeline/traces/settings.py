@@ -1,0 +1,89 @@
+"""How traces are read. Every field that is `None` by default is worked out from the files."""
+
+from typing import Literal, Self
+
+from pydantic import PositiveFloat, model_validator
+
+from roadmap_pipeline.settings import Settings
+
+SpeedUnit = Literal["m/s", "km/h", "mph", "knots", "ft/s"]
+TimeUnit = Literal["s", "ms", "us", "ns", "days"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+
+class ParseSettings(Settings):
+    """What the reading of a single file depends on."""
+
+    crs: str | None = None
+    """The CRS of coordinates in files that state none, such as EPSG:32616; `local` for plain metres."""
+    x_column: str | None = None
+    """The column of longitude or easting, by name or by number from 1."""
+    y_column: str | None = None
+    """The column of latitude or northing."""
+    geometry_column: str | None = None
+    """The column of WKT or WKB points or lines, or of coordinate pairs."""
+    time_column: str | None = None
+    """The column of times, with or without their date; `none` to use no times."""
+    date_column: str | None = None
+    """The column of dates, where the time of day has a column of its own."""
+    vehicle_column: str | None = None
+    """The column that names the vehicle; `none` if no column does."""
+    trace_column: str | None = None
+    """The column that names the trip or track; `none` if no column does."""
+    type_column: str | None = None
+    """The column of vehicle types; `none` to use none."""
+    speed_column: str | None = None
+    """The column of the device's speed; `none` to use none."""
+    heading_column: str | None = None
+    """The column of the device's heading, in degrees clockwise from north; `none` to use none."""
+    altitude_column: str | None = None
+    """The column of altitude; `none` to use none."""
+    axis_order: Literal["lonlat", "latlon"] | None = None
+    """Which coordinate comes first where no column name says so."""
+    date_order: DateOrder | None = None
+    """The order of day, month and year in dates such as 03/04/2026."""
+    time_zone: str | None = None
+    """The zone of times that state none, such as Europe/Berlin; UTC if not given."""
+    time_unit: TimeUnit | None = None
+    """The unit of times given as numbers; `days` are spreadsheet dates."""
+    speed_unit: SpeedUnit | None = None
+    """The unit of the speed column."""
+    altitude_unit: Literal["m", "ft"] | None = None
+    """The unit of the altitude column."""
+    delimiter: str | None = None
+    """The character between the fields of delimited text; `tab` and `space` name those two."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark in numbers such as 1,234."""
+    encoding: str = "utf-8"
+    """The encoding of delimited text, such as cp1252 or utf-16."""
+    layer: str | None = None
+    """The layer of a GeoPackage, or the sheet of a workbook, that holds the traces."""
+    skip_broken: bool = False
+    """Leave out files that cannot be read, and list them, where the run would otherwise stop."""
+
+
+class ReadSettings(ParseSettings):
+    """How files are read, filtered, cleaned and projected."""
+
+    metric_crs: str | None = None
+    """The CRS to work in. By default the input's, if that is in metres and true to scale, or else UTM."""
+    area: tuple[float, float, float, float] | None = None
+    """Keep only fixes within west, south, east, north: degrees, or else the coordinates of `crs`."""
+    vehicles: tuple[str, ...] = ()
+    """Keep only these vehicles (or traces, where the files name no vehicles)."""
+    vehicle_types: tuple[str, ...] = ()
+    """Keep only vehicles of these types, in any letter case."""
+    max_speed_mps: PositiveFloat = 70.0
+    """A step faster than this (250 km/h) was not driven: it is a jump of the receiver."""
+    trip_gap_s: PositiveFloat = 1800.0
+    """A vehicle that is silent or parked for longer than this starts a new trace."""
+
+    @model_validator(mode="after")
+    def _check_area(self) -> Self:
+        if self.area is not None and self.area[1] >= self.area[3]:
+            raise ValueError("area is west, south, east, north, and south must be less than north")
+        return self
+
+    def for_parsing(self) -> ParseSettings:
+        """The settings on which a parsed part depends; the others apply when parts are combined."""
+        return ParseSettings(**self.model_dump(include=set(ParseSettings.model_fields)))
