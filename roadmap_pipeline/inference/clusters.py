@@ -1,0 +1,56 @@
+"""The `point_clusters` stage: progressive DBSCAN (Qiu and Wang, Algorithm 2)."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from roadmap_pipeline.inference.dbscan import OrientedDbscan
+from roadmap_pipeline.inference.headings import oriented_points
+from roadmap_pipeline.inference.points import Points, principal_axes, renumbered
+from roadmap_pipeline.inference.ribbons import FRINGE, cut_into_ribbons
+from roadmap_pipeline.inference.settings import ClusterSettings
+from roadmap_pipeline.settings import Tables
+
+logger = logging.getLogger(__name__)
+
+RIBBON_SIGMAS = 2.0
+"""A ribbon is at least wide enough for 95% of a road's fixes."""
+
+
+def find_clusters(tables: Tables, settings: ClusterSettings) -> dict[str, pd.DataFrame]:
+    """Partition the oriented points into nearly straight stretches of road, each driven one way."""
+    points, headings = oriented_points(tables["split_traces"], tables["scales"], settings)
+    cluster = cluster_points(points, float(tables["scales"]["noise_m"].iloc[0]), settings)
+    logger.info(
+        f"{cluster.max(initial=-1) + 1:,} clusters hold {(cluster >= 0).sum():,} of {len(cluster):,} points"
+    )
+    return {"point_clusters": points.assign(cluster=cluster), "headings": headings}
+
+
+def cluster_points(table: pd.DataFrame, noise_m: float, settings: ClusterSettings) -> np.ndarray:
+    """Each point's cluster, or -1. Every round clusters, at a wider angle, what the ones before left."""
+    points = Points.from_table(table)
+    dbscan = OrientedDbscan(points.xy, table["heading_deg"].to_numpy(), points.trace, settings.radius_m)
+    cluster, free = np.full(len(table), -1), np.ones(len(table), bool)
+    for angle_deg in settings.angles_deg:
+        found = dbscan.clusters(free, angle_deg, settings.min_traces)
+        if settings.ribbon_half_width_m:
+            half_width_m = max(settings.ribbon_half_width_m, RIBBON_SIGMAS * noise_m)
+            found = cut_into_ribbons(points, found, free, half_width_m, settings.ribbon_bend_deg)
+            free &= found != FRINGE
+        rows = np.flatnonzero(found >= 0)
+        kept = _filtered(points.xy[rows], points.direction[rows], found[rows], settings)
+        rows = rows[kept >= 0]
+        cluster[rows], free[rows] = kept[kept >= 0] + cluster.max(initial=-1) + 1, False
+    return cluster
+
+
+def _filtered(
+    xy: np.ndarray, direction: np.ndarray, cluster: np.ndarray, settings: ClusterSettings
+) -> np.ndarray:
+    """Release the clusters that are short, or lie askew to their headings (Algorithm 1, lines 16 to 21)."""
+    cluster = renumbered(cluster, np.bincount(cluster) > 0)
+    axes = principal_axes(xy, direction, cluster)
+    aligned = (axes.direction * axes.mean_direction).sum(1) >= np.cos(np.radians(settings.max_skew_deg))
+    return renumbered(cluster, aligned & (axes.length_m >= settings.min_length_m))

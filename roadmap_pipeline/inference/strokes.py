@@ -1,0 +1,67 @@
+"""The `grouped_strokes` stage: clusters grouped into long, smooth lines (Qiu and Wang, section 3.2.3)."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from roadmap_pipeline.inference.centerlines import centerlines_of
+from roadmap_pipeline.inference.grouping import Grouping
+from roadmap_pipeline.inference.points import Points
+from roadmap_pipeline.inference.settings import CenterlineSettings, StrokeSettings, TopologySettings
+from roadmap_pipeline.inference.topology import count_pairs, match_points
+from roadmap_pipeline.settings import Tables
+
+logger = logging.getLogger(__name__)
+
+
+def group_strokes(tables: Tables, settings: StrokeSettings) -> dict[str, pd.DataFrame]:
+    """A row a stroke: the `traces` matched to it, its points (`fixes`), `sigma_m` and its one-way line."""
+    smoothing = CenterlineSettings(**tables["smoothing"].to_dict("records")[0])
+    points, matched = Points.from_table(tables["point_clusters"]), tables["cluster_traces"]
+    stroke_of = _stroke_of_clusters(tables, smoothing.fit_step_m, settings)
+    stroke = np.append(stroke_of, -1)[tables["point_clusters"]["cluster"].to_numpy()]
+    lines = centerlines_of(points, stroke, smoothing)
+    if settings.match_again:
+        line = match_points(
+            points, stroke, lines, TopologySettings(**tables["matching"].to_dict("records")[0])
+        )
+        line, trace = line[line >= 0], points.trace[line >= 0]
+    else:
+        line, trace = stroke_of[matched["cluster"].to_numpy()], matched["trace"].to_numpy()
+    lines["traces"] = np.bincount(count_pairs(line, trace)[0], minlength=len(lines))
+    strokes = lines[lines["traces"] >= settings.min_traces].reset_index(drop=True)
+    strokes = strokes.assign(stroke=np.arange(len(strokes)), fixes=strokes["points"])
+    logger.info(f"{len(strokes):,} strokes, after dropping {len(lines) - len(strokes):,} with too few traces")
+    return {"grouped_strokes": strokes[["stroke", "traces", "fixes", "sigma_m", "geometry"]]}
+
+
+def _stroke_of_clusters(tables: Tables, step_m: float, settings: StrokeSettings) -> np.ndarray:
+    """Group along the routes at ever wider angles, then by proximity. Unmatched clusters get -1."""
+    lines = tables["centerlines"]["geometry"].to_numpy()
+    matched = np.unique(tables["cluster_traces"]["cluster"])
+    grouping = Grouping(tables["centerlines"], step_m, settings)
+    connected = _connected_pairs(lines, tables["topology_graph"], settings.max_gap_m)
+    for angle_deg in settings.angles_deg:
+        grouping.join(connected, angle_deg)
+    grouping.join(matched[_near_pairs(lines[matched], settings.proximity_m)], settings.last_angle_deg)
+    stroke = np.full(len(lines), -1)
+    stroke[matched] = pd.factorize(np.array([grouping.group_of(cluster) for cluster in matched.tolist()]))[0]
+    return stroke
+
+
+def _connected_pairs(lines: np.ndarray, graph: pd.DataFrame, max_gap_m: float) -> np.ndarray:
+    """Clusters that routes connect and that are near enough (Equation 3), the busiest first."""
+    pairs = graph.sort_values("passes", ascending=False, kind="stable")[
+        ["from_cluster", "to_cluster"]
+    ].to_numpy()
+    return pairs[shapely.dwithin(*lines[pairs.T], max_gap_m)]
+
+
+def _near_pairs(lines: np.ndarray, within_m: float) -> np.ndarray:
+    """The nearest first."""
+    first, second = shapely.STRtree(lines).query(lines, "dwithin", within_m)
+    first, second = first[first < second], second[first < second]
+    order = np.lexsort((second, first, shapely.distance(lines[first], lines[second])))
+    return np.column_stack([first, second])[order]
