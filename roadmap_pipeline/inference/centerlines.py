@@ -16,8 +16,6 @@ from roadmap_pipeline.inference.settings import CenterlineSettings
 from roadmap_pipeline.settings import Tables
 
 MAD_TO_SIGMA = 1.4826
-MIN_SMOOTHED_KNOTS = 4
-"""The outer two knots of a regression get no weight, so one over fewer than this changes nothing."""
 COLLINEAR_M = 0.05
 """Vertices this near to the line through their neighbours are left out."""
 
@@ -75,9 +73,7 @@ def _knots(axes: Axes, cluster: np.ndarray, step_m: float) -> tuple[np.ndarray, 
 def _smoothed(
     along_m: np.ndarray, across_m: np.ndarray, length_m: float, settings: CenterlineSettings
 ) -> np.ndarray:
-    share = min(settings.span_m / length_m, 1.0)
-    if share * len(along_m) < MIN_SMOOTHED_KNOTS:
-        return across_m
+    share = min(max(settings.span_m / length_m, settings.min_knots / len(along_m)), 1.0)
     return lowess(
         across_m, along_m, share, settings.robust_rounds, settings.fit_step_m, is_sorted=True, missing="none"
     )[:, 1]

@@ -8,7 +8,7 @@ import pandas as pd
 from roadmap_pipeline.inference.dbscan import OrientedDbscan
 from roadmap_pipeline.inference.headings import oriented_points
 from roadmap_pipeline.inference.points import Points, principal_axes, renumbered
-from roadmap_pipeline.inference.ribbons import FRINGE, cut_into_ribbons
+from roadmap_pipeline.inference.ribbons import RibbonCutter
 from roadmap_pipeline.inference.settings import ClusterSettings
 from roadmap_pipeline.settings import Tables
 
@@ -32,13 +32,15 @@ def cluster_points(table: pd.DataFrame, noise_m: float, settings: ClusterSetting
     """Each point's cluster, or -1. Every round clusters, at a wider angle, what the ones before left."""
     points = Points.from_table(table)
     dbscan = OrientedDbscan(points.xy, table["heading_deg"].to_numpy(), points.trace, settings.radius_m)
+    cutter = None
+    if settings.ribbon_half_width_m:
+        half_width_m = max(settings.ribbon_half_width_m, RIBBON_SIGMAS * noise_m)
+        cutter = RibbonCutter(points, half_width_m, settings.ribbon_bend_deg)
     cluster, free = np.full(len(table), -1), np.ones(len(table), bool)
     for angle_deg in settings.angles_deg:
         found = dbscan.clusters(free, angle_deg, settings.min_traces)
-        if settings.ribbon_half_width_m:
-            half_width_m = max(settings.ribbon_half_width_m, RIBBON_SIGMAS * noise_m)
-            found = cut_into_ribbons(points, found, free, half_width_m, settings.ribbon_bend_deg)
-            free &= found != FRINGE
+        if cutter:
+            found = cutter.ribbons(found, free)
         rows = np.flatnonzero(found >= 0)
         kept = _filtered(points.xy[rows], points.direction[rows], found[rows], settings)
         rows = rows[kept >= 0]

@@ -121,5 +121,5 @@ def _jog_m(a: np.ndarray, b: np.ndarray) -> float:
         a, b = b, a
     if b[0].real <= a[-1].real:
         return 0.0
-    onward = np.sign(a[-1] - a[-2]) + np.sign(b[1] - b[0])
-    return abs(((b[0] - a[-1]) * np.sign(onward).conjugate()).imag)
+    onward = (a[-1] - a[-2]) + (b[1] - b[0])
+    return abs(((b[0] - a[-1]) * onward.conjugate()).imag) / abs(onward)

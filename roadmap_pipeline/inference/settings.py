@@ -66,6 +66,8 @@ class ClusterSettings(_Progressive, HeadingSettings):
 class CenterlineSettings(Settings):
     span_m: PositiveFloat = 60.0
     """Each local regression takes as many knots as this length holds on average (dSpan)."""
+    min_knots: Annotated[int, Field(ge=2)] = 5
+    """And at least this many: on a quiet road the span holds so few that the line would zigzag through them."""
     knot_step_m: Annotated[float, Field(ge=0.1)] = 12.0
     """Points are averaged into knots this far apart, so that Lowess costs the same however busy the road."""
     fit_step_m: Annotated[float, Field(ge=0.1)] = 12.0
@@ -79,6 +81,7 @@ class CenterlineSettings(Settings):
 
     paper: ClassVar[Mapping[str, Any]] = {
         "span_m": 10.0,
+        "min_knots": 20,
         "knot_step_m": 1.0,
         "fit_step_m": 5.0,
         "robust_rounds": 4,

@@ -8,7 +8,7 @@ import shapely
 
 from roadmap_pipeline.inference.centerlines import centerlines_of
 from roadmap_pipeline.inference.grouping import Grouping
-from roadmap_pipeline.inference.points import Points
+from roadmap_pipeline.inference.points import Points, renumbered
 from roadmap_pipeline.inference.settings import CenterlineSettings, StrokeSettings, TopologySettings
 from roadmap_pipeline.inference.topology import count_pairs, match_points
 from roadmap_pipeline.settings import Tables
@@ -22,7 +22,7 @@ def group_strokes(tables: Tables, settings: StrokeSettings) -> dict[str, pd.Data
     points, matched = Points.from_table(tables["point_clusters"]), tables["cluster_traces"]
     stroke_of = _stroke_of_clusters(tables, smoothing.fit_step_m, settings)
     stroke = np.append(stroke_of, -1)[tables["point_clusters"]["cluster"].to_numpy()]
-    lines = centerlines_of(points, stroke, smoothing)
+    lines = _stroke_lines(points, stroke, stroke_of, tables["centerlines"], smoothing)
     if settings.match_again:
         line = match_points(
             points, stroke, lines, TopologySettings(**tables["matching"].to_dict("records")[0])
@@ -49,6 +49,20 @@ def _stroke_of_clusters(tables: Tables, step_m: float, settings: StrokeSettings)
     stroke = np.full(len(lines), -1)
     stroke[matched] = pd.factorize(np.array([grouping.group_of(cluster) for cluster in matched.tolist()]))[0]
     return stroke
+
+
+def _stroke_lines(
+    points: Points,
+    stroke: np.ndarray,
+    stroke_of: np.ndarray,
+    centerlines: pd.DataFrame,
+    smoothing: CenterlineSettings,
+) -> pd.DataFrame:
+    """A stroke of one cluster keeps that cluster's line; the others' are fitted to all their points."""
+    grouped = np.bincount(stroke_of[stroke_of >= 0]) > 1
+    fitted = centerlines_of(points, renumbered(stroke, grouped), smoothing).set_axis(np.flatnonzero(grouped))
+    alone = renumbered(stroke_of, ~grouped) >= 0
+    return pd.concat([fitted, centerlines[alone].set_axis(stroke_of[alone])]).sort_index()
 
 
 def _connected_pairs(lines: np.ndarray, graph: pd.DataFrame, max_gap_m: float) -> np.ndarray:
