@@ -1,0 +1,227 @@
+"""The matcher's kernels: Viterbi over places on the graph, with routes as transitions.
+
+Costs are negative log likelihoods. A route's cost grows linearly with its length, so one A* search
+started from all of a fix's states at once is a whole Viterbi step, and no table of routes is needed.
+State `2 k + b` of a fix is its `k`-th nearest edge, driven backward if `b`; the last is off the graph.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.network.heap import CAPACITY, pop, push
+
+BEAM = 6.0
+"""States this much worse than a fix's best are given up."""
+TURN_COST = 0.5
+"""Of a right-angle turn."""
+U_TURN_COST = 4.0
+BACKING = 2.0
+"""A metre against the direction of travel, which noise causes, costs this many metres of detour."""
+OFF = -1
+
+
+class Roads(NamedTuple):
+    """The graph, by arc."""
+
+    tail: np.ndarray
+    leaving_bounds: np.ndarray
+    leaving: np.ndarray
+    tail_xy: np.ndarray
+    departure: np.ndarray
+    length_m: np.ndarray
+    toll_per_m: np.ndarray
+    """Extra cost of driving an arc; infinite where it is closed."""
+
+
+class Trellis(NamedTuple):
+    """The fixes, a row each. Costs of moving belong to the step that arrives at the row."""
+
+    xy: np.ndarray
+    arc: np.ndarray
+    along_m: np.ndarray
+    """From the start of the arc."""
+    emission: np.ndarray
+    step_m: np.ndarray
+    detour_per_m: np.ndarray
+    off_road_cost: np.ndarray
+    leave_cost: float
+    """Of leaving the graph, and again of rejoining it."""
+
+
+class Search(NamedTuple):
+    """Scratch space of one thread."""
+
+    keys: np.ndarray
+    items: np.ndarray
+    cost: np.ndarray
+    """By arc, at its start; infinite between searches."""
+    parent: np.ndarray
+    origin: np.ndarray
+    touched: np.ndarray
+
+
+def new_search(roads: Roads) -> Search:
+    parent, origin, touched = (np.zeros(len(roads.tail), np.int64) for _ in range(3))
+    cost = np.full(len(roads.tail), np.inf)
+    return Search(np.zeros(CAPACITY), np.zeros(CAPACITY, np.int64), cost, parent, origin, touched)
+
+
+@kernel
+def advance(
+    roads: Roads,
+    trellis: Trellis,
+    search: Search,
+    fix: int,
+    before: np.ndarray,
+    after: np.ndarray,
+    back: np.ndarray,
+    direct: np.ndarray,
+) -> None:
+    """Lower the costs `after` of the states of `fix` by routes from the states of the fix before.
+
+    Costs exclude the emission at `fix`. `back` gets the state that a route starts from, and `direct`
+    whether it stays on one arc; otherwise `search.parent` holds it. A state at minus infinity is not sought.
+    """
+    keys, items, cost, parent, origin, touched = search
+    tail, leaving_bounds, leaving, tail_xy, departure, length_m, toll_per_m = roads
+    arcs, along_m, emission = trellis.arc, trellis.along_m, trellis.emission
+    states, per_m = arcs.shape[1], trellis.detour_per_m[fix]
+    x, y, credit = trellis.xy[fix, 0], trellis.xy[fix, 1], trellis.step_m[fix] * per_m
+    best, least_emission = np.inf, np.inf
+    for state in range(states):
+        if arcs[fix, state] >= 0 and after[state] > -np.inf:
+            best = min(best, after[state] + emission[fix, state])
+            least_emission = min(least_emission, emission[fix, state])
+    size = seen = source = np.int64(0)
+    while least_emission < np.inf:
+        if source < states:
+            arc, start, from_m = np.int64(arcs[fix - 1, source]), source, along_m[fix - 1, source]
+            source += 1
+            if arc < 0 or before[start] == np.inf:
+                continue
+            here, first = before[start] - credit, True
+        elif size and keys[0] + least_emission < best + BEAM:
+            arc = items[0]
+            size = pop(keys, items, size)
+            here, start, from_m, first = cost[arc], origin[arc], 0.0, False
+        else:
+            break
+        rate = per_m + toll_per_m[arc]
+        for state in range(arc & 1, states, 2):
+            if arcs[fix, state] == arc:
+                ahead_m = along_m[fix, state] - from_m
+                total = here + max(ahead_m, -BACKING * ahead_m) * rate
+                if total < after[state]:
+                    after[state], back[state], direct[state] = total, start, first
+                    best = min(best, total + emission[fix, state])
+        here += (length_m[arc] - from_m) * rate
+        node = tail[arc ^ 1]
+        to_go = np.sqrt((tail_xy[arc ^ 1, 0] - x) ** 2 + (tail_xy[arc ^ 1, 1] - y) ** 2) * per_m
+        for slot in range(leaving_bounds[node], leaving_bounds[node + 1]):
+            onward = leaving[slot]
+            cosine = -(
+                departure[arc ^ 1, 0] * departure[onward, 0] + departure[arc ^ 1, 1] * departure[onward, 1]
+            )
+            total = here + TURN_COST * (1 - cosine) + (U_TURN_COST - 2 * TURN_COST) * min(cosine, 0.0) ** 2
+            if total < cost[onward] and toll_per_m[onward] < np.inf:
+                if cost[onward] == np.inf:
+                    touched[seen] = onward
+                    seen += 1
+                cost[onward], parent[onward], origin[onward] = total, OFF if first else arc, start
+                size = push(keys, items, size, total + to_go, onward)
+    for slot in range(seen):
+        cost[touched[slot]] = np.inf
+
+
+@kernel
+def forward(
+    roads: Roads, trellis: Trellis, search: Search, low: int, high: int, back: np.ndarray, jumped: np.ndarray
+) -> tuple[float, int]:
+    """The least cost of fixes `low:high` and their last state; fills `back` and `jumped` from row 0.
+
+    A state's `back` is the state that its step starts from, which faces the other way after a
+    U-turn at that fix; such states are marked by `jumped` with bit 2.
+    """
+    arcs, emission, toll_per_m = trellis.arc, trellis.emission, roads.toll_per_m
+    off = arcs.shape[1]
+    score, after, direct = np.zeros(off + 1), np.zeros(off + 1), np.zeros(off + 1, np.int8)
+    best = np.int64(0)
+    for fix in range(low, high):
+        row = fix - low
+        if row:
+            start = best if score[best] + trellis.leave_cost < score[off] else off
+            away = score[start] + trellis.leave_cost * (start != off) + trellis.off_road_cost[fix]
+            for state in range(off + 1):
+                after[state], back[row, state] = away + trellis.leave_cost * (state != off), start
+                direct[state] = OFF
+            advance(roads, trellis, search, fix, score, after, back[row], direct)
+        best = off
+        score[off] = after[off] + emission[fix, off]
+        for state in range(off):
+            is_open = arcs[fix, state] >= 0 and toll_per_m[arcs[fix, state]] < np.inf
+            score[state] = after[state] + emission[fix, state] if is_open else np.inf
+            jumped[row, state] = direct[state] == OFF
+            if score[state] < score[best]:
+                best = state
+        for state in range(off):
+            if score[state ^ 1] + U_TURN_COST < score[state] and toll_per_m[arcs[fix, state]] < np.inf:
+                score[state] = score[state ^ 1] + U_TURN_COST
+                jumped[row, state] |= 2
+            if score[state] > score[best] + BEAM:
+                score[state] = np.inf
+    return score[best], best
+
+
+@kernel
+def decode(
+    roads: Roads,
+    trellis: Trellis,
+    search: Search,
+    bounds: np.ndarray,
+    back: np.ndarray,
+    jumped: np.ndarray,
+    state: np.ndarray,
+    joined: np.ndarray,
+    entered: np.ndarray,
+) -> int:
+    """Match the pieces between `bounds`: each fix's `state`, and whether a route `joined` it to the last.
+
+    `entered` gets, last first, a row (fix, arc, how) for each arc entered on the way to a fix: how is 0
+    at a node, 1 from off the graph and 2 by a U-turn at the fix before. Returns the rows needed.
+    """
+    off = trellis.arc.shape[1]
+    before, after = np.zeros(off + 1), np.zeros(off + 1)
+    origin, direct = np.zeros(off + 1, np.int8), np.zeros(off + 1, np.int8)
+    count, last = 0, len(entered) - 1
+    for piece in range(len(bounds) - 2, -1, -1):
+        low = bounds[piece]
+        now = forward(roads, trellis, search, low, bounds[piece + 1], back, jumped)[1]
+        for fix in range(bounds[piece + 1] - 1, low - 1, -1):
+            if now != off and jumped[fix - low, now] & 2:
+                row = min(count, last)
+                entered[row, 0], entered[row, 1], entered[row, 2] = fix + 1, trellis.arc[fix, now], 2
+                count, now = count + 1, now ^ 1
+            state[fix], start = now, np.int64(back[fix - low, now])
+            if now != off:
+                arc = np.int64(trellis.arc[fix, now])
+                joined[fix] = fix > low and not jumped[fix - low, now] & 1
+                if (
+                    joined[fix]
+                    and trellis.arc[fix - 1, start] == arc
+                    and trellis.along_m[fix, now] >= trellis.along_m[fix - 1, start]
+                ):
+                    arc = OFF
+                elif joined[fix]:
+                    for other in range(off):
+                        before[other], after[other] = np.inf, -np.inf
+                    before[start], after[now] = 0.0, np.inf
+                    advance(roads, trellis, search, fix, before, after, origin, direct)
+                    arc = OFF if direct[now] else arc
+                while arc != OFF:
+                    row = min(count, last)
+                    entered[row, 0], entered[row, 1], entered[row, 2] = fix, arc, not joined[fix]
+                    count, arc = count + 1, search.parent[arc] if joined[fix] else OFF
+            now = start
+    return count

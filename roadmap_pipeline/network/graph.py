@@ -1,0 +1,123 @@
+"""The road graph while it is being built: lines, and the nodes at their ends."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.runs import bounds_of
+
+BEAD_M = 8.0
+"""Spacing of the vertices, or beads, by which edges are joined and moved."""
+BEARING_M = 20.0
+"""An edge's direction at a node is measured over this length."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Edge `e` runs from node `ends[e, 0]` to `ends[e, 1]`. Arc `2 e` drives it that way, `2 e + 1` back."""
+
+    lines: Polylines
+    ends: np.ndarray
+
+    @classmethod
+    def from_lines(cls, lines: Polylines) -> "Graph":
+        """Lines meet where their ends are equal."""
+        tips = lines.xy[np.column_stack([lines.bounds[:-1], lines.bounds[1:] - 1]).ravel()]
+        return cls(lines, np.unique(tips[:, 0] + 1j * tips[:, 1], return_inverse=True)[1].reshape(-1, 2))
+
+    @classmethod
+    def from_links(cls, xy: np.ndarray, links: np.ndarray) -> "Graph":
+        """Chain links between beads into edges from junction to junction, dropping repeats."""
+        low, high = links.min(1), links.max(1)
+        tail = np.column_stack(np.divmod(np.unique((low * len(xy) + high)[low != high]), len(xy))).ravel()
+        leaving = bounds_of(np.bincount(tail, minlength=len(xy)))
+        beads, bounds = _chains(tail, leaving, np.argsort(tail, kind="stable"))
+        tips = beads[np.column_stack([bounds[:-1], bounds[1:] - 1]).ravel()]
+        return cls(Polylines(xy[beads], bounds), np.unique(tips, return_inverse=True)[1].reshape(-1, 2))
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    @property
+    def tail(self) -> np.ndarray:
+        """The node at which each arc starts."""
+        return self.ends.ravel()
+
+    @cached_property
+    def degree(self) -> np.ndarray:
+        return np.bincount(self.tail)
+
+    @cached_property
+    def tips(self) -> np.ndarray:
+        """The vertex at which each arc starts."""
+        return np.column_stack([self.lines.bounds[:-1], self.lines.bounds[1:] - 1]).ravel()
+
+    @cached_property
+    def node_xy(self) -> np.ndarray:
+        xy = np.zeros((len(self.degree), 2))
+        xy[self.tail] = self.lines.xy[self.tips]
+        return xy
+
+    @cached_property
+    def leaving(self) -> tuple[np.ndarray, np.ndarray]:
+        """Offsets by node into the list of arcs that leave it, and that list."""
+        return bounds_of(self.degree), np.argsort(self.tail, kind="stable")
+
+    @cached_property
+    def departure(self) -> np.ndarray:
+        """The unit direction in which each arc leaves its node."""
+        along_m = np.column_stack([np.full(len(self), BEARING_M), self.lines.length_m - BEARING_M]).ravel()
+        return unit(self.lines.point_at(np.arange(len(self)).repeat(2), along_m) - self.lines.xy[self.tips])
+
+    @cached_property
+    def bead(self) -> np.ndarray:
+        """A number for each vertex, shared by those at one node. Nodes keep their own numbers."""
+        inner = np.ones(len(self.lines.xy), bool)
+        inner[self.tips] = False
+        bead = np.cumsum(inner) - 1 + len(self.degree)
+        bead[self.tips] = self.tail
+        return bead
+
+    def as_links(self) -> tuple[np.ndarray, np.ndarray]:
+        """The beads' places, and a pair of beads for each of `lines.segments`."""
+        xy = np.zeros((self.bead.max(initial=-1) + 1, 2))
+        xy[self.bead] = self.lines.xy
+        return xy, np.column_stack([self.bead[self.lines.segments], self.bead[self.lines.segments + 1]])
+
+    def keeping(self, edges: np.ndarray) -> "Graph":
+        """Only the edges marked true, joined up where a junction has gone."""
+        xy, links = self.as_links()
+        return Graph.from_links(xy, links[edges[self.lines.line[self.lines.segments]]])
+
+    def rebeaded(self) -> "Graph":
+        """With evenly spaced beads; each edge has an inner one, so that parallel edges stay distinct."""
+        return Graph(self.lines.resampled(BEAD_M, min_segments=2), self.ends)
+
+
+@kernel
+def _chains(tail: np.ndarray, leaving: np.ndarray, arcs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Walk from each junction through beads of degree two, then round the rings that have no junction."""
+    walked = np.zeros(len(tail) // 2, np.int64)
+    beads, bounds = np.zeros(len(tail), np.int64), np.zeros(len(tail) // 2 + 1, np.int64)
+    size = count = 0
+    for rings in range(2):
+        for arc in arcs:
+            start = tail[arc]
+            if walked[arc >> 1] or (not rings and leaving[start + 1] - leaving[start] == 2):
+                continue
+            beads[size] = start
+            size += 1
+            while not walked[arc >> 1]:
+                walked[arc >> 1] = 1
+                bead = tail[arc ^ 1]
+                beads[size] = bead
+                size += 1
+                if leaving[bead + 1] - leaving[bead] == 2:
+                    arc = arcs[leaving[bead]] + arcs[leaving[bead] + 1] - (arc ^ 1)
+            count += 1
+            bounds[count] = size
+    return beads[:size], bounds[: count + 1]

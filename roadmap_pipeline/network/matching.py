@@ -1,0 +1,205 @@
+"""Match traces to a graph: the one route-aware matcher, for inferred and reference maps alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+
+from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.kernels import in_chunks
+from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.runs import run_bounds, starts_run
+from roadmap_pipeline.network.decoding import OFF, Roads, Trellis, decode, new_search
+from roadmap_pipeline.network.graph import Graph
+
+CANDIDATES = 5
+ROAD_SIGMA_M = 3.0
+"""Lanes and the error of a map's lines spread fixes this far even with no noise."""
+RADIUS_SIGMAS = 8.0
+TAIL_FREEDOM = 4.0
+"""Distances follow Student's t with these degrees of freedom: GPS errors have long tails."""
+INDEPENDENT_M = 50.0
+"""Errors of fixes closer together than this are correlated, and such fixes share one vote."""
+HEADING_COST = 2.0
+"""Of a fix that heads across its road."""
+SPARSE_HEADING_SHARE = 0.5
+OFF_ROAD_FIX_COST = 4.0
+OFF_ROAD_COST_PER_M = 0.008
+LEAVE_COST = 2.0
+DETOUR_M, DETOUR_SHARE = 15.0, 0.15
+"""A route exceeds its step by `DETOUR_M + DETOUR_SHARE * step` on average (Newson and Krumm's beta)."""
+BATCH_FIXES = 250_000
+"""Fixes are matched in batches, so that memory does not grow with their number."""
+
+
+class Match(NamedTuple):
+    fixes: pd.DataFrame
+    """Row-aligned with the fixes: edge (-1 if none), forward, along_m, offset_m (right of the edge is
+    positive) and joined (a route leads here from the fix before)."""
+    passes: pd.DataFrame
+    """A row per traversal, in travel order: edge, forward, from_m and to_m (along the edge), run (an
+    unbroken matched stretch), and first and last (the fixes of the steps that it lies in)."""
+
+
+@dataclass(frozen=True)
+class Track:
+    """Fixes to match, sorted by piece and time."""
+
+    xy: np.ndarray
+    piece: np.ndarray
+    direction: np.ndarray
+
+    @classmethod
+    def along_steps(cls, xy: np.ndarray, piece: np.ndarray) -> "Track":
+        """With each fix heading from the fix before it to the fix after."""
+        here, first = np.arange(len(xy)), starts_run(piece)
+        return cls(xy, piece, unit(xy[here + ~np.roll(first, -1)] - xy[here - ~first]))
+
+    @cached_property
+    def step_m(self) -> np.ndarray:
+        """The length of the step to each fix; 0 for a piece's first."""
+        return np.hypot(*np.diff(self.xy, axis=0, prepend=self.xy[:1]).T) * ~starts_run(self.piece)
+
+    @cached_property
+    def span_m(self) -> np.ndarray:
+        """The length of road that each fix stands for."""
+        return np.maximum(self.step_m, np.roll(self.step_m, -1))
+
+    @cached_property
+    def vote(self) -> np.ndarray:
+        return np.clip(self.span_m, 1, INDEPENDENT_M) / INDEPENDENT_M
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        return run_bounds(self.piece)
+
+
+def road_sigma_m(noise_m: float) -> float:
+    return float(np.hypot(noise_m, ROAD_SIGMA_M))
+
+
+class Matcher:
+    """Matches tracks to one graph. `sigma_m` by edge and `toll_per_m` by arc come from an earlier match."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        noise_m: float,
+        sigma_m: np.ndarray | None = None,
+        toll_per_m: np.ndarray | None = None,
+    ) -> None:
+        self.graph, self.usual_sigma_m = graph, road_sigma_m(noise_m)
+        self.sigma_m = np.full(len(graph), self.usual_sigma_m) if sigma_m is None else sigma_m
+        self.index = LineIndex(graph.lines, RADIUS_SIGMAS * self.usual_sigma_m)
+        self.roads = Roads(
+            graph.tail,
+            *graph.leaving,
+            graph.node_xy[graph.tail],
+            graph.departure,
+            graph.lines.length_m.repeat(2),
+            np.zeros(2 * len(graph)) if toll_per_m is None else toll_per_m,
+        )
+
+    def trellis(self, track: Track) -> tuple[Trellis, np.ndarray]:
+        """Every fix's states with their costs, and its offset from each candidate edge."""
+        near = self.index.nearest(track.xy, CANDIDATES)
+        size, vote = len(track.xy), track.vote.astype(np.float32)[:, None]
+        sigma_m = np.append(self.sigma_m, 1).astype(np.float32)[near.line]
+        distance_cost = (TAIL_FREEDOM + 1) / 2 * np.log1p((near.offset_m / sigma_m) ** 2 / TAIL_FREEDOM)
+        distance_cost += np.log(sigma_m / np.float32(self.usual_sigma_m))
+        direction = track.direction.astype(np.float32)
+        cosine = near.east * direction[:, :1] + near.north * direction[:, 1:]
+        trust = HEADING_COST * np.where(vote < 1, np.float32(1), np.float32(SPARSE_HEADING_SHARE))
+        arc, along_m = np.empty((size, 2 * CANDIDATES), np.int32), np.empty((size, 2 * CANDIDATES))
+        emission = np.empty((size, 2 * CANDIDATES + 1), np.float32)
+        arc[:, 0::2], arc[:, 1::2] = 2 * near.line, 2 * near.line + 1
+        along_m[:, 0::2] = near.along_m
+        along_m[:, 1::2] = np.append(self.graph.lines.length_m, 0)[near.line] - near.along_m
+        emission[:, 0:-1:2] = vote * (distance_cost + trust * (1 - cosine))
+        emission[:, 1:-1:2] = vote * (distance_cost + trust * (1 + cosine))
+        emission[:, -1:] = vote * OFF_ROAD_FIX_COST
+        step_m = track.step_m
+        detour_per_m = 1 / (DETOUR_M + DETOUR_SHARE * step_m)
+        costs = (step_m, detour_per_m, OFF_ROAD_COST_PER_M * step_m, LEAVE_COST)
+        return Trellis(np.ascontiguousarray(track.xy), arc, along_m, emission, *costs), near.offset_m
+
+    def decode(self, track: Track, trellis: Trellis, offset_m: np.ndarray) -> Match:
+        size = len(track.xy)
+        state, joined = np.zeros(size, np.int64), np.zeros(size, bool)
+
+        def decode_pieces(low: int, high: int) -> np.ndarray:
+            bounds, search = track.bounds[low : high + 1], new_search(self.roads)
+            back, jumped = np.zeros((2, np.diff(bounds).max(initial=0), 2 * CANDIDATES + 1), np.int8)
+            needed, entered = 8 * (bounds[-1] - bounds[0]), np.zeros((0, 3), np.int64)
+            while needed > len(entered):
+                entered = np.zeros((needed, 3), np.int64)
+                needed = decode(self.roads, trellis, search, bounds, back, jumped, state, joined, entered)
+            return entered[:needed][::-1]
+
+        entered = np.concatenate(in_chunks(decode_pieces, len(track.bounds) - 1))
+        on_road, row, slot = state < 2 * CANDIDATES, np.arange(size), state % (2 * CANDIDATES)
+        fixes = {
+            "edge": np.where(on_road, trellis.arc[row, slot] >> 1, OFF),
+            "forward": slot % 2 == 0,
+            "along_m": np.where(on_road, trellis.along_m[row, slot & ~1], np.nan),
+            "offset_m": np.where(on_road, offset_m[row, slot >> 1], np.nan),
+            "joined": joined,
+        }
+        return Match(pd.DataFrame(fixes, copy=False), self._passes(entered, fixes["along_m"], joined))
+
+    def _passes(self, entered: np.ndarray, along_m: np.ndarray, joined: np.ndarray) -> pd.DataFrame:
+        fix, arc, how = entered.T
+        edge, forward, length_m = arc >> 1, arc & 1 == 0, self.roads.length_m[arc]
+        starts, ends = how == 1, np.roll(how == 1, -1)
+        breaks = np.append(np.flatnonzero(~joined), len(joined))
+        run_end = breaks[np.searchsorted(breaks, fix, side="right")] - 1
+        first = fix - ~starts
+        last = np.where(ends, run_end, np.roll(fix - (how == 2), -1))
+        return pd.DataFrame(
+            {
+                "edge": edge,
+                "forward": forward,
+                "from_m": np.where(how == 0, length_m * ~forward, along_m[first]),
+                "to_m": np.where(np.roll(how, -1) == 0, length_m * forward, along_m[last]),
+                "run": np.cumsum(starts) - 1,
+                "first": first,
+                "last": last,
+            },
+            copy=False,
+        )
+
+    def match(self, xy: np.ndarray, piece: np.ndarray) -> Match:
+        """Match any number of fixes, with headings from their steps."""
+        bounds = run_bounds(piece)
+        cuts = np.unique(bounds[np.searchsorted(bounds, np.arange(BATCH_FIXES, len(xy), BATCH_FIXES))])
+        cuts = [0, *cuts[cuts < len(xy)], len(xy)]
+        fixes, passes, runs = [], [], 0
+        for low, high in zip(cuts[:-1], cuts[1:], strict=True):
+            track = Track.along_steps(xy[low:high], piece[low:high])
+            found = self.decode(track, *self.trellis(track))
+            found.passes[["first", "last"]] += low
+            found.passes["run"] += runs
+            runs += found.passes["run"].nunique()
+            fixes.append(found.fixes)
+            passes.append(found.passes)
+        return Match(pd.concat(fixes, ignore_index=True), pd.concat(passes, ignore_index=True))
+
+
+def with_traces(match: Match, fixes: pd.DataFrame) -> Match:
+    """Add each fix's `fix` and `trace`, and each pass's `trace`, `piece` and `time_s`."""
+    first = match.passes["first"].to_numpy()
+    return Match(
+        match.fixes.assign(**{name: fixes[name].to_numpy() for name in ("fix", "trace") if name in fixes}),
+        match.passes.assign(**{name: fixes[name].to_numpy()[first] for name in ("trace", "piece", "time_s")}),
+    )
+
+
+def match_traces(edges: gpd.GeoDataFrame, fixes: pd.DataFrame, noise_m: float) -> Match:
+    """Match a `split_traces` table to lines that connect at equal ends, ignoring one-way flags."""
+    graph = Graph.from_lines(Polylines.from_shapely(edges.geometry.to_numpy()))
+    xy = np.column_stack([fixes["x"], fixes["y"]])
+    return with_traces(Matcher(graph, noise_m).match(xy, fixes["piece"].to_numpy()), fixes)
