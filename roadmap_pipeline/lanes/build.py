@@ -1,0 +1,104 @@
+"""The `lane_tables` stage: sections, lanes, the lane of every fix, and lane changes."""
+
+import logging
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from roadmap_pipeline.lanes import edges
+from roadmap_pipeline.lanes.allocation import allocate_fixes
+from roadmap_pipeline.lanes.carriageways import Carriageway, find_carriageways
+from roadmap_pipeline.lanes.chains import chains_of_lines, chains_of_map, ways_of
+from roadmap_pipeline.lanes.changes import agreement_table, change_table, movement_table, step_table
+from roadmap_pipeline.lanes.resolution import TOO_FEW
+from roadmap_pipeline.lanes.samples import Samples, sample_traces
+from roadmap_pipeline.lanes.schema import conformed
+from roadmap_pipeline.lanes.screening import why_no_lanes
+from roadmap_pipeline.lanes.settings import LaneSettings
+from roadmap_pipeline.lanes.survey import Survey, survey_of
+from roadmap_pipeline.lanes.traffic import KEYS, lane_use
+from roadmap_pipeline.settings import Tables
+
+log = logging.getLogger(__name__)
+
+OFF_THE_LINES = "no reference line with traffic was given along it"
+
+
+def build_lanes(
+    tables: Tables, settings: LaneSettings, reference_lines: gpd.GeoDataFrame | None = None
+) -> dict[str, pd.DataFrame]:
+    """Find lanes along the map's roads, or along `reference_lines` alone.
+
+    Where the fixes cannot show lanes, `sections` has a row for each edge and direction that says why.
+    """
+    raw, ways = tables["raw_traces"], ways_of(tables["inferred_map"])
+    if reference_lines is None:
+        chains = list(chains_of_map(ways, tables["turns"], settings.min_vehicles))
+    else:
+        placed = reference_lines.to_crs(ways.crs) if ways.crs and reference_lines.crs else reference_lines
+        chains = list(chains_of_lines(placed.geometry))
+    fix = _fixes_in_period(raw, tables["period"])
+    fitted_trace = ~tables["traces"]["vehicle_type"].isin(settings.unfitted_types).to_numpy()
+    everywhere = why_no_lanes(raw, fix, fitted_trace, chains, settings)
+    ways["reason"] = everywhere or (TOO_FEW if reference_lines is None else OFF_THE_LINES)
+
+    carriageways: list[Carriageway] = []
+    if chains and not everywhere:
+        samples, nodes = sample_traces(raw, fix, fitted_trace), tables["nodes"]
+        junction_xy = shapely.get_coordinates(nodes.geometry[nodes["degree"] > 2])
+        for chain, found in find_carriageways(chains, samples, junction_xy, settings):
+            if isinstance(found, str):
+                ways.loc[chain.ways, "reason"] = found
+            else:
+                carriageways.append(found)
+    if not carriageways:
+        log.info("No lanes: %s.", ways["reason"].mode().iloc[0] if len(ways) else TOO_FEW)
+        return conformed({"sections": _unresolved(ways, 1)}, ways.crs)
+    survey = survey_of(carriageways, settings)
+    log.info(
+        "%s lanes on %s carriageways, and %s lane changes.",
+        survey.lanes["lane_id"].nunique(),
+        len(carriageways),
+        len(survey.changes),
+    )
+    return conformed(_tables(tables, ways, samples, survey, settings), ways.crs)
+
+
+def _fixes_in_period(raw: pd.DataFrame, period: pd.DataFrame) -> np.ndarray:
+    """The rows with a time, within the date window if there is one."""
+    start_s, end_s = period[["start_s", "end_s"]].fillna({"start_s": -np.inf, "end_s": np.inf}).iloc[0]
+    return np.flatnonzero(raw["time_s"].between(start_s, end_s))
+
+
+def _tables(
+    tables: Tables, ways: pd.DataFrame, samples: Samples, survey: Survey, settings: LaneSettings
+) -> dict[str, pd.DataFrame]:
+    use, by_type = lane_use(tables, samples, survey.driven)
+    lanes = survey.lanes.join(use, on=KEYS).fillna({"vehicles": 0})
+    lanes["in_use"] = lanes["fitted_vehicles"] >= settings.min_vehicles
+    in_use = lanes.groupby("section")["in_use"].sum().rename("lanes")
+
+    allocation = allocate_fixes(tables, samples, survey.driven, settings)
+    shared = edges.shared_fixes(ways, tables["matches"], allocation)
+    edge_of_section, lanes_of_way = edges.edges_of_sections(ways, shared), edges.lanes_of_ways(shared, in_use)
+    sections = survey.sections.join(edge_of_section, on="section").join(in_use, on="section")
+    unresolved = _unresolved(ways.drop(index=lanes_of_way.index), sections["section"].max() + 1)
+    borders = lanes.drop(columns="geometry").melt(KEYS, ["right", "left"], "side", "geometry")
+    return {
+        "lane_tables": lanes.join(edge_of_section["edge_id"], on="section"),
+        "lane_borders": borders.sort_values(KEYS, kind="stable"),
+        "lane_traffic": by_type,
+        "sections": pd.concat([sections.assign(resolved=True), unresolved]),
+        "edge_lanes": edges.edge_table(ways, lanes_of_way),
+        "lane_allocation": allocation,
+        "lane_changes": change_table(tables, samples, survey),
+        "lane_movements": movement_table(survey),
+        "lane_agreement": agreement_table(survey),
+        "lane_steps": step_table(samples, survey, settings.azimuth_step_m),
+    }
+
+
+def _unresolved(ways: pd.DataFrame, first_section: int) -> pd.DataFrame:
+    return pd.DataFrame(ways).assign(section=first_section + np.arange(len(ways)), resolved=False)

@@ -1,0 +1,92 @@
+"""Carriageways: one direction of a road with its reference line, its lanes and the traffic in them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from roadmap_pipeline.geometry.runs import starts_run
+from roadmap_pipeline.lanes.chains import Chain
+from roadmap_pipeline.lanes.decoding import decode_tracks
+from roadmap_pipeline.lanes.frame import STATION_M, ReferenceLine, Visits, visits_to
+from roadmap_pipeline.lanes.jenks import jenks_centres
+from roadmap_pipeline.lanes.reference import NEAR_M, fit_reference_line
+from roadmap_pipeline.lanes.resolution import TOO_FEW, TOO_NOISY, lane_spread_m
+from roadmap_pipeline.lanes.ridges import ridge_centres
+from roadmap_pipeline.lanes.samples import Samples
+from roadmap_pipeline.lanes.settings import LaneSettings
+
+MIN_SECTION_M = 20.0
+"""Junctions and changes of lane count that lie closer together share one cut."""
+
+
+@dataclass(frozen=True)
+class Carriageway:
+    line: ReferenceLine
+    centres: np.ndarray
+    """Offsets by station and track, as described in `ridges`."""
+    junctions: np.ndarray
+    """The stations at which a junction cuts it, with 0 and the number of stations."""
+    spread_m: float
+    visits: Visits
+    """The samples that are in one of its lanes."""
+    track: np.ndarray
+
+
+def find_carriageways(
+    chains: Iterable[Chain], samples: Samples, junction_xy: np.ndarray, settings: LaneSettings
+) -> Iterator[tuple[Chain, Carriageway | str]]:
+    """Each chain's carriageway, or the reason why it has none.
+
+    A carriageway takes its samples away from later chains, so a road that the map draws twice is found once.
+    """
+    free = np.ones(len(samples), bool)
+    for chain in chains:
+        line = fit_reference_line(chain.xy, samples, free, settings.min_vehicles, grow=len(chain.ways) > 0)
+        found = TOO_FEW if line is None else _carriageway(line, samples, free, junction_xy, settings)
+        if isinstance(found, Carriageway):
+            free[found.visits.sample] = False
+        yield chain, found
+
+
+def with_cuts(cuts: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+    """`cuts`, and in order each candidate station that leaves no section shorter than `MIN_SECTION_M`."""
+    for station in candidates:
+        if np.abs(cuts - station).min() * STATION_M >= MIN_SECTION_M:
+            cuts = np.append(cuts, station)
+    return np.sort(cuts)
+
+
+def _carriageway(
+    line: ReferenceLine, samples: Samples, free: np.ndarray, junction_xy: np.ndarray, settings: LaneSettings
+) -> Carriageway | str:
+    sample = samples.around(line.xy)
+    visits = visits_to(line, samples, sample[free[sample]])
+    fitted = visits[samples.fitted[visits.sample]]
+    centres = ridge_centres(fitted, len(line), settings)
+    if not centres.size or len(np.unique(samples.trace[fitted.sample])) < settings.min_vehicles:
+        return TOO_FEW
+    spread_m = lane_spread_m(fitted, centres, settings)
+    if spread_m > settings.max_spread_m:
+        return TOO_NOISY
+
+    along_m, offset_m = line.locate(junction_xy)
+    at_junction = line.station_at(np.sort(along_m[np.abs(offset_m) < 1.5 * NEAR_M]))
+    junctions = with_cuts(np.array([0, len(line)]), at_junction)
+    visits, track = _in_lanes(visits, centres, samples, settings)
+    if settings.lane_method == "jenks" and len(visits):
+        centres = jenks_centres(visits[samples.fitted[visits.sample]], junctions, settings)
+        starts = starts_run(visits.visit, np.searchsorted(junctions, visits.station, side="right"))
+        visits, track = _in_lanes(replace(visits, visit=np.cumsum(starts)), centres, samples, settings)
+    return Carriageway(line, centres, junctions, spread_m, visits, track) if len(visits) else TOO_FEW
+
+
+def _in_lanes(
+    visits: Visits, centres: np.ndarray, samples: Samples, settings: LaneSettings
+) -> tuple[Visits, np.ndarray]:
+    """The samples in a lane, and their tracks. A visit ends where it leaves the lanes or its track is renamed."""
+    track = decode_tracks(visits, centres, samples, settings)
+    starts = starts_run(visits.visit, track >= 0)
+    step_m = np.abs(np.diff(centres[visits.station, track]))
+    starts[1:] |= (np.diff(track) != 0) & (step_m < settings.lane_width_m / 2)
+    return replace(visits, visit=np.cumsum(starts))[track >= 0], track[track >= 0]

@@ -1,0 +1,76 @@
+"""Each vehicle's most likely sequence of lanes, from which both allocation and changes are read."""
+
+import numpy as np
+
+from roadmap_pipeline.geometry.runs import run_bounds, starts_run
+from roadmap_pipeline.geometry.viterbi import decode, transitions_of
+from roadmap_pipeline.lanes.frame import Maneuvers, Visits, run_ends
+from roadmap_pipeline.lanes.samples import Samples
+from roadmap_pipeline.lanes.settings import LaneSettings
+
+OFF_ROAD_WIDTHS = 0.8
+"""A vehicle this many lane widths from every centre is in no lane."""
+SETTLED_M, SETTLED_DEG = 1.0, 8.0
+"""A vehicle this near to a lane's centre and this parallel to it is driving in that lane."""
+CENTRED_M = 0.2
+"""A maneuver starts and ends this near to a lane's centre, or where a settled vehicle stops moving sideways."""
+
+
+def decode_tracks(
+    visits: Visits, centres: np.ndarray, samples: Samples, settings: LaneSettings
+) -> np.ndarray:
+    """The track of each sample, or -1. A metre driven on a lane's border costs 1, and on its centre 0."""
+    tracks = centres.shape[1]
+    costs = np.full((len(visits), tracks + 1), (2 * OFF_ROAD_WIDTHS) ** 2, np.float32)
+    miss = (visits.offset_m[:, None] - centres.astype(np.float32)[visits.station]) / (
+        settings.lane_width_m / 2
+    )
+    costs[:, :tracks] = np.nan_to_num(miss**2, nan=np.inf)
+
+    usual_m = np.nanmean(centres, axis=0)
+    lanes_apart = np.ones((tracks + 1, tracks + 1))
+    lanes_apart[:tracks, :tracks] = np.rint(np.abs(usual_m[:, None] - usual_m) / settings.lane_width_m).clip(
+        1
+    )
+    np.fill_diagonal(lanes_apart, 0)
+    source, target = np.indices(lanes_apart.shape).reshape(2, -1)
+    transitions = transitions_of(source, target, settings.switch_cost_m * lanes_apart.ravel(), tracks + 1)
+    states = np.broadcast_to(np.arange(tracks + 1), costs.shape)
+    track = decode(states, costs, run_bounds(visits.visit), transitions).state
+    return _without_turns(visits, np.where(track < tracks, track, -1), centres, samples)
+
+
+def _without_turns(visits: Visits, track: np.ndarray, centres: np.ndarray, samples: Samples) -> np.ndarray:
+    """Clear the lanes that a vehicle only cuts across as it turns onto or off the road."""
+    miss_m = np.abs(visits.offset_m - centres[visits.station, track])
+    settled = (track >= 0) & (miss_m < SETTLED_M) & (np.abs(visits.azimuth_deg) < SETTLED_DEG)
+    count = np.append(0, np.cumsum(settled))
+    first, last = run_ends(visits.visit, track >= 0)
+    lane_first, lane_last = run_ends(visits.visit, track)
+    appears = starts_run(samples.piece)
+    before = (count[lane_last + 1] > count[first]) | appears[visits.sample[first]]
+    after = (count[last + 1] > count[lane_first]) | appears[(visits.sample[last] + 1) % len(samples)]
+    return np.where(before & after & (count[last + 1] > count[first]), track, -1)
+
+
+def decoded_maneuvers(visits: Visits, track: np.ndarray, centres: np.ndarray) -> Maneuvers:
+    """One maneuver for each step from a track to another within a visit."""
+    crossing = np.flatnonzero(starts_run(track) & ~starts_run(visits.visit))
+    side = np.where(
+        centres[visits.station[crossing], track[crossing]]
+        > centres[visits.station[crossing - 1], track[crossing - 1]],
+        1,
+        -1,
+    )
+    miss_m = visits.offset_m - centres[visits.station, track]
+    first, last = run_ends(visits.visit, track)
+    start, end = first[crossing - 1], last[crossing]
+    for way in (1, -1):
+        calm, mine = way * visits.azimuth_deg <= 0, side == way
+        not_begun = np.flatnonzero(way * miss_m < np.where(calm, SETTLED_M, CENTRED_M))
+        done = np.flatnonzero(-way * miss_m < np.where(calm, SETTLED_M, CENTRED_M))
+        start[mine] = np.maximum(
+            start[mine], np.append(0, not_begun)[np.searchsorted(not_begun, crossing[mine])]
+        )
+        end[mine] = np.minimum(end[mine], np.append(done, len(track))[np.searchsorted(done, crossing[mine])])
+    return Maneuvers(start, crossing, end, side)

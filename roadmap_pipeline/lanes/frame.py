@@ -1,0 +1,127 @@
+"""Measuring traffic along and across a reference line."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from roadmap_pipeline.geometry.angles import heading_of, turn_deg, unit
+from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
+from roadmap_pipeline.lanes.samples import PARKED_M, REACH_M, Samples
+
+STATION_M = 2.0
+"""The distance between the vertices of a reference line, at which everything along it is estimated."""
+MAX_AZIMUTH_DEG = 30.0
+"""The direction filter: a vehicle at a wider angle to the road is not driving along it."""
+MAX_DETOUR_M = 12.0
+"""A vehicle that is parallel again within this distance only pulled out of a queue."""
+
+
+@dataclass(frozen=True)
+class ReferenceLine:
+    """A line in the direction of travel, with a vertex (a station) about every `STATION_M`."""
+
+    xy: np.ndarray
+
+    @classmethod
+    def through(cls, xy: np.ndarray) -> "ReferenceLine":
+        return cls(Polylines.from_arrays([xy]).resampled(STATION_M, min_segments=4).xy)
+
+    def __len__(self) -> int:
+        return len(self.xy)
+
+    @cached_property
+    def polyline(self) -> Polylines:
+        return Polylines.from_arrays([self.xy])
+
+    @property
+    def along_m(self) -> np.ndarray:
+        return self.polyline.along_m
+
+    @cached_property
+    def tangent(self) -> np.ndarray:
+        return unit(np.gradient(self.xy, axis=0, edge_order=2))
+
+    def beside(self, offset_m: np.ndarray) -> np.ndarray:
+        """The stations moved to the right by an offset each."""
+        return self.xy + offset_m[:, None] * self.tangent[:, ::-1] * [1, -1]
+
+    def station_at(self, along_m: np.ndarray) -> np.ndarray:
+        return np.rint(along_m * ((len(self) - 1) / self.along_m[-1])).astype(np.int64)
+
+    def locate(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Distance along, and offset to the right; the offset is infinite out of reach and past the ends."""
+        found = LineIndex(self.polyline, REACH_M).nearest(xy)
+        along_m = found.along_m[:, 0]
+        inside = (along_m > 0) & (along_m < self.along_m[-1] - 0.01)
+        return along_m, np.where(inside, found.offset_m[:, 0], np.inf)
+
+    def heading_at(self, along_m: np.ndarray) -> np.ndarray:
+        return np.interp(along_m, self.along_m, np.unwrap(heading_of(*self.tangent.T), period=360))
+
+
+@dataclass(frozen=True)
+class Visits:
+    """Samples that follow a reference line, in travel order. A visit is one vehicle's unbroken run."""
+
+    sample: np.ndarray
+    visit: np.ndarray
+    station: np.ndarray
+    along_m: np.ndarray
+    offset_m: np.ndarray
+    azimuth_deg: np.ndarray
+    """Against the line's; positive to the right."""
+
+    def __len__(self) -> int:
+        return len(self.sample)
+
+    def __getitem__(self, rows: np.ndarray) -> "Visits":
+        return Visits(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+class Maneuvers(NamedTuple):
+    """Lane changes, as rows of a `Visits`."""
+
+    start: np.ndarray
+    crossing: np.ndarray
+    """The first row in the new lane."""
+    end: np.ndarray
+    side: np.ndarray
+    """1 to the right, -1 to the left."""
+
+
+def visits_to(line: ReferenceLine, samples: Samples, sample: np.ndarray) -> Visits:
+    """Those of the samples, given in order, that travel along the line or are parked beside it."""
+    along_m, offset_m = line.locate(samples.xy[sample])
+    near = np.isfinite(offset_m)
+    sample, along_m, offset_m = sample[near], along_m[near], offset_m[near]
+    parked = samples.parked[sample]
+    azimuth_deg = np.where(parked, 0, turn_deg(line.heading_at(along_m), samples.heading_deg[sample]))
+    breaks = starts_run(samples.piece[sample], sample - np.arange(len(sample)))
+
+    parallel = np.flatnonzero(np.abs(azimuth_deg) < MAX_AZIMUTH_DEG)
+    starts = starts_run(np.cumsum(breaks)[parallel])
+    starts[1:] |= np.hypot(np.diff(along_m[parallel]), np.diff(offset_m[parallel])) > MAX_DETOUR_M
+    first, last = parallel[starts], parallel[np.roll(starts, -1)]
+    long = (along_m[last] - along_m[first] >= PARKED_M - 1) | parked[first]
+    visit, place = spread((last - first + 1)[long])
+    rows = first[long][visit] + place
+    along_m = along_m[rows]
+    return Visits(sample[rows], visit, line.station_at(along_m), along_m, offset_m[rows], azimuth_deg[rows])
+
+
+def run_ends(*keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the first and the last row of its run of equal keys."""
+    bounds = run_bounds(*keys)
+    sizes = np.diff(bounds)
+    return np.repeat(bounds[:-1], sizes), np.repeat(bounds[1:] - 1, sizes)
+
+
+def nearest_track(visits: Visits, centres: np.ndarray) -> np.ndarray:
+    """The column of `centres` (a row per station) that is nearest to each sample."""
+    return np.nan_to_num(np.abs(visits.offset_m[:, None] - centres[visits.station]), nan=np.inf).argmin(
+        axis=1
+    )

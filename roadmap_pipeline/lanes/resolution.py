@@ -1,0 +1,53 @@
+"""Whether the positions are good enough to tell lanes apart."""
+
+import warnings
+
+import numpy as np
+from scipy.stats import norm
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+
+from roadmap_pipeline.geometry.runs import run_bounds
+from roadmap_pipeline.lanes.frame import Visits, nearest_track
+from roadmap_pipeline.lanes.settings import LaneSettings
+
+TOO_FEW = "too few vehicles drive along it to show lanes"
+TOO_SPARSE = "the fixes are too far apart, or have no times, to follow vehicles in their lanes"
+TOO_NOISY = "the positions scatter too widely to tell lanes apart"
+
+STRETCH_M = 50.0
+"""A vehicle's offsets this far apart count as separate observations."""
+MAX_OBSERVATIONS = 2_000
+
+
+def lane_spread_m(visits: Visits, centres: np.ndarray, settings: LaneSettings) -> float:
+    """The standard deviation about the lanes' centres, from a Gaussian mixture of the offsets.
+
+    Where one Gaussian explains the offsets as well as a component per lane, by BIC, it is that one's.
+    """
+    bounds = run_bounds(visits.visit, visits.along_m // STRETCH_M)
+    seen = visits[(bounds[:-1] + bounds[1:]) // 2]
+    seen = seen[np.arange(0, len(seen), 1 + len(seen) // MAX_OBSERVATIONS)]
+    track = nearest_track(seen, centres)
+    miss_m = seen.offset_m - centres[seen.station, track]
+    on_road = np.abs(miss_m) < settings.max_lane_width_m
+    if on_road.sum() < 2:
+        return np.inf
+    usual_m = np.nanmean(centres, axis=0)
+    offset_m, means_m = (usual_m[track] + miss_m)[on_road], usual_m[np.unique(track[on_road])]
+    one_m = max(float(offset_m.std()), 0.01)
+    if len(means_m) == 1:
+        return one_m
+    mixture = GaussianMixture(
+        len(means_m),
+        covariance_type="tied",
+        init_params="random_from_data",
+        random_state=0,
+        weights_init=np.unique(track[on_road], return_counts=True)[1] / len(offset_m),
+        means_init=means_m[:, None],
+        precisions_init=[[settings.max_spread_m**-2]],
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        mixture.fit(offset_m[:, None])
+    one_bic = 2 * np.log(len(offset_m)) - 2 * norm.logpdf(offset_m, offset_m.mean(), one_m).sum()
+    return float(np.sqrt(mixture.covariances_[0, 0])) if mixture.bic(offset_m[:, None]) < one_bic else one_m

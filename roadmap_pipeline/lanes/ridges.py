@@ -1,0 +1,150 @@
+"""Lanes as ridges in the density of traffic along and across the reference line.
+
+The result, here and in `jenks`, is a table of centres: a row per station, a column per track from right to
+left, each an offset or NaN. A track is a place that vehicles may take; it is a lane where they do.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+from scipy.sparse.csgraph import connected_components
+
+from roadmap_pipeline.lanes.frame import STATION_M, Visits
+from roadmap_pipeline.lanes.samples import REACH_M, SAMPLE_M
+from roadmap_pipeline.lanes.settings import LaneSettings
+
+BIN_M = 0.1
+BLUR_ALONG_M, BLUR_ACROSS_M = 6.0, 0.45
+"""The kernel of the density; across, about as wide as drivers scatter in a lane."""
+STEADY_DEG = 3.0
+"""Vehicles at a wider angle are changing lanes, and say little about where lanes are."""
+MIN_HEIGHT = 0.3
+"""The faintest ridge, in vehicles."""
+MIN_TRACK_M, MIN_TRACK_VEHICLE_M = 16.0, 40.0
+"""A ridge must be this long, and have this much distance driven on it, to start a track."""
+SAME_TRACK_M = 1.2
+"""A ridge this near to the line of a track continues it."""
+TRUSTED_HEIGHT, LONG_BLUR_M = 3.0, 40.0
+"""Where fewer vehicles than this show a centre, it leans on its average over this distance."""
+OVERHANG_M = 40.0
+"""A track reaches this far past its ridges, since vehicles enter and leave a lane at an angle."""
+CROWDING = 0.9
+"""Measured centres are noisy, so they may come this share of the narrowest lane close."""
+
+
+class Ridge(NamedTuple):
+    station: np.ndarray
+    offset_m: np.ndarray
+    height: np.ndarray
+
+
+def ridge_centres(visits: Visits, stations: int, settings: LaneSettings) -> np.ndarray:
+    """The centres of the tracks of the carriageway that carries most of the visits."""
+    gap_m = CROWDING * settings.min_lane_width_m
+    tracks = _tracks(_ridges(_density(visits, stations), gap_m))
+    if not tracks:
+        return np.empty((stations, 0))
+    centres = np.column_stack([_centre(track, stations) for track in tracks])
+    heights = np.zeros_like(centres)
+    for column, track in enumerate(tracks):
+        heights[track.station, column] = track.height
+    centres = _uncrowded(centres, heights, gap_m)
+    centres = centres[:, _main_carriageway(centres, heights, 2 * settings.max_lane_width_m)]
+    return _with_empty_lanes(_right_to_left(centres), settings)
+
+
+def _density(visits: Visits, stations: int) -> np.ndarray:
+    """Steady vehicles by station and offset. One that holds its line makes a ridge of height 1."""
+    bins = 2 * round(REACH_M / BIN_M) + 1
+    cell = visits.station * bins + np.rint((visits.offset_m + REACH_M) / BIN_M).astype(np.int64)
+    steady = 1 / (1 + (visits.azimuth_deg / STEADY_DEG) ** 2)
+    density = np.bincount(cell, steady, stations * bins).reshape(stations, bins)
+    density = ndimage.gaussian_filter(density, (BLUR_ALONG_M / STATION_M, BLUR_ACROSS_M / BIN_M))
+    return density * (SAMPLE_M / STATION_M * np.sqrt(2 * np.pi) * BLUR_ACROSS_M / BIN_M)
+
+
+def _ridges(density: np.ndarray, gap_m: float) -> list[Ridge]:
+    """Chains of peaks that no higher peak crowds, the most travelled first."""
+    is_peak = (density == ndimage.maximum_filter1d(density, 3)) & (density > MIN_HEIGHT)
+    peaks, kept = np.where(is_peak, density, 0), np.zeros_like(is_peak)
+    window = 2 * int(gap_m / BIN_M) + 1
+    while peaks.any():
+        kept |= (peaks > 0) & (peaks == ndimage.maximum_filter1d(peaks, window))
+        peaks[ndimage.maximum_filter1d(kept, window)] = 0
+    labels, _ = ndimage.label(ndimage.maximum_filter1d(kept, 5))
+    ridges = [
+        Ridge(station, column * BIN_M - REACH_M, density[station, column])
+        for station, column in ndimage.value_indices(labels * kept, ignore_value=0).values()
+    ]
+    return sorted(ridges, key=lambda ridge: -ridge.height.sum())
+
+
+def _tracks(ridges: list[Ridge]) -> list[Ridge]:
+    """Join ridges that continue one another."""
+    tracks: list[Ridge] = []
+    for ridge in ridges:
+        miss_m = [_miss_m(ridge, track) for track in tracks]
+        if min(miss_m, default=np.inf) < SAME_TRACK_M:
+            nearest = int(np.argmin(miss_m))
+            joined = [np.append(*pair) for pair in zip(tracks[nearest], ridge, strict=True)]
+            _, order = np.unique(joined[0], return_index=True)
+            tracks[nearest] = Ridge(*(column[order] for column in joined))
+        elif (
+            len(ridge.station) * STATION_M >= MIN_TRACK_M
+            and ridge.height.sum() * STATION_M >= MIN_TRACK_VEHICLE_M
+        ):
+            tracks.append(ridge)
+    return tracks
+
+
+def _miss_m(ridge: Ridge, track: Ridge) -> float:
+    """How far a ridge lies beside a track, judged mostly where the two are nearest along the road."""
+    apart = np.abs(ridge.station[:, None] - track.station[:: 1 + len(track.station) // 200])
+    weight = ridge.height[:, None] * track.height[:: 1 + len(track.station) // 200] / (apart + 5.0) ** 4
+    beside_m = ridge.offset_m[:, None] - track.offset_m[:: 1 + len(track.station) // 200]
+    return abs(np.average(beside_m, weights=weight))
+
+
+def _centre(track: Ridge, stations: int) -> np.ndarray:
+    """A smooth centre at every station within `OVERHANG_M` of the track's ridges."""
+    height, moment = np.zeros(stations), np.zeros(stations)
+    height[track.station], moment[track.station] = track.height, track.height * track.offset_m
+
+    def blurred(values: np.ndarray, span_m: float) -> np.ndarray:
+        return ndimage.gaussian_filter1d(values, span_m / STATION_M, mode="constant")
+
+    near = ndimage.maximum_filter1d(height, 2 * int(OVERHANG_M / STATION_M) + 1) > 0
+    usual_m = blurred(moment, LONG_BLUR_M) / (blurred(height, LONG_BLUR_M) + 1e-12)
+    centre_m = blurred(moment, STATION_M) + TRUSTED_HEIGHT * usual_m
+    return np.where(near, centre_m / (blurred(height, STATION_M) + TRUSTED_HEIGHT), np.nan)
+
+
+def _uncrowded(centres: np.ndarray, heights: np.ndarray, gap_m: float) -> np.ndarray:
+    """Where a track without a ridge comes too near to a busier one, it ends."""
+    claim = ndimage.gaussian_filter1d(heights, OVERHANG_M / STATION_M / 2, axis=0) + heights * 1e3
+    close = np.abs(centres[:, :, None] - centres[:, None, :]) < gap_m * CROWDING
+    return np.where((close & (claim[:, :, None] < claim[:, None, :])).any(axis=2), np.nan, centres)
+
+
+def _main_carriageway(centres: np.ndarray, heights: np.ndarray, max_gap_m: float) -> np.ndarray:
+    """The busiest group of tracks that lie side by side or end to end; the others are another road's."""
+    beside = (np.abs(centres[:, :, None] - centres[:, None, :]) < max_gap_m).any(axis=0)
+    _, group = connected_components(beside, directed=False)
+    return (group == np.bincount(group, heights.sum(axis=0)).argmax()) & beside.diagonal()
+
+
+def _right_to_left(centres: np.ndarray) -> np.ndarray:
+    return centres[:, np.argsort(-np.nanmean(centres, axis=0))]
+
+
+def _with_empty_lanes(centres: np.ndarray, settings: LaneSettings) -> np.ndarray:
+    """Add a track in each gap as wide as a lane: vehicles may cross a lane that nobody keeps to."""
+    added = []
+    for right, left in zip(centres.T[:-1], centres.T[1:], strict=True):
+        middle_m, width_m = (right + left) / 2, (right - left) / 2
+        vacant = ~(np.abs(centres - middle_m[:, None]) < settings.min_lane_width_m).any(axis=1)
+        fits = vacant & (width_m <= settings.max_lane_width_m)
+        if fits.sum() * STATION_M >= MIN_TRACK_M:
+            added.append(np.where(fits, middle_m, np.nan))
+    return _right_to_left(np.column_stack([centres, *added]))
