@@ -32,7 +32,7 @@ class Graph:
     @classmethod
     def from_links(cls, xy: np.ndarray, links: np.ndarray) -> "Graph":
         """Chain links between beads into edges from junction to junction, dropping repeats."""
-        low, high = links.min(1), links.max(1)
+        low, high = np.sort(links.astype(np.int64)).T
         tail = np.column_stack(np.divmod(np.unique((low * len(xy) + high)[low != high]), len(xy))).ravel()
         leaving = bounds_of(np.bincount(tail, minlength=len(xy)))
         beads, bounds = _chains(tail, leaving, np.argsort(tail, kind="stable"))

@@ -1,0 +1,61 @@
+"""Make one node of a tangle, one road of two that coincide, and end dead ends where traffic does."""
+
+import numpy as np
+
+from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.network.graph import Graph
+from roadmap_pipeline.network.traffic import Traffic
+
+JUNCTION_M = 12.0
+"""Junctions closer together than this are one."""
+STUB_M = 15.0
+ZIP_M = 4.0
+
+
+def driven_links(traffic: Traffic) -> np.ndarray:
+    """Which links lie short of the furthest that any pass goes into a dead end."""
+    graph, lines, passes = traffic.graph, traffic.graph.lines, traffic.match.passes
+    low_m, high_m = np.full(len(graph), np.inf), np.zeros(len(graph))
+    np.minimum.at(low_m, passes["edge"].to_numpy(), np.minimum(passes["from_m"], passes["to_m"]).to_numpy())
+    np.maximum.at(high_m, passes["edge"].to_numpy(), np.maximum(passes["from_m"], passes["to_m"]).to_numpy())
+    edge = lines.line[lines.segments]
+    return (lines.along_m[lines.segments + 1] > low_m[edge]) & (lines.along_m[lines.segments] < high_m[edge])
+
+
+def tidied(graph: Graph) -> Graph:
+    graph = graph.rebeaded()
+    graph = _merged(graph, _coinciding(graph))
+    graph = graph.keeping(~_stubs(graph))
+    graph = _merged(graph, _within_junctions(graph))
+    return graph.keeping(~_stubs(graph)).rebeaded()
+
+
+def _stubs(graph: Graph) -> np.ndarray:
+    dead_end, loop = (graph.degree[graph.ends] == 1).any(1), graph.ends[:, 0] == graph.ends[:, 1]
+    return (dead_end & (graph.lines.length_m < STUB_M)) | (loop & (graph.lines.length_m < 3 * STUB_M))
+
+
+def _coinciding(graph: Graph) -> np.ndarray:
+    """Pairs of beads on different edges that lie on one another."""
+    lines = graph.lines
+    near = LineIndex(lines, ZIP_M).nearest(lines.xy, 2)
+    vertex = np.flatnonzero((near.line[:, 1] >= 0) & (graph.bead >= len(graph.degree)))
+    segment, share = lines.segment_at(near.line[vertex, 1], near.along_m[vertex, 1])
+    return np.column_stack([graph.bead[vertex], graph.bead[segment + (share > 0.5)]])
+
+
+def _within_junctions(graph: Graph) -> np.ndarray:
+    """The links of the short edges between junctions."""
+    short = (graph.lines.length_m < JUNCTION_M) & (graph.degree[graph.ends] > 2).all(1)
+    return graph.as_links()[1][short[graph.lines.line[graph.lines.segments]]]
+
+
+def _merged(graph: Graph, pairs: np.ndarray) -> Graph:
+    """With each group of paired beads made one, at their mean."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    xy, links = graph.as_links()
+    group = connected_components(coo_array((np.ones(len(pairs)), pairs.T), shape=(len(xy),) * 2))[1]
+    mean = np.column_stack([np.bincount(group, column) for column in xy.T]) / np.bincount(group)[:, None]
+    return Graph.from_links(mean, group[links])
