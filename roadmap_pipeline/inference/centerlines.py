@@ -74,9 +74,10 @@ def _smoothed(
     along_m: np.ndarray, across_m: np.ndarray, length_m: float, settings: CenterlineSettings
 ) -> np.ndarray:
     share = min(max(settings.span_m / length_m, settings.min_knots / len(along_m)), 1.0)
-    return lowess(
+    fitted_m = lowess(
         across_m, along_m, share, settings.robust_rounds, settings.fit_step_m, is_sorted=True, missing="none"
     )[:, 1]
+    return fitted_m.clip(across_m.min(), across_m.max())  # a few close knots can tilt a regression wildly
 
 
 def _sigmas_m(offset_m: np.ndarray, cluster: np.ndarray, settings: CenterlineSettings) -> np.ndarray:

@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.inference.dbscan import OrientedDbscan
 from roadmap_pipeline.inference.headings import oriented_points
 from roadmap_pipeline.inference.points import Points, principal_axes, renumbered
@@ -31,7 +32,8 @@ def find_clusters(tables: Tables, settings: ClusterSettings) -> dict[str, pd.Dat
 def cluster_points(table: pd.DataFrame, noise_m: float, settings: ClusterSettings) -> np.ndarray:
     """Each point's cluster, or -1. Every round clusters, at a wider angle, what the ones before left."""
     points = Points.from_table(table)
-    dbscan = OrientedDbscan(points.xy, table["heading_deg"].to_numpy(), points.trace, settings.radius_m)
+    trace = _stretches(points, settings.recount_after_m) if settings.recount_after_m else points.trace
+    dbscan = OrientedDbscan(points.xy, table["heading_deg"].to_numpy(), trace, settings.radius_m)
     cutter = None
     if settings.ribbon_half_width_m:
         half_width_m = max(settings.ribbon_half_width_m, RIBBON_SIGMAS * noise_m)
@@ -46,6 +48,14 @@ def cluster_points(table: pd.DataFrame, noise_m: float, settings: ClusterSetting
         rows = rows[kept >= 0]
         cluster[rows], free[rows] = kept[kept >= 0] + cluster.max(initial=-1) + 1, False
     return cluster
+
+
+def _stretches(points: Points, length_m: float) -> np.ndarray:
+    """A number for each `length_m` that a trace drives."""
+    starts = starts_run(points.trace)
+    odometer_m = np.cumsum(np.hypot(*np.diff(points.xy, axis=0, prepend=points.xy[:1]).T).round())
+    driven_m = odometer_m - np.maximum.accumulate(odometer_m * starts)
+    return np.cumsum(starts_run(points.trace, driven_m // length_m))
 
 
 def _filtered(

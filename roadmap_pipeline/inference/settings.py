@@ -41,8 +41,10 @@ class _Progressive(Settings):
 class ClusterSettings(_Progressive, HeadingSettings):
     radius_m: Annotated[float, Field(ge=1)] = 15.0
     """Points this near are neighbours: the width of four lanes (epsilon)."""
-    min_traces: PositiveInt = 2
+    min_traces: Annotated[int, Field(ge=1, le=1000)] = 3
     """A core point has this many traces among its neighbours, its own included (MinLns)."""
+    recount_after_m: PositiveFloat | None = 1000.0
+    """A trace counts as a new one each time it has driven this far: one truck can show a haul road."""
     min_length_m: PositiveFloat = 40.0
     """Shorter clusters are released (MinLen)."""
     max_skew_deg: AngleDeg = 10.0
@@ -57,6 +59,8 @@ class ClusterSettings(_Progressive, HeadingSettings):
         "first_angle_deg": 1.0,
         "last_angle_deg": 30.0,
         "angle_step_deg": 1.0,
+        "min_traces": 2,
+        "recount_after_m": None,
         "min_length_m": 15.0,
         "max_skew_deg": 5.0,
         "ribbon_half_width_m": None,
@@ -66,12 +70,12 @@ class ClusterSettings(_Progressive, HeadingSettings):
 class CenterlineSettings(Settings):
     span_m: PositiveFloat = 60.0
     """Each local regression takes as many knots as this length holds on average (dSpan)."""
-    min_knots: Annotated[int, Field(ge=2)] = 5
+    min_knots: Annotated[int, Field(ge=2)] = 6
     """And at least this many: on a quiet road the span holds so few that the line would zigzag through them."""
-    knot_step_m: Annotated[float, Field(ge=0.1)] = 12.0
+    knot_step_m: Annotated[float, Field(ge=0.1)] = 10.0
     """Points are averaged into knots this far apart, so that Lowess costs the same however busy the road."""
-    fit_step_m: Annotated[float, Field(ge=0.1)] = 12.0
-    """Regress about this often along a line, and interpolate between."""
+    fit_step_m: Annotated[float, Field(ge=0.1)] = 25.0
+    """Regress at the last knot within this distance of the one before, and interpolate between."""
     robust_rounds: NonNegativeInt = 1
     """Fits after the first, each with less weight on the outliers of the one before."""
     sigma_of: Literal["offsets", "distances"] = "offsets"
@@ -121,8 +125,8 @@ class StrokeSettings(_Progressive):
     """The final pass tries clusters this near to each other, whether or not a route connects them."""
     max_jog_m: PositiveFloat | None = 5.0
     """Lines that follow each other are not grouped if their ends miss each other sideways by more."""
-    min_traces: PositiveInt = 3
-    """Strokes matched by fewer traces are dropped."""
+    min_traces: PositiveInt = 1
+    """Strokes matched by fewer traces are dropped. By default the clustering has already counted passes."""
     match_again: bool = False
     """Count those traces by matching them to the strokes, not from their matches to the clusters."""
 
@@ -132,5 +136,6 @@ class StrokeSettings(_Progressive):
         "max_gap_m": 100.0,
         "proximity_m": 100.0,
         "max_jog_m": None,
+        "min_traces": 3,
         "match_again": True,
     }
