@@ -65,4 +65,16 @@ def _write(tables: Tables, path: Path, format: Format, settings: ExportSettings)
     elif format == "png":
         from roadmap_pipeline.outputs.plots import map_picture
 
-        path.write_bytes(map_picture(tables))
+        path.write_bytes(map_picture(tables, zoom=2))
+    elif format == "graphml":
+        from roadmap_pipeline.outputs.graphs import write_graphml
+
+        write_graphml(tables, path, settings)
+    elif format == "sumo":
+        from roadmap_pipeline.outputs.sumo_files import write_sumo
+
+        write_sumo(tables, path, settings)
+    else:
+        from roadmap_pipeline.outputs.osm_files import write_josm, write_osm, write_pbf
+
+        {"osm": write_osm, "pbf": write_pbf, "josm": write_josm}[format](tables, path, settings)

@@ -1,6 +1,7 @@
 """A map's tables under the names, and with the columns, that they have in an export."""
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 import shapely
 
@@ -34,3 +35,8 @@ def nodes_of(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     ).astype({"node_id": "int64"})
     nodes = ends.groupby("node_id", as_index=False)["geometry"].agg(degree="size", geometry="first")
     return gpd.GeoDataFrame(nodes, geometry="geometry", crs=edges.crs)
+
+
+def direction_classes(edges: pd.DataFrame) -> np.ndarray:
+    """0 for a two-way edge, 1 for a sure one-way, and 2 for one that was only seen one way."""
+    return np.select([~edges["oneway"], edges["oneway_sure"]], [0, 1], 2)

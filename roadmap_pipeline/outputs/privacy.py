@@ -1,10 +1,157 @@
-"""What may leave the store when roads used by few vehicles must stay unknown."""
+"""What may be published when roads used by few vehicles, and all single traces, must stay unknown.
 
+Only the tables that `publishable` names get through, so a table added later is private by default.
+"""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+from shapely.ops import substring
+
+from roadmap_pipeline.errors import SettingsError
+from roadmap_pipeline.geometry.runs import bounds_of, spread, starts_run
+from roadmap_pipeline.outputs.layers import nodes_of
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 
+CELL_M = 25.0
+"""Vehicles are counted along an edge in cells this long: about the frontage of a house."""
+
+NEAR_M = 40.0
+"""Findings and reference roads are shown only this near to published roads: enough for misplaced ones."""
+
+WITHOUT_PLACES = ("site", "edge_lanes", "evaluation_metrics", "evaluation_scope")
+"""Tables that tell of no place and no vehicle."""
+
+
+def check_privacy(tables: Tables, settings: ExportSettings) -> None:
+    """Refuse `min_vehicles` where vehicles cannot be told apart. Needs the table `traces`, or the edges."""
+    if settings.min_vehicles is None or settings.count_traces:
+        return
+    ids = tables["traces"]["vehicle"] if "traces" in tables else tables["inferred_map"]["vehicles"]
+    if len(ids) and ids.isna().all():
+        raise SettingsError(
+            f"exports.min_vehicles={settings.min_vehicles}: the input has no vehicle ids, and one vehicle "
+            "may have made many traces. Name the column with --vehicle-column, or accept counting traces "
+            "with --set exports.count_traces=true."
+        )
+
 
 def publishable(tables: Tables, settings: ExportSettings) -> Tables:
+    """The tables as they are or, with `min_vehicles`, only what at least that many vehicles share."""
     if settings.min_vehicles is None:
         return tables
-    raise NotImplementedError
+    check_privacy(tables, settings)
+    edges = _by_day(_shared(tables["inferred_map"], settings))
+    if "passes" in tables:
+        stretches = _shared_stretches(edges, _passes_by_user(tables, settings), settings.min_vehicles)
+        edges = _cut_to(
+            edges, stretches, first_free_id=int(np.max(tables["nodes"]["node_id"].to_numpy(), initial=0)) + 1
+        )
+    public = {name: tables[name] for name in WITHOUT_PLACES if name in tables}
+    public |= {
+        "inferred_map": edges,
+        "nodes": nodes_of(edges),
+        "turns": _turns_between(tables["turns"], edges),
+        "areas": _areas_crossed(tables["areas"], edges, settings.min_vehicles),
+    }
+    if "changes" in tables:
+        public["changes"] = _near(_by_day(_shared(tables["changes"], settings)), edges)
+    if "reference" in tables:  # cropped to the roads driven, so it tells them
+        public["reference"] = _near(tables["reference"][["reference_id", "oneway", "geometry"]], edges)
+    if "lane_tables" in tables:
+        lanes = tables["lane_tables"]
+        public["lane_tables"] = _near(lanes[lanes["vehicles"] >= settings.min_vehicles], edges)
+    return public
+
+
+def _shared(table: gpd.GeoDataFrame, settings: ExportSettings) -> gpd.GeoDataFrame:
+    users = table["vehicles"].fillna(table["traces"] if settings.count_traces else 0)
+    return table[users >= settings.min_vehicles].reset_index(drop=True)
+
+
+def _by_day(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """The first and the last time seen are each one vehicle's."""
+    return table.assign(
+        **{name: pd.to_datetime(table[name], utc=True).dt.floor("D") for name in ("first_seen", "last_seen")}
+    )
+
+
+def _passes_by_user(tables: Tables, settings: ExportSettings) -> pd.DataFrame:
+    """Passes with a number for their vehicle. A trace without one counts only if the user accepted that."""
+    user = pd.factorize(tables["traces"]["vehicle"])[0]
+    if settings.count_traces:
+        user = np.where(user < 0, len(user) + np.arange(len(user)), user)
+    passes = tables["passes"][["edge_id", "from_m", "to_m"]].assign(user=user[tables["passes"]["trace"]])
+    return passes[passes["user"] >= 0]
+
+
+def _shared_stretches(edges: pd.DataFrame, passes: pd.DataFrame, min_users: int) -> pd.DataFrame:
+    """By row of `edges`, the longest stretch that enough users drove, as the shares `start` and `end` of it.
+
+    An edge's own count is too lenient: many may drive its first hundred metres, and one the rest, home.
+    """
+    cells = np.maximum(1, np.round(edges["length_m"].to_numpy() / CELL_M)).astype(int)
+    row, place = spread(cells)
+    shared = _users_per_cell(edges, cells, passes) >= min_users
+    runs = pd.DataFrame({"row": row, "start": place / cells[row], "end": (place + 1) / cells[row]})
+    runs = runs[shared].groupby(np.cumsum(starts_run(row, shared))[shared])
+    stretches = runs.agg({"row": "first", "start": "min", "end": "max"})
+    longest = (stretches["end"] - stretches["start"]).groupby(stretches["row"]).idxmax()
+    return stretches.loc[longest].set_index("row")
+
+
+def _users_per_cell(edges: pd.DataFrame, cells: np.ndarray, passes: pd.DataFrame) -> np.ndarray:
+    row = pd.Index(edges["edge_id"]).get_indexer(passes["edge_id"])
+    passes, row, bounds = passes[row >= 0], row[row >= 0], bounds_of(cells)
+    share = np.sort(passes[["from_m", "to_m"]].to_numpy()) / edges["length_m"].to_numpy()[row, None]
+    low, high = (bounds[row, None] + np.minimum(share * cells[row, None], cells[row, None] - 1).astype(int)).T
+    spans = pd.DataFrame({"user": passes["user"].to_numpy(), "low": low, "stop": high + 1}).sort_values("low")
+    counted_to = spans.groupby("user")["stop"].cummax().groupby(spans["user"]).shift(fill_value=0)
+    low, stop = (np.maximum(spans[end], counted_to) for end in ("low", "stop"))
+    size = bounds[-1] + 1
+    return np.cumsum(np.bincount(low, minlength=size) - np.bincount(stop, minlength=size))[:-1]
+
+
+def _cut_to(edges: gpd.GeoDataFrame, stretches: pd.DataFrame, first_free_id: int) -> gpd.GeoDataFrame:
+    """Keep each edge's stretch. An end that was cut off becomes a new dead end."""
+    edges = edges.iloc[stretches.index].reset_index(drop=True)
+    start, end = stretches["start"].to_numpy(), stretches["end"].to_numpy()
+    lines = edges.geometry.to_numpy().copy()
+    for row in np.flatnonzero((start > 0) | (end < 1)):
+        lines[row] = substring(lines[row], start[row], end[row], normalized=True)
+    new_id = first_free_id + 2 * np.arange(len(edges))
+    return edges.assign(
+        from_node=np.where(start > 0, new_id, edges["from_node"]),
+        to_node=np.where(end < 1, new_id + 1, edges["to_node"]),
+        length_m=edges["length_m"] * (end - start),
+        geometry=gpd.GeoSeries(lines, crs=edges.crs),
+    )
+
+
+def _turns_between(turns: pd.DataFrame, edges: pd.DataFrame) -> pd.DataFrame:
+    """The turns whose two edges are published and still reach the turn's node."""
+
+    def reaches(edge_id: pd.Series, at_to_node: pd.Series) -> np.ndarray:
+        ends = edges.set_index("edge_id")[["from_node", "to_node"]].reindex(edge_id, fill_value=0)
+        return np.where(at_to_node, ends["to_node"], ends["from_node"]) == turns["node_id"].to_numpy()
+
+    kept = reaches(turns["from_edge"], turns["from_forward"]) & reaches(
+        turns["to_edge"], ~turns["to_forward"]
+    )
+    return turns[kept].reset_index(drop=True)
+
+
+def _areas_crossed(areas: gpd.GeoDataFrame, edges: gpd.GeoDataFrame, min_users: int) -> gpd.GeoDataFrame:
+    """Areas count only traces, so they also need a published edge inside."""
+    middles = edges.geometry.interpolate(0.5, normalized=True)
+    crossed = np.isin(np.arange(len(areas)), areas.sindex.query(middles, predicate="within")[1])
+    return areas[crossed & (areas["traces"] >= min_users)].reset_index(drop=True)
+
+
+def _near(lines: gpd.GeoDataFrame, edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """The lines that stay near the published edges all the way."""
+    xy, line = shapely.get_coordinates(lines.geometry.segmentize(CELL_M).to_numpy(), return_index=True)
+    near = edges.sindex.query(shapely.points(xy), predicate="dwithin", distance=NEAR_M)[0]
+    return lines[~np.isin(np.arange(len(lines)), np.delete(line, near))].reset_index(drop=True)

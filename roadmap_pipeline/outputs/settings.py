@@ -23,3 +23,11 @@ class ExportSettings(Settings):
 
     turn_restrictions: bool = False
     """Ban the turns that heavy traffic never made. Off, since a fleet never makes most legal turns."""
+
+    basemap_url: Annotated[str, Field(pattern=r"^https?://[\w.:-]+/\S*$")] = (
+        "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
+    )
+    """The raster tiles that the report shows once its reader switches the street basemap on."""
+
+    basemap_credit: str = "© OpenStreetMap contributors"
+    """The credit shown with those tiles."""

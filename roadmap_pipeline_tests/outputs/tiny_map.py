@@ -36,7 +36,7 @@ def tiny_map(crs="EPSG:32616", vehicle_ids=True):
     lines = pd.Series({edge: shapely.LineString(ORIGIN + xy) for edge, (_, _, xy) in EDGES.items()})
     passes = _passes(lines)
     edges = _edges(lines, passes.merge(traces), crs)
-    yard = shapely.box(*(ORIGIN + (170, 280)), *(ORIGIN + (230, 340)))
+    yard = shapely.Point(ORIGIN + np.array([200, 310])).buffer(30)
     fixes = _fixes(lines, passes)
     return {
         "raw_traces": fixes.drop(columns=["fix", "piece"]).assign(stopped=False),
@@ -114,3 +114,23 @@ def _fixes(lines, passes):
     xy += np.random.default_rng(0).normal(0, 2, xy.shape)
     fixes = fixes.assign(x=xy[:, 0], y=xy[:, 1], time_s=fixes["time_s"] + 60 * fixes["share"], speed_mps=10.0)
     return fixes[["trace", "piece", "x", "y", "time_s", "speed_mps"]].reset_index(names="fix")
+
+
+def with_findings(tables, name="007"):
+    """With a reference map, and findings on a busy road, on the road home, and on the turn into it."""
+    edges = tables["inferred_map"].set_index("edge_id", drop=False)
+    findings = edges.loc[
+        [13, 14, 14], ["traces", "vehicles", "first_seen", "last_seen", "length_m", "geometry"]
+    ]
+    findings = findings.reset_index(drop=True).assign(
+        finding_id=["f-busy", "f-home", "f-ban"],
+        kind=["wrong_oneway", "missing_road", "suspected_turn_ban"],
+        rank=[1, 2, 3],
+        passes=[40, 2, 0],
+        traces=[40, 2, 47],
+        vehicles=pd.array([6, 1, 7], "Int64"),
+        reference_ids=name,
+        description=f"Way {name}",
+    )
+    reference = edges[["oneway", "geometry"]].assign(reference_id=name).reset_index(drop=True)
+    return tables | {"changes": findings, "reference": reference}

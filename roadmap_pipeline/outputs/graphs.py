@@ -1,0 +1,72 @@
+"""The map as a NetworkX graph in the conventions of osmnx, and as GraphML."""
+
+from pathlib import Path
+from typing import Any
+
+import networkx as nx
+import pandas as pd
+
+from roadmap_pipeline.outputs import driving
+from roadmap_pipeline.outputs.layers import edges_of
+from roadmap_pipeline.outputs.privacy import publishable
+from roadmap_pipeline.outputs.settings import ExportSettings
+from roadmap_pipeline.settings import Tables
+
+PLAIN_METRES = 'LOCAL_CS["plain metres",UNIT["metre",1]]'
+"""osmnx needs a CRS, also for a map with no place on Earth."""
+
+
+def to_networkx(tables: Tables, settings: ExportSettings | None = None) -> nx.MultiDiGraph:
+    """A graph in WGS 84, or in plain metres, with an arc for each direction that is open to routers.
+
+    Nodes are named by `node_id`. An arc's `osmid` is its `edge_id`; `length` is in metres and `travel_time`
+    in seconds.
+    """
+    settings = settings or ExportSettings()
+    return _graph(publishable(tables, settings), settings)
+
+
+def write_graphml(tables: Tables, path: Path, settings: ExportSettings) -> None:
+    """Every value is written as text, which is all that `osmnx.load_graphml` reads."""
+    graph = _graph(tables, settings)
+    nodes, arcs = graph.nodes(data=True), graph.edges(data=True)
+    for values in [graph.graph, *(node[-1] for node in nodes), *(arc[-1] for arc in arcs)]:
+        values.update({name: str(value) for name, value in values.items()})
+    with path.open("wb") as file:
+        nx.write_graphml(graph, file)
+
+
+def _graph(tables: Tables, settings: ExportSettings) -> nx.MultiDiGraph:
+    edges, nodes = edges_of(tables), tables["nodes"]
+    if edges.crs is not None:
+        edges, nodes = edges.to_crs(4326), nodes.to_crs(4326)
+    graph = nx.MultiDiGraph(crs="epsg:4326" if edges.crs else PLAIN_METRES, simplified=True)
+    places = pd.DataFrame({"x": nodes.geometry.x, "y": nodes.geometry.y, "street_count": nodes["degree"]})
+    graph.add_nodes_from(zip(nodes["node_id"].tolist(), _records(places), strict=True))
+
+    both_ways = driving.open_both_ways(edges, settings)
+    edges = edges.assign(oneway=~both_ways, speed_mps=driving.assumed_speed_mps(edges["speed_median_mps"]))
+    links = driving.links_of(edges, both_ways)
+    arcs = pd.DataFrame(
+        {
+            "osmid": links["edge_id"],
+            "highway": driving.ROUTABLE_HIGHWAY,
+            "oneway": links["oneway"],
+            "reversed": ~links["forward"],
+            "length": links["length_m"],
+            "speed_kph": links["speed_mps"] * driving.KMH_PER_MPS,
+            "travel_time": links["length_m"] / links["speed_mps"],
+            "grade": links["grade"].where(links["forward"], -links["grade"]),
+            **{name: links[name] for name in ("lanes", "passes", "confidence")},
+            "geometry": links.geometry.where(links["forward"], links.geometry.reverse()),
+        }
+    )
+    graph.add_edges_from(zip(links["start"].tolist(), links["end"].tolist(), _records(arcs), strict=True))
+    return graph
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """osmnx leaves out what is unknown."""
+    return [
+        {name: value for name, value in row.items() if pd.notna(value)} for row in table.to_dict("records")
+    ]

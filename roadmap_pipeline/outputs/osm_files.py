@@ -1,0 +1,101 @@
+"""OpenStreetMap XML and PBF, for routers or for the JOSM editor."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import osmium
+import pandas as pd
+from osmium.osm import mutable
+
+from roadmap_pipeline.geometry.angles import heading_of, turn_deg
+from roadmap_pipeline.outputs import driving
+from roadmap_pipeline.outputs.layers import edges_of
+from roadmap_pipeline.outputs.settings import ExportSettings
+from roadmap_pipeline.outputs.ways import Ways, ways_of
+from roadmap_pipeline.settings import Tables
+
+EDITOR_HIGHWAY = "road"
+"""OpenStreetMap's word for a road that a mapper has yet to classify."""
+
+STRAIGHT_DEG = 45.0
+"""A restriction's name tells straight on from left and right; routers go by its members."""
+
+
+def write_osm(tables: Tables, path: Path, settings: ExportSettings) -> None:
+    """XML for routers. `upload="never"`, as its ids are those of other objects in OpenStreetMap."""
+    _write(tables, path, settings, "osm", editor=False)
+    path.write_bytes(path.read_bytes().replace(b'upload="false"', b'upload="never"', 1))  # osmium cannot
+
+
+def write_pbf(tables: Tables, path: Path, settings: ExportSettings) -> None:
+    _write(tables, path, settings, "pbf", editor=False)
+
+
+def write_josm(tables: Tables, path: Path, settings: ExportSettings) -> None:
+    """XML for editors: new objects, with negative ids, that claim a one-way only where it is sure."""
+    _write(tables, path, settings.model_copy(update={"open_unsure_oneways": True}), "osm", editor=True)
+
+
+def _write(tables: Tables, path: Path, settings: ExportSettings, encoding: str, *, editor: bool) -> None:
+    """Ids count from 1, since routers keep fewer bits of an id than an `edge_id` has."""
+    edges = edges_of(tables)
+    edges = edges.assign(both_ways=driving.open_both_ways(edges, settings))
+    ways, in_degrees = ways_of(edges), ways_of(edges.to_crs(4326))
+    moves = driving.movements_of(driving.links_of(edges, edges["both_ways"]), tables["turns"], settings)
+    sign, version, highway = (-1, None, EDITOR_HIGHWAY) if editor else (1, 1, driving.ROUTABLE_HIGHWAY)
+    header = osmium.io.Header()
+    for name, value in {"generator": "roadmap-pipeline", "xml_josm_upload": "false"}.items():
+        header.set(name, value)
+    try:
+        with osmium.SimpleWriter(osmium.io.File(str(path.absolute()), encoding), header=header) as writer:
+            for number, place in enumerate(in_degrees.xy.tolist(), 1):
+                writer.add_node(mutable.Node(id=sign * number, version=version, location=place))
+            for number, way in enumerate(ways.table.itertuples(), 1):
+                nodes = (sign * (ways.points_of(way.first, way.last) + 1)).tolist()
+                tags = {"highway": highway, **_tags(way)}
+                writer.add_way(mutable.Way(id=sign * number, version=version, nodes=nodes, tags=tags))
+            for number, (members, tags) in enumerate(_restrictions(ways, moves[moves["banned"]], sign), 1):
+                relation = mutable.Relation(id=sign * number, version=version, members=members, tags=tags)
+                writer.add_relation(relation)
+    except RuntimeError as error:
+        raise OSError(str(error)) from error
+
+
+def _tags(way: Any) -> dict[str, str]:
+    """`maxspeed` is the legal limit, which traces do not tell; routers read `maxspeed:practical` too."""
+    forward, backward = getattr(way, "lanes_forward", pd.NA), getattr(way, "lanes_backward", pd.NA)
+    speed_kmh = np.maximum(way.speed_median_mps, driving.MIN_SPEED_MPS) * driving.KMH_PER_MPS
+    numbers = {
+        "lanes": forward + backward if way.both_ways else forward,
+        "lanes:forward": forward if way.both_ways else None,
+        "lanes:backward": backward if way.both_ways else None,
+        "maxspeed:practical": speed_kmh,
+        "roadmap:edge_id": way.edge_id,
+        "roadmap:passes_forward": way.passes_forward,
+        "roadmap:passes_backward": way.passes_backward,
+    }
+    tags = {key: str(round(value)) for key, value in numbers.items() if not pd.isna(value)}
+    return (
+        tags | {"roadmap:confidence": f"{way.confidence:.2f}"} | ({} if way.both_ways else {"oneway": "yes"})
+    )
+
+
+def _restrictions(ways: Ways, bans: pd.DataFrame, sign: int) -> Iterator[tuple[list[Any], dict[str, str]]]:
+    """The members and tags of a relation for each banned turn."""
+    from_way = ways.at_end(bans["from_edge"], bans["from_forward"])
+    to_way = ways.at_end(bans["to_edge"], ~bans["to_forward"])
+    first, last = ways.table["first"].to_numpy(), ways.table["last"].to_numpy()
+    via = ways.point[np.where(bans["from_forward"], last[from_way], first[from_way])]
+    before = ways.point[np.where(bans["from_forward"], last[from_way] - 1, first[from_way] + 1)]
+    after = ways.point[np.where(bans["to_forward"], first[to_way] + 1, last[to_way] - 1)]
+    arriving, leaving = ways.xy[via] - ways.xy[before], ways.xy[after] - ways.xy[via]
+    right_deg = turn_deg(heading_of(*arriving.T), heading_of(*leaving.T))
+    names = np.select(
+        [right_deg > STRAIGHT_DEG, right_deg < -STRAIGHT_DEG], ["right_turn", "left_turn"], "straight_on"
+    )
+    ids = sign * (np.column_stack([from_way, via, to_way]) + 1)
+    for (from_id, via_id, to_id), name in zip(ids.tolist(), names, strict=True):
+        members = [("w", from_id, "from"), ("n", via_id, "via"), ("w", to_id, "to")]
+        yield members, {"type": "restriction", "restriction": f"no_{name}"}

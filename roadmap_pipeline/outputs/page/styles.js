@@ -1,0 +1,110 @@
+// How each layer is drawn, and the colourings of the roads.
+
+const byZoom = (far, near) => ["interpolate", ["exponential", 1.4], ["zoom"], 11, far, 18, near];
+const distinct = (name) => ["to-color", ["at", ["%", ["abs", ["get", name]], config.distinct.length], ["literal", config.distinct]]];
+const colourOf = (name) => packed.get(name)?.dataset.colour;
+const UNKNOWN = "#aab2ba";
+
+const line = (colour, far, near, opacity = 1) => ({
+  type: "line",
+  layout: { "line-cap": "round", "line-join": "round" },
+  paint: { "line-color": colour, "line-width": byZoom(far, near), "line-opacity": opacity },
+});
+
+const dot = (colour, far, near, outline = 0) => ({
+  type: "circle",
+  paint: {
+    "circle-color": colour,
+    "circle-radius": byZoom(far, near),
+    "circle-stroke-color": "#fff",
+    "circle-stroke-width": byZoom(0, outline),
+  },
+});
+
+const arrows = (minzoom, filter = true) => ({
+  type: "symbol",
+  minzoom,
+  filter,
+  layout: {
+    "symbol-placement": "line",
+    "symbol-spacing": 110,
+    "icon-image": "arrow",
+    "icon-size": byZoom(0.55, 1),
+    "icon-allow-overlap": true,
+    "icon-ignore-placement": true,
+  },
+});
+
+/** From the bottom up. `title` heads a feature's evidence, and `reads` are the columns that `parts` use. */
+const STYLES = {
+  areas: { title: "Open area", shape: "Polygon", parts: [{ type: "fill", paint: { "fill-color": colourOf("areas"), "fill-opacity": 0.45 } }] },
+  traces: { title: "Trace", shape: "LineString", parts: [{ type: "line", paint: { "line-color": colourOf("traces"), "line-opacity": 0.16 } }] },
+  reference: { title: "Reference road", shape: "LineString", parts: [line(colourOf("reference"), 3, 16, 0.8)] },
+  findings: { title: "Finding", shape: "LineString", parts: [line(colourOf("findings"), 5, 22, 0.4)] },
+  clusters: { title: "Fix in a cluster", shape: "Point", reads: ["cluster"], parts: [dot(distinct("cluster"), 1, 3.5)] },
+  edges: {
+    title: "Road",
+    shape: "LineString",
+    reads: ["direction", "median_speed_kmh", "passes", "confidence"],
+    parts: [line("#fff", 1.5, 9), line(UNKNOWN, 1, 6), arrows(14.5, ["!=", ["get", "direction"], config.directions[0][0]])],
+  },
+  strokes: { title: "Stroke", shape: "LineString", reads: ["stroke"], parts: [line(distinct("stroke"), 1.2, 4), arrows(15)] },
+  lanes: { title: "Lane", shape: "LineString", reads: ["lane"], parts: [line(distinct("lane"), 0.3, 3.5), arrows(18)] },
+  junctions: { title: "Junction", shape: "Point", parts: [{ ...dot(colourOf("junctions"), 0.5, 5.5, 1.5), minzoom: 13 }] },
+  lane_changes: { title: "Lane change", shape: "Point", parts: [dot(colourOf("lane_changes"), 0.5, 3, 1)] },
+};
+const ROAD_PART = "edges-1";
+
+/** The colourings by a number. `stops` gets the known values in order, and gives one for each colour. */
+const RAMPS = {
+  speed: { column: "median_speed_kmh", unit: "Median speed, km/h", stops: evenStops },
+  traffic: { column: "passes", unit: "Passes, both ways", stops: growingStops },
+  confidence: { column: "confidence", unit: "Confidence that the road is there", stops: () => [0, 0.25, 0.5, 0.75, 1] },
+};
+
+function evenStops(values) {
+  const step = 5 * Math.max(1, Math.ceil(values[Math.floor(0.98 * values.length)] / 5 / (config.ramp.length - 1)));
+  return config.ramp.map((_, index) => index * step);
+}
+
+function growingStops(values) {
+  const factor = Math.max(2, Math.round(values.at(-1) ** (1 / (config.ramp.length - 1))));
+  return config.ramp.map((_, index) => factor ** index);
+}
+
+/** The roads' colour under a theme, and the elements of its legend. */
+function colouring(theme, columns) {
+  if (theme === "direction") {
+    return {
+      colour: ["match", ["get", "direction"], ...config.directions.flat(), UNKNOWN],
+      legend: config.directions.map(([label, colour]) => element("div", {}, painted("i", colour), label)),
+    };
+  }
+  const { column, unit, stops } = RAMPS[theme];
+  const ticks = stops(columns[column].filter((value) => value !== null).sort((a, b) => a - b));
+  const ramp = ["interpolate", ["linear"], ["get", column], ...ticks.flatMap((tick, index) => [tick, config.ramp[index]])];
+  return {
+    colour: ["case", ["==", ["typeof", ["get", column]], "number"], ramp, UNKNOWN],
+    legend: [
+      unit,
+      painted("div", `linear-gradient(to right, ${config.ramp})`, "ramp"),
+      element("div", { className: "ticks" }, ...ticks.map((tick) => element("span", {}, tick.toLocaleString("en")))),
+    ],
+  };
+}
+
+function painted(tag, background, className = "") {
+  const made = element(tag, { className });
+  made.style.background = background;
+  return made;
+}
+
+/** Drawn here, since text symbols would need a glyph server. */
+function arrowIcon() {
+  const pen = element("canvas", { width: 32, height: 32 }).getContext("2d");
+  const head = new Path2D("M5 5 L28 16 L5 27 L10 16 Z");
+  Object.assign(pen, { strokeStyle: "#fff", fillStyle: "#1c2733", lineWidth: 4, lineJoin: "round" });
+  pen.stroke(head);
+  pen.fill(head);
+  return pen.getImageData(0, 0, 32, 32);
+}

@@ -1,0 +1,110 @@
+"""The figures and tables under the report's map. Each is empty if its stage was not run."""
+
+import json
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+
+from roadmap_pipeline.settings import Tables
+
+MAX_ROWS = 100
+MAX_CHARACTERS = 300
+"""A page is for looking at; the store and the exports hold every row and every name in full."""
+
+
+def shown(value: Any) -> str:
+    """A value as the page prints it."""
+    if isinstance(value, list | tuple):
+        value = ", ".join(map(str, value)) or None
+    if pd.isna(value):
+        return "\N{EN DASH}"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Integral) or (isinstance(value, Real) and (value % 1 == 0 or abs(value) >= 1000)):
+        return f"{value:,.0f}"
+    if isinstance(value, Real):
+        return f"{value:.3g}"
+    if isinstance(value, pd.Timestamp):
+        return f"{value:%Y-%m-%d %H:%M}"
+    text = str(value)
+    return text if len(text) <= MAX_CHARACTERS else text[:MAX_CHARACTERS] + "…"
+
+
+def headline(tables: Tables) -> dict[str, Any]:
+    """The few figures that say what was found, by what they count."""
+    edges = tables["inferred_map"]
+    figures = {
+        "km of road": round(edges["length_m"].sum() / 1000, 1),
+        "junctions": int((tables["nodes"]["degree"] > 2).sum()),
+    }
+    for name, label in {"traces": "traces", "lane_changes": "lane changes", "changes": "findings"}.items():
+        if count := len(tables.get(name, ())):
+            figures[label] = count
+    if edges["first_seen"].notna().any():
+        days = dict.fromkeys(
+            f"{day:%Y-%m-%d}" for day in (edges["first_seen"].min(), edges["last_seen"].max())
+        )
+        figures["driven"] = " to ".join(days)
+    return figures
+
+
+def findings(tables: Tables) -> dict[str, Any]:
+    """How many there are of each kind, and the first ones, in the order of the map's layer."""
+    if not len(tables.get("changes", ())):
+        return {}
+    table = tables["changes"].assign(kind=tables["changes"]["kind"].str.replace("_", " "))
+    return {"kinds": table["kind"].value_counts().to_dict(), "rows": table.head(MAX_ROWS).to_dict("records")}
+
+
+def accounting(tables: Tables) -> list[dict[str, Any]]:
+    """What became of every row read. It holds counts alone, so the privacy setting leaves it whole."""
+    if "raw_traces" not in tables or "dropped" not in tables:
+        return []
+    fixes, reasons = tables["raw_traces"], tables["dropped"]["reason"].value_counts()
+    read, stopped = len(fixes) + int(reasons.sum()), int(fixes["stopped"].sum())
+    rows = [(0, "Rows read", read), (1, "Dropped", int(reasons.sum()))]
+    rows += [(2, reason.replace("_", " ").capitalize(), count) for reason, count in reasons.items() if count]
+    rows += [(1, "Kept", len(fixes)), (2, "Standing still", stopped)]
+    if "split_traces" in tables:
+        used = len(tables["split_traces"])
+        rows += [(2, "Thinned out, alone or outside the dates", len(fixes) - stopped - used)]
+        rows += [(2, "Used for the map", used)]
+    if "matches" in tables:
+        rows += [(3, "Matched to an edge", int(tables["matches"]["edge_id"].notna().sum()))]
+    return [
+        {"depth": depth, "label": label, "count": n, "share": n / max(read, 1)} for depth, label, n in rows
+    ]
+
+
+def scores(tables: Tables) -> dict[str, Any]:
+    """The metrics, and the statement of what was compared."""
+    if not len(tables.get("evaluation_metrics", ())):
+        return {}
+    metrics = tables["evaluation_metrics"]
+    statements = tables["evaluation_scope"]["statement"] if "evaluation_scope" in tables else []
+    return {
+        "scope": " ".join(statements),
+        "metrics": dict(zip(metrics["metric"], metrics["value"], strict=True)),
+    }
+
+
+def lane_sections(tables: Tables) -> dict[str, int]:
+    """The number of sections with lanes, and without them for each reason."""
+    if "sections" not in tables:
+        return {}
+    return tables["sections"]["reason"].fillna("Lanes resolved").value_counts().head(MAX_ROWS).to_dict()
+
+
+def stage_settings(lineage: pd.DataFrame | None, *, private: bool) -> dict[str, dict[str, Any]]:
+    """Each stage's settings. Those of the reading may name vehicles, so a private report has none of them."""
+    if lineage is None or "settings" not in lineage:
+        return {}
+    stages = zip(lineage["stage"], map(json.loads, lineage["settings"]), strict=True)
+    return {stage: values for stage, values in stages if values and not (private and stage == "raw_traces")}
+
+
+def lineage(stages: pd.DataFrame | None) -> list[dict[str, Any]]:
+    if stages is None:
+        return []
+    return stages.filter(["stage", "version", "code_version", "created", "seconds"]).to_dict("records")

@@ -1,0 +1,43 @@
+"""The real programs that read the exports. Each skips its tests, with the reason, where it is missing."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+VALHALLA_ENV = Path(os.environ.get("VALHALLA_ENV", Path(__file__).parents[2] / ".venv-valhalla"))
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def valhalla_routes(pbf, trips):
+    """Build tiles from `pbf`, and give the summary of the shortest route of each trip, or None."""
+    programs = VALHALLA_ENV / "bin"
+    if not (programs / "valhalla_build_tiles").exists():
+        pytest.skip(f"needs pyvalhalla in {VALHALLA_ENV}, with Python 3.12 or later; .ci/run sets it up")
+    environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+    script = Path(__file__).with_name("valhalla_routes.py")
+    done = run(programs / "python", "-I", script, pbf, input=json.dumps(trips), env=environment)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def sumo(program, *arguments):
+    home = pytest.importorskip("sumo", reason="needs the package eclipse-sumo").SUMO_HOME
+    return run(Path(home) / "bin" / program, *arguments, env=os.environ | {"SUMO_HOME": home})
+
+
+def netconvert(configuration):
+    """The root of the network that netconvert builds."""
+    sumo("netconvert", "-c", configuration)
+    return ElementTree.parse(configuration.with_suffix(".net.xml")).getroot()
+
+
+def osmnx():
+    return pytest.importorskip("osmnx", reason="needs the package osmnx")
