@@ -17,5 +17,9 @@ class TooLittleDataError(RoadmapError):
     """The traces are too few or too short to show a road."""
 
 
+class OutputError(RoadmapError):
+    """A result cannot be written where, or in the form, that it was asked for."""
+
+
 class StoreError(RoadmapError):
     """The workspace's store cannot be read or written."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.kernels import inner_kernel
 
 COLUMN = 1 << 32
 """A cell's key is `column * COLUMN + row`, so a column's cells are neighbours in key order."""
@@ -29,7 +29,7 @@ def grid_of(xy: np.ndarray, cell_m: float) -> Grid:
     return Grid(keys[order], order, float(cell_m))
 
 
-@kernel
+@inner_kernel
 def first_at_least(keys: np.ndarray, key: int) -> int:
     """`np.searchsorted` for one key; it compiles in a fraction of the time."""
     low, high = 0, len(keys)
@@ -42,7 +42,7 @@ def first_at_least(keys: np.ndarray, key: int) -> int:
     return low
 
 
-@kernel
+@inner_kernel
 def column_span(grid: Grid, x: float, y: float, shift: int) -> tuple[int, int]:
     """The slice of `grid.order` for three cells around (x, y), `shift` columns to the east.
 

@@ -1,5 +1,6 @@
 """How per-fix loops are compiled, and spread over the cores."""
 
+import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
+
+log = logging.getLogger(__name__)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -15,9 +19,34 @@ CHUNKS_PER_THREAD = 4
 """Chunks differ in cost; a few per thread keep every core busy to the end."""
 
 
+class _CompileNotice(event.Listener):
+    """Says once why the first run is slow."""
+
+    told = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.told:
+            self.told = True
+            log.info("Compiling kernels. This happens once after an install and takes about half a minute.")
+
+    def on_end(self, _: event.Event) -> None:
+        """Nothing to say."""
+
+
+event.register("numba:compile", _CompileNotice())
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and cache it. It releases the GIL, so threads run it in parallel."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inner_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, and so need not count references to the arrays it passes on.
+
+    Counting is atomic, and costs more than the work in a small function called once a fix.
+    """
+    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
 
 
 def thread_count() -> int:

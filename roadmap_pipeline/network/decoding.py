@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.kernels import inner_kernel
 from roadmap_pipeline.network.heap import CAPACITY, pop, push
 
-BEAM = 6.0
+BEAM = 4.5
 """States this much worse than a fix's best are given up."""
 TURN_COST = 0.5
 """Of a right-angle turn."""
@@ -20,6 +20,9 @@ U_TURN_COST = 4.0
 BACKING = 2.0
 """A metre against the direction of travel, which noise causes, costs this many metres of detour."""
 OFF = -1
+CANDIDATES = 5
+OFF_ROAD = 2 * CANDIDATES
+"""The last state."""
 
 
 class Roads(NamedTuple):
@@ -60,15 +63,22 @@ class Search(NamedTuple):
     parent: np.ndarray
     origin: np.ndarray
     touched: np.ndarray
+    before: np.ndarray
+    """By state, as are the rest."""
+    after: np.ndarray
+    start: np.ndarray
+    direct: np.ndarray
 
 
 def new_search(roads: Roads) -> Search:
     parent, origin, touched = (np.zeros(len(roads.tail), np.int64) for _ in range(3))
     cost = np.full(len(roads.tail), np.inf)
-    return Search(np.zeros(CAPACITY), np.zeros(CAPACITY, np.int64), cost, parent, origin, touched)
+    heap = np.zeros(CAPACITY), np.zeros(CAPACITY, np.int64)
+    by_state = *np.zeros((2, OFF_ROAD + 1)), *np.zeros((2, OFF_ROAD + 1), np.int8)
+    return Search(*heap, cost, parent, origin, touched, *by_state)
 
 
-@kernel
+@inner_kernel
 def advance(
     roads: Roads,
     trellis: Trellis,
@@ -84,10 +94,10 @@ def advance(
     Costs exclude the emission at `fix`. `back` gets the state that a route starts from, and `direct`
     whether it stays on one arc; otherwise `search.parent` holds it. A state at minus infinity is not sought.
     """
-    keys, items, cost, parent, origin, touched = search
+    keys, items, cost, parent, origin, touched = search[:6]
     tail, leaving_bounds, leaving, tail_xy, departure, length_m, toll_per_m = roads
     arcs, along_m, emission = trellis.arc, trellis.along_m, trellis.emission
-    states, per_m = arcs.shape[1], trellis.detour_per_m[fix]
+    states, per_m = OFF_ROAD, trellis.detour_per_m[fix]
     x, y, credit = trellis.xy[fix, 0], trellis.xy[fix, 1], trellis.step_m[fix] * per_m
     best, least_emission = np.inf, np.inf
     for state in range(states):
@@ -135,7 +145,7 @@ def advance(
         cost[touched[slot]] = np.inf
 
 
-@kernel
+@inner_kernel
 def forward(
     roads: Roads, trellis: Trellis, search: Search, low: int, high: int, back: np.ndarray, jumped: np.ndarray
 ) -> tuple[float, int]:
@@ -145,9 +155,11 @@ def forward(
     U-turn at that fix; such states are marked by `jumped` with bit 2.
     """
     arcs, emission, toll_per_m = trellis.arc, trellis.emission, roads.toll_per_m
-    off = arcs.shape[1]
-    score, after, direct = np.zeros(off + 1), np.zeros(off + 1), np.zeros(off + 1, np.int8)
+    off = OFF_ROAD
+    score, after, direct = search.before, search.after, search.direct
     best = np.int64(0)
+    for state in range(off + 1):
+        after[state] = 0.0
     for fix in range(low, high):
         row = fix - low
         if row:
@@ -174,7 +186,7 @@ def forward(
     return score[best], best
 
 
-@kernel
+@inner_kernel
 def decode(
     roads: Roads,
     trellis: Trellis,
@@ -191,9 +203,8 @@ def decode(
     `entered` gets, last first, a row (fix, arc, how) for each arc entered on the way to a fix: how is 0
     at a node, 1 from off the graph and 2 by a U-turn at the fix before. Returns the rows needed.
     """
-    off = trellis.arc.shape[1]
-    before, after = np.zeros(off + 1), np.zeros(off + 1)
-    origin, direct = np.zeros(off + 1, np.int8), np.zeros(off + 1, np.int8)
+    off = OFF_ROAD
+    before, after, origin, direct = search.before, search.after, search.start, search.direct
     count, last = 0, len(entered) - 1
     for piece in range(len(bounds) - 2, -1, -1):
         low = bounds[piece]

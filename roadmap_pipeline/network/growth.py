@@ -41,9 +41,8 @@ def with_unexplained(graph: Graph, traffic: Traffic, max_doubt_m: float, salt: i
     bounds = run_bounds(np.cumsum(~continues))
     steps, first = np.diff(bounds), end[bounds[:-1]] - 1
     doubt_m = np.add.reduceat(doubt_m, bounds[:-1]) / steps
-    bustle = np.add.reduceat(traffic.bustle((track.xy[end] + track.xy[end - 1]) / 2), bounds[:-1]) / steps
-    strays = [np.where(placed[row], 0, traffic.bustle(track.xy[row])) for row in (first, first + steps)]
-    bustle = np.maximum(bustle, np.maximum(*strays))
+    middle = (track.xy[end] + track.xy[end - 1]) / 2
+    bustle = np.add.reduceat(traffic.bustle_at(middle, chord), bounds[:-1]) / steps
     lucky = draws(track.xy[first] + salt) * bustle < TRIED_AMONG * traffic.weight[first]
     tried = np.flatnonzero(lucky & (doubt_m < max_doubt_m))
     tried = tried[np.argsort(doubt_m[tried] / np.sqrt(steps[tried]), kind="stable")]

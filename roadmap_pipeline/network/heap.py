@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.kernels import inner_kernel
 
 CAPACITY = 1 << 14
 """A search is local; one whose frontier outgrows this stops widening."""
 
 
-@kernel
+@inner_kernel
 def push(keys: np.ndarray, items: np.ndarray, size: int, key: float, item: int) -> int:
     """Add an item; returns the new size."""
     if size == len(keys):
@@ -21,7 +21,7 @@ def push(keys: np.ndarray, items: np.ndarray, size: int, key: float, item: int) 
     return size + 1
 
 
-@kernel
+@inner_kernel
 def pop(keys: np.ndarray, items: np.ndarray, size: int) -> int:
     """Remove the least item, which is `items[0]`; returns the new size."""
     size -= 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.kernels import inner_kernel
 from roadmap_pipeline.network.graph import BEAD_M
 from roadmap_pipeline.network.heap import CAPACITY, pop, push
 
@@ -64,12 +64,12 @@ def new_reach(room: int) -> Reach:
     return Reach(np.zeros(room, np.int64), np.full(room, np.inf), np.zeros(CAPACITY), np.zeros(CAPACITY, np.int64))
 
 
-@kernel
+@inner_kernel
 def _slot(column: float, row: float, slots: int) -> int:
     return (int(np.floor(column)) * 73_856_093 + int(np.floor(row)) * 19_349_663) & (slots - 1)
 
 
-@kernel
+@inner_kernel
 def _add(beads: Beads, x: float, y: float, east: float, north: float) -> int:
     bead, slot = beads.count[0], _slot(x / CELL_M, y / CELL_M, len(beads.bucket))
     beads.xy[bead, 0], beads.xy[bead, 1], beads.axis[bead, 0], beads.axis[bead, 1] = x, y, east, north
@@ -78,7 +78,7 @@ def _add(beads: Beads, x: float, y: float, east: float, north: float) -> int:
     return bead
 
 
-@kernel
+@inner_kernel
 def _link(neighbours: np.ndarray, degree: np.ndarray, a: int, b: int) -> None:
     for slot in range(degree[a]):
         if neighbours[a, slot] == b:
@@ -89,7 +89,7 @@ def _link(neighbours: np.ndarray, degree: np.ndarray, a: int, b: int) -> None:
         degree[b] += 1
 
 
-@kernel
+@inner_kernel
 def _nearest(beads: Beads, x: float, y: float, east: float, north: float, radius_m: float, newest: int) -> int:
     """The nearest bead older than `newest`, or -1; past `SNAP_M` its road must run along (east, north)."""
     xy, axis, bucket, next_in_bucket = beads.xy, beads.axis, beads.bucket, beads.next_in_bucket
@@ -106,7 +106,7 @@ def _nearest(beads: Beads, x: float, y: float, east: float, north: float, radius
     return best
 
 
-@kernel
+@inner_kernel
 def _spread(beads: Beads, reach: Reach, start: int, goal: int, limit_m: float) -> int:
     """Reach the beads that could lie on a route of `limit_m` from `start` to `goal`; returns how many."""
     xy, neighbours, degree = beads.xy, beads.neighbours, beads.degree
@@ -129,7 +129,7 @@ def _spread(beads: Beads, reach: Reach, start: int, goal: int, limit_m: float) -
     return count
 
 
-@kernel
+@inner_kernel
 def _skew_m(east: float, north: float, degree: int, dx: float, dy: float, length_m: float) -> float:
     """How far a link (dx, dy) from a bead strays from the likely ways on: straight ahead, or square."""
     along_m, across_m = abs(east * dx + north * dy), abs(east * dy - north * dx)
@@ -138,7 +138,7 @@ def _skew_m(east: float, north: float, degree: int, dx: float, dy: float, length
     return min(along_m + BRANCH * length_m, across_m + (length_m if degree == 2 else 0.0))
 
 
-@kernel
+@inner_kernel
 def _lay(beads: Beads, start: int, x: float, y: float, newest: int) -> int:
     """A straight link from `start` to (x, y); returns its last bead."""
     x0, y0 = beads.xy[start, 0], beads.xy[start, 1]
@@ -154,7 +154,7 @@ def _lay(beads: Beads, start: int, x: float, y: float, newest: int) -> int:
     return start
 
 
-@kernel
+@inner_kernel
 def _bridge(beads: Beads, out: Reach, outs: int, home: Reach, homes: int) -> None:
     """Join the beads reached from one waypoint to those reached from the next, at the least cost."""
     xy, axis, degree = beads.xy, beads.axis, beads.degree
@@ -183,7 +183,7 @@ def _bridge(beads: Beads, out: Reach, outs: int, home: Reach, homes: int) -> Non
     _lay(beads, start, xy[end, 0], xy[end, 1], newest)
 
 
-@kernel
+@inner_kernel
 def lay_courses(
     beads: Beads, out: Reach, home: Reach, xy: np.ndarray, axis: np.ndarray, links: np.ndarray,
     waypoints: np.ndarray, bounds: np.ndarray,

@@ -13,10 +13,9 @@ from roadmap_pipeline.geometry.kernels import in_chunks
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import run_bounds, starts_run
-from roadmap_pipeline.network.decoding import OFF, Roads, Trellis, decode, new_search
+from roadmap_pipeline.network.decoding import CANDIDATES, OFF, Roads, Trellis, decode, new_search
 from roadmap_pipeline.network.graph import Graph
 
-CANDIDATES = 5
 ROAD_SIGMA_M = 3.0
 """Lanes and the error of a map's lines spread fixes this far even with no noise."""
 RADIUS_SIGMAS = 8.0

@@ -7,17 +7,19 @@ it, and with the fixes that it should hold and does not, as on a shortcut across
 
 import numpy as np
 
-from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.kernels import inner_kernel
 from roadmap_pipeline.geometry.runs import bounds_of, spread
 from roadmap_pipeline.inference.sampling import draws
 from roadmap_pipeline.network.decoding import Roads, Search, Trellis, forward, new_search
+from roadmap_pipeline.network.matching import INDEPENDENT_M, OFF_ROAD_COST_PER_M, OFF_ROAD_FIX_COST
 from roadmap_pipeline.network.traffic import Traffic
 
 TESTED_PASSES = 10
 MARGIN_M = 100.0
-PRICE_PER_M = 0.012
+BASE_PASSES = 0.3
+DEAD_END_M = 30.0
 NODE_PRICE_M = 30.0
-STRAY_SHARE = 0.1
+STRAY_SHARE = 0.06
 EMPTY_PRICE = 1.0
 
 
@@ -44,17 +46,21 @@ def needed_edges(traffic: Traffic) -> np.ndarray:
 
 def _price(traffic: Traffic) -> np.ndarray:
     lines, passes, edges = traffic.graph.lines, traffic.match.passes, len(traffic.graph)
-    bustle = np.bincount(lines.line, traffic.bustle(lines.xy, lines.line), edges) / np.diff(lines.bounds)
+
     first, last = passes["first"].to_numpy(), passes["last"].to_numpy()
     odometer_m = np.cumsum(traffic.track.step_m)
     step_m = np.maximum(odometer_m[last] - odometer_m[first], 1) / np.maximum(last - first, 1)
     expected = np.bincount(passes["edge"], (passes["to_m"] - passes["from_m"]).abs() / step_m * traffic.weight[first], edges)
     held = np.bincount(traffic.matched("edge"), traffic.weight[traffic.on_road], edges)
     missing = np.maximum(np.sqrt(expected) - np.sqrt(held), 0) ** 2
-    return PRICE_PER_M * (lines.length_m + NODE_PRICE_M) * (1 + STRAY_SHARE * bustle) + EMPTY_PRICE * missing
+    per_step_m = np.bincount(passes["edge"], 1 / np.maximum(step_m, INDEPENDENT_M), edges) / np.maximum(np.bincount(passes["edge"], minlength=edges), 1)
+    pass_worth_per_m = OFF_ROAD_COST_PER_M + OFF_ROAD_FIX_COST * per_step_m
+    dead_end = (traffic.graph.degree[traffic.graph.ends] == 1).sum(1)
+    length_m = lines.length_m + NODE_PRICE_M + DEAD_END_M * dead_end
+    return length_m * pass_worth_per_m * (BASE_PASSES + STRAY_SHARE * traffic.bustle) + EMPTY_PRICE * missing
 
 
-@kernel
+@inner_kernel
 def _close_spare(
     roads: Roads, trellis: Trellis, search: Search, order: np.ndarray, bounds: np.ndarray, low: np.ndarray,
     high: np.ndarray, price: np.ndarray, back: np.ndarray, jumped: np.ndarray,

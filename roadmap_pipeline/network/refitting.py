@@ -15,7 +15,7 @@ from roadmap_pipeline.geometry.runs import spread, starts_run
 from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.traffic import Traffic
 
-TURNING_COST = 6.0
+TURNING_COST = 4.0
 """Per radian. Being linear, it removes zigzags and leaves a corner sharp."""
 GENTLE_RAD = 0.03
 """Below this turn at a bead, the cost is quadratic, so that curves come out smooth."""
@@ -25,6 +25,7 @@ NODE_MOVE_SIGMA_M = 15.0
 FULL_VOTES = 8.0
 OUTLIER_SIGMAS = 2.0
 SOLVES = 2
+SHARP_RAD = 0.2
 
 
 def refitted(traffic: Traffic, keep: np.ndarray) -> Graph:
@@ -47,7 +48,8 @@ def refitted(traffic: Traffic, keep: np.ndarray) -> Graph:
     fit = data.T @ sparse.diags_array(weight[vertex]) @ data + sparse.diags_array(damping)
     move = np.zeros(data.shape[1])
     for _ in range(SOLVES):
-        stiffness = TURNING_COST / np.hypot(turn_rad + bending @ move, GENTLE_RAD)
+        bend_rad = np.hypot(turn_rad + bending @ move, GENTLE_RAD)
+        stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD)
         system = (fit + bending.T @ sparse.diags_array(stiffness) @ bending).tocsc()
         target = data.T @ (weight * offset_m)[vertex] - bending.T @ (stiffness * turn_rad)
         move = splu(system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1, options={"SymmetricMode": True}).solve(target)

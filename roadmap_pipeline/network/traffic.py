@@ -5,6 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.nearest import LineIndex, Nearest
+from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.decoding import Trellis
 from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.matching import Match, Matcher, Track, road_sigma_m
@@ -14,7 +17,13 @@ PRIOR_FIXES = 10.0
 MEAN_TO_SIGMA = 1.25
 RARE_TOLL_PER_M = 0.003
 CONTRAFLOW_TOLL_PER_M = 0.004
-BUSY_SIGMAS = 5.0
+BUSY_SIGMAS = 4.0
+BUSY_POWER = 2.0
+BUSY_REACH_M = 150.0
+ACROSS_SHARE = 0.3
+RIVAL_TOLL_PER_M = 0.01
+RIVAL_M = 40.0
+PROBE_M = 30.0
 
 
 @dataclass(frozen=True)
@@ -80,13 +89,57 @@ class Traffic:
         passes = np.where((cosine < 0)[:, None], passes[:, ::-1], passes)
         share = (passes + 1) / (passes.sum(1, keepdims=True) + 2)
         toll_per_m = RARE_TOLL_PER_M / (1 + passes / 2) + CONTRAFLOW_TOLL_PER_M * np.maximum(1 - 2 * share, 0)
+        rivalry = np.vstack([self.rivalry, [0, 0]])[twin]
+        toll_per_m += RIVAL_TOLL_PER_M * np.where((cosine < 0)[:, None], rivalry[:, ::-1], rivalry)
         return np.append(self.sigma_m, self.matcher.usual_sigma_m)[twin], toll_per_m.ravel()
 
-    def bustle(self, xy: np.ndarray, apart_from: np.ndarray | None = None) -> np.ndarray:
+    @cached_property
+    def _coarse(self) -> Polylines:
+        return self.graph.lines.resampled(PROBE_M)
+
+    @cached_property
+    def _surroundings(self) -> LineIndex:
+        return LineIndex(self._coarse, BUSY_REACH_M)
+
+    @cached_property
+    def _beside(self) -> tuple[np.ndarray, Nearest, np.ndarray]:
+        """For probes along each edge: the edge, the other edges near, and the cosines between them."""
+        lines = self._coarse
+        start, end, edge = lines.xy[lines.segments], lines.xy[lines.segments + 1], lines.line[lines.segments]
+        near, cosine = self._around((start + end) / 2, unit(end - start))
+        near.line[near.line == edge[:, None]] = -1
+        return edge, near, cosine
+
+    def _around(self, xy: np.ndarray, direction: np.ndarray) -> tuple[Nearest, np.ndarray]:
+        near = self._surroundings.nearest(xy, 8)
+        return near, near.east * direction[:, :1] + near.north * direction[:, 1:]
+
+    def _bustle(self, near: Nearest, cosine: np.ndarray) -> np.ndarray:
+        sigmas = np.abs(near.offset_m) / np.append(self.sigma_m, 1)[near.line]
+        fading = (ACROSS_SHARE + (1 - ACROSS_SHARE) * cosine**2) / (1 + (sigmas / BUSY_SIGMAS) ** BUSY_POWER)
+        return (np.append(self.passes, 0)[near.line] * fading).max(1)
+
+    def bustle_at(self, xy: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """The passes of the busiest road near each point, fading with distance: what strays come from."""
-        near = self.matcher.index.nearest(xy, 4)
-        fading = 1 / (1 + (near.offset_m / (BUSY_SIGMAS * np.append(self.sigma_m, 1)[near.line])) ** 4)
-        passes = np.append(self.passes, 0)[near.line] * fading
-        if apart_from is not None:
-            passes[near.line == apart_from[:, None]] = 0
-        return passes.max(1, initial=0)
+        return self._bustle(*self._around(xy, direction))
+
+    @cached_property
+    def bustle(self) -> np.ndarray:
+        """The same along each edge, of the other edges."""
+        edge, near, cosine = self._beside
+        return np.bincount(edge, self._bustle(near, cosine)) / np.bincount(edge)
+
+    @cached_property
+    def rivalry(self) -> np.ndarray:
+        """By edge and direction, from 0 to 1: how far traffic that way prefers a road alongside."""
+        edge, near, cosine = self._beside
+        lines = self.graph.lines
+        alongside = (np.abs(near.offset_m) < RIVAL_M) & (np.abs(cosine) > 0.85)
+        alongside &= (near.along_m > 0) & (near.along_m < np.append(self._coarse.length_m, 0)[near.line] - 0.01)
+        passes = np.vstack([self.arc_passes, [0, 0]])
+        columns = []
+        for backward in (0, 1):
+            rival = (passes[near.line, (cosine < 0) ^ backward] * alongside).max(1)
+            own = passes[edge, backward]
+            columns.append(np.bincount(edge, np.maximum(rival - own, 0) / (rival + own + 2)) / np.bincount(edge))
+        return np.column_stack(columns)

@@ -27,7 +27,7 @@ def split_traces(tables: Tables, settings: SplitSettings) -> dict[str, pd.DataFr
     wanted = np.ones(len(raw), bool) if np.isnan(start_s) else (time_s >= start_s) & (time_s <= end_s)
     if settings.drop_stopped:
         wanted &= ~raw["stopped"].to_numpy()
-    fix = np.flatnonzero(_thinned(xy, starts_run(trace), wanted, settings.min_step_m))
+    fix = np.flatnonzero(thinned(xy, starts_run(trace), wanted, settings.min_step_m))
     after_gap = np.diff(np.cumsum(_follows_gap(xy, time_s, settings.max_gap_s))[fix]) > 0
 
     xy = xy[fix]
@@ -82,7 +82,7 @@ def _follows_gap(xy: np.ndarray, time_s: np.ndarray, max_gap_s: float | None) ->
 
 
 @kernel
-def _thinned(xy: np.ndarray, starts_trace: np.ndarray, wanted: np.ndarray, min_step_m: float) -> np.ndarray:
+def thinned(xy: np.ndarray, starts_trace: np.ndarray, wanted: np.ndarray, min_step_m: float) -> np.ndarray:
     """The wanted fixes that lie at least `min_step_m` from the last one kept of their trace."""
     keep = wanted.copy()
     last = -1
