@@ -10,7 +10,7 @@ import shapely
 from roadmap_pipeline.lanes import edges
 from roadmap_pipeline.lanes.allocation import allocate_fixes
 from roadmap_pipeline.lanes.carriageways import Carriageway, find_carriageways
-from roadmap_pipeline.lanes.chains import chains_of_lines, chains_of_map, ways_of
+from roadmap_pipeline.lanes.chains import Chain, both_ways, chains_of_map, ways_of
 from roadmap_pipeline.lanes.changes import agreement_table, change_table, movement_table, step_table
 from roadmap_pipeline.lanes.resolution import TOO_FEW
 from roadmap_pipeline.lanes.samples import Samples, sample_traces
@@ -35,19 +35,25 @@ def build_lanes(
     """
     raw, ways = tables["raw_traces"], ways_of(tables["inferred_map"])
     if reference_lines is None:
-        chains = list(chains_of_map(ways, tables["turns"], settings.min_vehicles))
+        roads = ways.geometry.to_numpy()[
+            np.argsort(-ways["passes"] * shapely.length(ways.geometry.to_numpy()), kind="stable")
+        ]
     else:
         placed = reference_lines.to_crs(ways.crs) if ways.crs and reference_lines.crs else reference_lines
-        chains = list(chains_of_lines(placed.geometry))
+        roads = both_ways(placed.geometry)
     fix = _fixes_in_period(raw, tables["period"])
     fitted_trace = ~tables["traces"]["vehicle_type"].isin(settings.unfitted_types).to_numpy()
-    everywhere = why_no_lanes(raw, fix, fitted_trace, chains, settings)
+    everywhere = why_no_lanes(raw, fix, fitted_trace, roads, settings)
     ways["reason"] = everywhere or (TOO_FEW if reference_lines is None else OFF_THE_LINES)
 
     carriageways: list[Carriageway] = []
-    if chains and not everywhere:
+    if not everywhere:
         samples, nodes = sample_traces(raw, fix, fitted_trace), tables["nodes"]
         junction_xy = shapely.get_coordinates(nodes.geometry[nodes["degree"] > 2])
+        if reference_lines is None:
+            chains = chains_of_map(ways, tables["matches"], samples, settings.min_vehicles)
+        else:
+            chains = (Chain(shapely.get_coordinates(line)) for line in roads)
         for chain, found in find_carriageways(chains, samples, junction_xy, settings):
             if isinstance(found, str):
                 ways.loc[chain.ways, "reason"] = found

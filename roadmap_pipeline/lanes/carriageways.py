@@ -10,7 +10,7 @@ from roadmap_pipeline.lanes.chains import Chain
 from roadmap_pipeline.lanes.decoding import decode_tracks
 from roadmap_pipeline.lanes.frame import STATION_M, ReferenceLine, Visits, visits_to
 from roadmap_pipeline.lanes.jenks import jenks_centres
-from roadmap_pipeline.lanes.reference import NEAR_M, fit_reference_line
+from roadmap_pipeline.lanes.reference import NEAR_M, driven_parts, fit_reference_line
 from roadmap_pipeline.lanes.resolution import TOO_FEW, TOO_NOISY, lane_spread_m
 from roadmap_pipeline.lanes.ridges import ridge_centres
 from roadmap_pipeline.lanes.samples import Samples
@@ -18,6 +18,8 @@ from roadmap_pipeline.lanes.settings import LaneSettings
 
 MIN_SECTION_M = 20.0
 """Junctions and changes of lane count that lie closer together share one cut."""
+CORNER_DEG, CORNER_M = 40.0, 10.0
+"""A corner turns this far between the places this near before and after."""
 
 
 @dataclass(frozen=True)
@@ -36,17 +38,18 @@ class Carriageway:
 def find_carriageways(
     chains: Iterable[Chain], samples: Samples, junction_xy: np.ndarray, settings: LaneSettings
 ) -> Iterator[tuple[Chain, Carriageway | str]]:
-    """Each chain's carriageway, or the reason why it has none.
+    """For each driven part of each chain, its carriageway or the reason why it has none.
 
     A carriageway takes its samples away from later chains, so a road that the map draws twice is found once.
     """
     free = np.ones(len(samples), bool)
     for chain in chains:
-        line = fit_reference_line(chain.xy, samples, free, settings.min_vehicles, grow=len(chain.ways) > 0)
-        found = TOO_FEW if line is None else _carriageway(line, samples, free, junction_xy, settings)
-        if isinstance(found, Carriageway):
-            free[found.visits.sample] = False
-        yield chain, found
+        for part in driven_parts(chain.xy, samples, free):
+            line = fit_reference_line(part, samples, free, settings.min_vehicles, grow=len(chain.ways) > 0)
+            found = TOO_FEW if line is None else _carriageway(line, samples, free, junction_xy, settings)
+            if isinstance(found, Carriageway):
+                free[found.visits.sample] = False
+            yield chain, found
 
 
 def with_cuts(cuts: np.ndarray, candidates: np.ndarray) -> np.ndarray:
@@ -70,22 +73,37 @@ def _carriageway(
     if spread_m > settings.max_spread_m:
         return TOO_NOISY
 
-    along_m, offset_m = line.locate(junction_xy)
+    along_m, offset_m = line.locate(junction_xy, np.zeros_like(junction_xy))
     at_junction = line.station_at(np.sort(along_m[np.abs(offset_m) < 1.5 * NEAR_M]))
     junctions = with_cuts(np.array([0, len(line)]), at_junction)
-    visits, track = _in_lanes(visits, centres, samples, settings)
+    corner = _corners(line, at_junction)
+    visits, track = _in_lanes(visits, centres, corner, samples, settings)
     if settings.lane_method == "jenks" and len(visits):
         centres = jenks_centres(visits[samples.fitted[visits.sample]], junctions, settings)
         starts = starts_run(visits.visit, np.searchsorted(junctions, visits.station, side="right"))
-        visits, track = _in_lanes(replace(visits, visit=np.cumsum(starts)), centres, samples, settings)
+        visits, track = _in_lanes(
+            replace(visits, visit=np.cumsum(starts)), centres, corner, samples, settings
+        )
     return Carriageway(line, centres, junctions, spread_m, visits, track) if len(visits) else TOO_FEW
 
 
+def _corners(line: ReferenceLine, at_junction: np.ndarray) -> np.ndarray:
+    """The stations at which the line turns sharply through a junction."""
+    turned_deg = np.abs(line.heading_at(line.along_m + CORNER_M) - line.heading_at(line.along_m - CORNER_M))
+    away_m = np.abs(line.along_m[:, None] - line.along_m[at_junction]).min(axis=1, initial=np.inf)
+    return (turned_deg > CORNER_DEG) & (away_m < 2 * CORNER_M)
+
+
 def _in_lanes(
-    visits: Visits, centres: np.ndarray, samples: Samples, settings: LaneSettings
+    visits: Visits, centres: np.ndarray, corner: np.ndarray, samples: Samples, settings: LaneSettings
 ) -> tuple[Visits, np.ndarray]:
-    """The samples in a lane, and their tracks. A visit ends where it leaves the lanes or its track is renamed."""
+    """The samples in a lane, and their tracks.
+
+    A visit ends where it leaves the lanes, where its track is renamed, and where it takes another lane in a
+    junction's corner: choosing a lane while turning is no lane change.
+    """
     track = decode_tracks(visits, centres, samples, settings)
+    track[starts_run(track) & ~starts_run(visits.visit) & corner[visits.station]] = -1
     starts = starts_run(visits.visit, track >= 0)
     step_m = np.abs(np.diff(centres[visits.station, track]))
     starts[1:] |= (np.diff(track) != 0) & (step_m < settings.lane_width_m / 2)

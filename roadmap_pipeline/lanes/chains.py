@@ -9,19 +9,18 @@ import pandas as pd
 import shapely
 from scipy.cluster.hierarchy import DisjointSet
 
-from roadmap_pipeline.geometry.angles import heading_of, turn_deg
+from roadmap_pipeline.geometry.angles import turn_deg
 from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.lanes.samples import Samples
 
-MAX_TURN_DEG = 45.0
-"""A sharper movement leaves the road."""
-END_M = 12.0
-"""An edge's direction at a node is taken over this length, past the kink that a node often has."""
+MAX_TURN_DEG, TURN_SAMPLES = 60.0, 12
+"""Vehicles that turn more sharply, between this many samples before and after a node, leave the road."""
 
 
 class Chain(NamedTuple):
     xy: np.ndarray
     """A rough line in the direction of travel."""
-    ways: np.ndarray
+    ways: np.ndarray = np.empty(0, np.int64)
     """Its rows in the table of ways; none for a user's line."""
 
 
@@ -45,10 +44,12 @@ def way_of(ways: pd.DataFrame, edge_id: pd.Series, forward: pd.Series) -> np.nda
     )
 
 
-def chains_of_map(ways: gpd.GeoDataFrame, turns: pd.DataFrame, min_passes: int) -> Iterator[Chain]:
+def chains_of_map(
+    ways: gpd.GeoDataFrame, matches: pd.DataFrame, samples: Samples, min_passes: int
+) -> Iterator[Chain]:
     """The chains with at least `min_passes` on some edge, those with the most distance driven first."""
     lines, passes = Polylines.from_shapely(ways.geometry.to_numpy()), ways["passes"].to_numpy()
-    following = _links(lines, ways, turns)
+    following = _links(_movements(ways, matches, samples), len(ways))
     chains = []
     for first in np.setdiff1d(np.arange(len(ways)), list(following.values())).tolist():
         chain = [first]
@@ -60,28 +61,42 @@ def chains_of_map(ways: gpd.GeoDataFrame, turns: pd.DataFrame, min_passes: int) 
         yield Chain(lines.take(members).xy, members)
 
 
-def chains_of_lines(lines: gpd.GeoSeries) -> Iterator[Chain]:
+def both_ways(lines: gpd.GeoSeries) -> np.ndarray:
     """A user's lines, joined where they meet end to end, in both directions and longest first."""
     merged = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines.to_numpy())))
-    for line in sorted(merged, key=lambda line: -line.length):
-        for step in (1, -1):
-            yield Chain(shapely.get_coordinates(line)[::step], np.empty(0, np.int64))
+    merged = merged[np.argsort(-shapely.length(merged), kind="stable")]
+    return np.column_stack([merged, shapely.reverse(merged)]).ravel()
 
 
-def _links(lines: Polylines, ways: pd.DataFrame, turns: pd.DataFrame) -> dict[int, int]:
-    """Each way's successor. Busy, straight movements are linked first, and a ring stays open at one node."""
-    source = way_of(ways, turns["from_edge"], turns["from_forward"])
-    target = way_of(ways, turns["to_edge"], turns["to_forward"])
-    end_m = lines.length_m[source]
-    arrives = lines.point_at(source, end_m) - lines.point_at(source, end_m - END_M)
-    leaves = lines.point_at(target, np.full(len(target), END_M)) - lines.xy[lines.bounds[target]]
-    straightness = 1 - np.abs(turn_deg(heading_of(*arrives.T), heading_of(*leaves.T))) / MAX_TURN_DEG
-    merit = np.where((source >= 0) & (target >= 0), straightness * np.sqrt(turns["passes"].to_numpy()), 0)
-    order = np.argsort(-merit, kind="stable")[: np.count_nonzero(merit > 0)]
+def _movements(ways: pd.DataFrame, matches: pd.DataFrame, samples: Samples) -> pd.DataFrame:
+    """The pairs of ways that traffic goes straight on between: the smooth and busy ones first.
 
+    The vehicles' own paths decide, since a map's lines are least true at its nodes.
+    """
+    way = way_of(ways, matches["edge_id"], matches["forward"])
+    way, fix = way[way >= 0], matches["fix"].to_numpy()[way >= 0]
+    step = np.flatnonzero(np.diff(way))
+    left, entered = (samples.sample_at(fix[step + shift]) for shift in (0, 1))
+    before, after = (left - TURN_SAMPLES).clip(0), (entered + TURN_SAMPLES).clip(0, len(samples) - 1)
+    steps = {
+        "source": way[step],
+        "target": way[step + 1],
+        "turn_deg": np.abs(turn_deg(samples.heading_deg[before], samples.heading_deg[after])),
+        "swerve_deg": samples.swerve_deg[entered],
+    }
+    through = (samples.piece[before] == samples.piece[after]) & (entered - left < 4 * TURN_SAMPLES)
+    pairs = pd.DataFrame(steps)[through].groupby(["source", "target"])
+    movements = pairs.median().assign(passes=pairs.size()).reset_index()
+    movements["merit"] = np.log1p(movements["passes"]) / (1 + movements["swerve_deg"])
+    straight = movements[movements["turn_deg"] < MAX_TURN_DEG]
+    return straight.sort_values("merit", ascending=False, kind="stable")
+
+
+def _links(movements: pd.DataFrame, way_count: int) -> dict[int, int]:
+    """Each way's successor, taken in the order of the movements. A ring stays open at one node."""
     following: dict[int, int] = {}
-    followed, joined = set(), DisjointSet(range(len(ways)))
-    for way, successor in zip(source[order].tolist(), target[order].tolist(), strict=True):
+    followed, joined = set(), DisjointSet(range(way_count))
+    for way, successor in movements[["source", "target"]].to_numpy().tolist():
         if way not in following and successor not in followed and joined.merge(way, successor):
             following[way] = successor
             followed.add(successor)

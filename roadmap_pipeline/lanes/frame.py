@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +53,22 @@ class ReferenceLine:
     def station_at(self, along_m: np.ndarray) -> np.ndarray:
         return np.rint(along_m * ((len(self) - 1) / self.along_m[-1])).astype(np.int64)
 
-    def locate(self, xy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Distance along, and offset to the right; the offset is infinite out of reach and past the ends."""
-        found = LineIndex(self.polyline, REACH_M).nearest(xy)
-        along_m = found.along_m[:, 0]
+    def locate(self, xy: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Distance along, and offset to the right; the offset is infinite out of reach and past the ends.
+
+        Where the line doubles back, a point belongs to the nearest part that does not run against its `direction`.
+        """
+        turned_deg = np.cumsum(np.abs(np.diff(self.heading_at(self.along_m))))
+        cuts = run_bounds(turned_deg // 90)
+        parts = Polylines.from_arrays([self.xy[low : high + 1] for low, high in pairwise(cuts)])
+        found = LineIndex(parts, REACH_M).nearest(xy, min(len(parts), 3))
+        usable = (found.along_m > 0) & (found.along_m < parts.length_m[found.line] - 0.01)
+        usable[:, 0] = True
+        usable &= found.east * direction[:, :1] + found.north * direction[:, 1:] >= 0
+        best = np.arange(len(xy)), usable.argmax(axis=1)
+        along_m = found.along_m[best] + self.along_m[cuts[found.line[best]]].astype(np.float32)
         inside = (along_m > 0) & (along_m < self.along_m[-1] - 0.01)
-        return along_m, np.where(inside, found.offset_m[:, 0], np.inf)
+        return along_m, np.where(inside, found.offset_m[best], np.inf)
 
     def heading_at(self, along_m: np.ndarray) -> np.ndarray:
         return np.interp(along_m, self.along_m, np.unwrap(heading_of(*self.tangent.T), period=360))
@@ -95,7 +106,7 @@ class Maneuvers(NamedTuple):
 
 def visits_to(line: ReferenceLine, samples: Samples, sample: np.ndarray) -> Visits:
     """Those of the samples, given in order, that travel along the line or are parked beside it."""
-    along_m, offset_m = line.locate(samples.xy[sample])
+    along_m, offset_m = line.locate(samples.xy[sample], samples.direction(sample))
     near = np.isfinite(offset_m)
     sample, along_m, offset_m = sample[near], along_m[near], offset_m[near]
     parked = samples.parked[sample]

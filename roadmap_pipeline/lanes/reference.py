@@ -5,10 +5,11 @@ shifts between lanes or a lane is added.
 """
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import find_objects, gaussian_filter1d, label, maximum_filter1d
 from scipy.signal import savgol_filter
 
 from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.lanes.frame import (
     MAX_AZIMUTH_DEG,
     STATION_M,
@@ -17,46 +18,64 @@ from roadmap_pipeline.lanes.frame import (
     run_ends,
     visits_to,
 )
+from roadmap_pipeline.lanes.ridges import BIN_M, density_of
 from roadmap_pipeline.lanes.samples import SAMPLE_M, Samples
 
+MIN_LINE_M = 16.0
 SEED_SMOOTHING_M = 40.0
 """Irons out the kinks of a map's line, which would put traffic outside the direction filter."""
 SMOOTHING_M = 14.0
 """Short enough to keep the sideways jog of a road through a junction."""
 MODE_WIDTHS_DEG = (12.0, 6.0, 3.0, 2.0, 1.5, 1.5)
 """Narrowing kernels that home in on the commonest azimuth: that of the vehicles keeping their lanes."""
+CALM_DEG = 0.8
+"""Vehicles that swerve more count for less, so the line holds even where most of them change lanes."""
 TURNING_M = 20.0
 """Vehicles this near to where they join or leave the road are turning, and count for little."""
 NEAR_M = 8.0
 """The scale beyond which traffic may belong to a neighbouring road."""
-MAX_GROWTH_M = 200.0
+ROUNDS, GROWTH_ROUNDS = 5, (1, 2)
+"""Each round of refitting starts from the last one's line; after some, its ends grow along the traffic."""
+MAX_GROWTH_M = 1000.0
 MAX_GROWTH_TURN_DEG, GROWTH_TURN_M = 35.0, 16.0
 """Growth stops at a corner: this turn within this distance."""
-MAX_FIT_SAMPLES = 60_000
+MEMORY_M = 40.0
+"""A cross-section is aligned with about this much of the road before it."""
+MAX_SLIP_BINS, SLIP_COST = 3, 0.002
+"""How far it may slide from one station to the next, and the share of its fit that one bin costs."""
+MAX_FIT_SAMPLES = 150_000
 """Beyond this, further vehicles cost time and do not move the line."""
 
 
+def driven_parts(rough_xy: np.ndarray, samples: Samples, free: np.ndarray) -> list[ReferenceLine]:
+    """The stretches of a rough line that `free` samples drive along, longest first."""
+    line = _smoothed(rough_xy, SEED_SMOOTHING_M)
+    visits = visits_to(line, samples, _fitted_near(line, samples, free))
+    driven = maximum_filter1d(np.bincount(visits.station, minlength=len(line)), 3) > 0
+    parts = [ReferenceLine(line.xy[span]) for span in find_objects(label(driven)[0])]
+    return sorted((part for part in parts if len(part) * STATION_M >= MIN_LINE_M), key=len, reverse=True)
+
+
 def fit_reference_line(
-    seed_xy: np.ndarray, samples: Samples, free: np.ndarray, min_vehicles: int, grow: bool
+    line: ReferenceLine, samples: Samples, free: np.ndarray, min_vehicles: int, grow: bool
 ) -> ReferenceLine | None:
     """Refit a rough line to the `free` samples; None if fewer than `min_vehicles` drive along it."""
-    line = _smoothed(seed_xy, SEED_SMOOTHING_M)
-    for round_ in range(4):
-        sample = samples.around(line.xy)
-        sample = sample[free[sample] & samples.fitted[sample]]
-        every = 1 + len(sample) // (2 * MAX_FIT_SAMPLES)
-        if every > 1:
-            sample = sample[np.cumsum(np.diff(samples.piece[sample], prepend=-1) > 0) % every == 0]
+    for round_ in range(ROUNDS):
+        sample = _fitted_near(line, samples, free)
         visits = visits_to(line, samples, sample)
         if len(np.unique(samples.trace[visits.sample])) < min_vehicles:
             return None
-        line = _parallel_to(line, visits, samples)
-        if grow and round_ == 1:
-            visits = visits_to(line, samples, sample)
-            ahead, behind = (_growth(line, visits, samples, free, way) for way in (1, -1))
-            line = ReferenceLine.through(np.concatenate([behind[::-1], line.xy, ahead]))
-            line = _without_overlap(line)
+        line = (_aligned if round_ == ROUNDS - 1 else _parallel_to)(line, visits, samples)
+        if grow and round_ in GROWTH_ROUNDS:
+            for way in (1, -1):
+                line = _grown(line, visits_to(line, samples, sample), samples, free, way)
     return _lengthened(line) if grow else line
+
+
+def _fitted_near(line: ReferenceLine, samples: Samples, free: np.ndarray) -> np.ndarray:
+    sample = samples.around(line.xy)
+    sample = sample[free[sample] & samples.fitted[sample]]
+    return sample[np.cumsum(starts_run(samples.piece[sample])) % (1 + len(sample) // MAX_FIT_SAMPLES) == 0]
 
 
 def _smoothed(xy: np.ndarray, span_m: float) -> ReferenceLine:
@@ -68,6 +87,7 @@ def _smoothed(xy: np.ndarray, span_m: float) -> ReferenceLine:
 def _parallel_to(line: ReferenceLine, visits: Visits, samples: Samples) -> ReferenceLine:
     """Bend the line to the commonest azimuth at each station, and centre it on the traffic."""
     weight = _through_share(line, visits, samples) * np.exp(-0.5 * (visits.offset_m / NEAR_M) ** 2)
+    weight *= 0.03 + 1 / (1 + (samples.swerve_deg[visits.sample] / CALM_DEG) ** 3)
     azimuth_deg = np.zeros(len(line))
     for width_deg in MODE_WIDTHS_DEG:
         miss_deg = visits.azimuth_deg - azimuth_deg[visits.station]
@@ -79,6 +99,23 @@ def _parallel_to(line: ReferenceLine, visits: Visits, samples: Samples) -> Refer
     shift_m += np.average(visits.offset_m - shift_m[visits.station], weights=weight)
     driven = slice(max(visits.station.min() - 1, 0), visits.station.max() + 2)
     return _smoothed(line.beside(shift_m)[driven], SMOOTHING_M)
+
+
+def _aligned(line: ReferenceLine, visits: Visits, samples: Samples) -> ReferenceLine:
+    """Slide each cross-section of traffic onto those before it, in which a quiet lane counts nearly as a busy one.
+
+    Headings alone follow the vehicles that change lanes where these outnumber all others.
+    """
+    profiles = np.log1p(density_of(visits, _through_share(line, visits, samples), len(line), STATION_M / 2))
+    slips = np.arange(-MAX_SLIP_BINS, MAX_SLIP_BINS + 1)
+    columns, shift = np.arange(profiles.shape[1]), np.zeros(len(line), np.int64)
+    memory = profiles[0].copy()
+    for station in range(1, len(line)):
+        moved = profiles[station].take(columns + (shift[station - 1] + slips)[:, None], mode="clip")
+        best = np.argmax((moved @ memory + 1e-9) * (1 - SLIP_COST * slips**2))
+        shift[station] = shift[station - 1] + slips[best]
+        memory += (moved[best] - memory) * STATION_M / MEMORY_M
+    return _smoothed(line.beside(gaussian_filter1d(shift * BIN_M, 2)), SMOOTHING_M)
 
 
 def _through_share(line: ReferenceLine, visits: Visits, samples: Samples) -> np.ndarray:
@@ -93,8 +130,10 @@ def _through_share(line: ReferenceLine, visits: Visits, samples: Samples) -> np.
     return share**3 + 0.01
 
 
-def _growth(line: ReferenceLine, visits: Visits, samples: Samples, free: np.ndarray, way: int) -> np.ndarray:
-    """Points that continue the line's end (`way` 1) or start (-1), after the vehicles that go straight on."""
+def _grown(
+    line: ReferenceLine, visits: Visits, samples: Samples, free: np.ndarray, way: int
+) -> ReferenceLine:
+    """Continue the line's end (`way` 1) or start (-1) after the vehicles that go straight on, until it meets itself."""
     end = len(line) - 1 if way > 0 else 0
     at_end = visits[(np.abs(visits.station - end) <= 2) & (np.abs(visits.offset_m) < NEAR_M * 1.5)]
     sample = at_end.sample[np.unique(run_ends(at_end.visit)[way > 0])]
@@ -109,15 +148,10 @@ def _growth(line: ReferenceLine, visits: Visits, samples: Samples, free: np.ndar
             break
         sample = sample[straight]
         directions.append(unit(np.median(heading[straight], axis=0)))
-    return line.xy[end] + way * STATION_M * np.cumsum(np.reshape(directions[lag:], (-1, 2)), axis=0)
-
-
-def _without_overlap(line: ReferenceLine) -> ReferenceLine:
-    """Cut a ring's line where it comes round to its own start."""
-    ahead_m = (line.xy - line.xy[0]) @ line.tangent[0]
-    back = (np.hypot(*(line.xy - line.xy[0]).T) < NEAR_M) & (line.along_m > 4 * NEAR_M)
-    again = np.flatnonzero(back & (ahead_m > -STATION_M) & (line.tangent @ line.tangent[0] > 0.5))
-    return ReferenceLine(line.xy[: again[0] + 1]) if len(again) else line
+    steps = np.reshape(directions[lag:], (-1, 2))
+    xy = line.xy[end] + way * STATION_M * np.cumsum(steps, axis=0)
+    xy = xy[np.cumsum(np.abs(line.locate(xy, steps)[1]) < NEAR_M) == 0]
+    return ReferenceLine.through(np.concatenate([line.xy[::way], xy])[::way])
 
 
 def _lengthened(line: ReferenceLine) -> ReferenceLine:

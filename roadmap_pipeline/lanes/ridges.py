@@ -42,7 +42,8 @@ class Ridge(NamedTuple):
 def ridge_centres(visits: Visits, stations: int, settings: LaneSettings) -> np.ndarray:
     """The centres of the tracks of the carriageway that carries most of the visits."""
     gap_m = CROWDING * settings.min_lane_width_m
-    tracks = _tracks(_ridges(_density(visits, stations), gap_m))
+    steady = 1 / (1 + (visits.azimuth_deg / STEADY_DEG) ** 2)
+    tracks = _tracks(_ridges(density_of(visits, steady, stations, BLUR_ALONG_M), gap_m))
     if not tracks:
         return np.empty((stations, 0))
     centres = np.column_stack([_centre(track, stations) for track in tracks])
@@ -54,13 +55,12 @@ def ridge_centres(visits: Visits, stations: int, settings: LaneSettings) -> np.n
     return _with_empty_lanes(_right_to_left(centres), settings)
 
 
-def _density(visits: Visits, stations: int) -> np.ndarray:
-    """Steady vehicles by station and offset. One that holds its line makes a ridge of height 1."""
+def density_of(visits: Visits, weight: np.ndarray, stations: int, blur_along_m: float) -> np.ndarray:
+    """Vehicles by station and offset. One of weight 1 that holds its line makes a ridge of height 1."""
     bins = 2 * round(REACH_M / BIN_M) + 1
     cell = visits.station * bins + np.rint((visits.offset_m + REACH_M) / BIN_M).astype(np.int64)
-    steady = 1 / (1 + (visits.azimuth_deg / STEADY_DEG) ** 2)
-    density = np.bincount(cell, steady, stations * bins).reshape(stations, bins)
-    density = ndimage.gaussian_filter(density, (BLUR_ALONG_M / STATION_M, BLUR_ACROSS_M / BIN_M))
+    density = np.bincount(cell, weight, stations * bins).reshape(stations, bins)
+    density = ndimage.gaussian_filter(density, (blur_along_m / STATION_M, BLUR_ACROSS_M / BIN_M))
     return density * (SAMPLE_M / STATION_M * np.sqrt(2 * np.pi) * BLUR_ACROSS_M / BIN_M)
 
 

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
-from roadmap_pipeline.geometry.angles import direction_of, heading_of
+from roadmap_pipeline.geometry.angles import direction_of, heading_of, turn_deg
 from roadmap_pipeline.geometry.grid import COLUMN, Grid, cell_keys, grid_of
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
-from roadmap_pipeline.traces.splitting import _thinned as thinned
+from roadmap_pipeline.traces.splitting import thinned
 
 SAMPLE_M = 1.0
 """The distance between samples."""
@@ -20,6 +21,8 @@ MAX_STEP_M = 45.0
 """A lane change fits between fixes further apart than this."""
 PARKED_M = 8.0
 """A piece of trace shorter than this shows no direction of travel."""
+SWERVE_M = 12.0
+"""The scale of a lane change, against which the road's own curvature is nearly constant."""
 REACH_M = 22.0
 """How far from a road's line its traffic is sought: six lanes, should the line run along the kerb."""
 
@@ -49,6 +52,14 @@ class Samples:
     def _grid(self) -> Grid:
         return grid_of(self.xy, REACH_M)
 
+    @cached_property
+    def swerve_deg(self) -> np.ndarray:
+        """How far the heading strays, around each sample, from that of a straight line or a steady curve."""
+        turns_deg = turn_deg(np.roll(self.heading_deg, 1), self.heading_deg) * ~starts_run(self.piece)
+        heading_deg, scale = np.cumsum(turns_deg, dtype=np.float64), SWERVE_M / SAMPLE_M
+        stray_deg = np.abs(heading_deg - gaussian_filter1d(heading_deg, scale, truncate=2.5))
+        return uniform_filter1d(stray_deg, round(2 * scale)).astype(np.float32)
+
     def around(self, xy: np.ndarray) -> np.ndarray:
         """In order, the samples within `REACH_M` of any of the points, and some beyond."""
         neighbours = (np.arange(-1, 2)[:, None] * COLUMN + np.arange(-1, 2)).ravel()
@@ -59,6 +70,10 @@ class Samples:
 
     def direction(self, sample: np.ndarray) -> np.ndarray:
         return direction_of(self.heading_deg[sample])
+
+    def sample_at(self, fix: np.ndarray) -> np.ndarray:
+        """The sample nearest to each of these rows of `raw_traces`."""
+        return (self.place[np.searchsorted(self.fix, fix).clip(0, len(self.fix) - 1)] + 0.5).astype(np.int64)
 
     def fix_at(self, place: np.ndarray) -> np.ndarray:
         """The first row of `raw_traces` at or past each fractional sample number."""

@@ -1,7 +1,5 @@
 """A quick look at the busiest roads, so that ordinary GPS is turned down before every fix is resampled."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 import shapely
@@ -26,18 +24,21 @@ def why_no_lanes(
     raw: pd.DataFrame,
     fix: np.ndarray,
     fitted_trace: np.ndarray,
-    chains: Sequence[Chain],
+    roads: np.ndarray,
     settings: LaneSettings,
 ) -> str | None:
-    """The reason why the rows `fix` cannot show lanes anywhere, or None if they may."""
+    """The reason why the rows `fix` cannot show lanes anywhere, or None if they may.
+
+    `roads` are lines in the direction of travel, the busiest first.
+    """
     some = fix[:-1][:: 1 + len(fix) // PROBE_FIXES]
     trace, time_s = raw["trace"].to_numpy(), raw["time_s"].to_numpy()
     interval_s = (time_s[some + 1] - time_s[some])[trace[some + 1] == trace[some]]
     if np.count_nonzero(interval_s <= MAX_INTERVAL_S) * 2 <= len(interval_s):
         return TOO_SPARSE
     noisy = resolved = 0
-    for chain in chains[:PROBES]:
-        found = _probe(raw, fix, fitted_trace, chain, settings)
+    for line in roads[:PROBES]:
+        found = _probe(raw, fix, fitted_trace, line, settings)
         noisy, resolved = noisy + (found == TOO_NOISY), resolved + (found is None)
         if max(noisy, resolved) > PROBES // 2:
             break
@@ -45,10 +46,13 @@ def why_no_lanes(
 
 
 def _probe(
-    raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray, chain: Chain, settings: LaneSettings
+    raw: pd.DataFrame,
+    fix: np.ndarray,
+    fitted_trace: np.ndarray,
+    line: shapely.LineString,
+    settings: LaneSettings,
 ) -> str | None:
-    """Why some of the traffic on the middle of a chain shows no lanes, or None if it does."""
-    line = shapely.linestrings(chain.xy)
+    """Why some of the traffic on the middle of a line shows no lanes, or None if it does."""
     along_m = np.linspace(max(line.length - PROBE_M, 0) / 2, min(line.length + PROBE_M, 2 * line.length) / 2)
     xy = shapely.get_coordinates(shapely.line_interpolate_point(line, along_m))
     inside = np.ones(len(raw), bool)
@@ -63,5 +67,6 @@ def _probe(
     if not len(fix):
         return TOO_FEW
     samples = sample_traces(raw, fix, fitted_trace)
-    _, found = next(find_carriageways([Chain(xy, chain.ways[:0])], samples, np.empty((0, 2)), settings))
+    parts = find_carriageways([Chain(xy)], samples, np.empty((0, 2)), settings)
+    found = next((found for _, found in parts), TOO_FEW)
     return found if isinstance(found, str) else None
