@@ -47,9 +47,9 @@ def decode(states: np.ndarray, costs: np.ndarray, bounds: np.ndarray, transition
     cost leaves a column unused. A sequence breaks, and starts afresh, at a row without candidates and
     wherever no transition of finite cost leads on. Ties go to the earlier column.
     """
-    states = np.require(states, np.int32, "CW")
-    costs = np.require(costs, np.float32, "CW")
-    bounds = np.require(bounds, np.int64, "CW")
+    states = np.require(states, np.int32, ["C", "W"])
+    costs = np.require(costs, np.float32, ["C", "W"])
+    bounds = np.require(bounds, np.int64, ["C", "W"])
     rows = len(states)
     decoded = Decoded(np.full(rows, -1, np.int32), np.full(rows, -1, np.int32), np.zeros(rows, bool))
     in_chunks(

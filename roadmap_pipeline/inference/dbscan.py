@@ -37,7 +37,7 @@ class OrientedDbscan:
         heading = np.round(heading_deg * (TURN / 360)).astype(np.int64) % TURN
         keys, cell = np.unique(cell_keys(xy, radius_m), return_inverse=True)
         self._order = np.argsort(cell * TURN + heading, kind="stable")
-        self._columns = [column[self._order] for column in (xy, trace, heading, cell)]
+        self._columns = (xy, trace, heading.astype(np.int32), cell.astype(np.int32))
         self._around = np.empty((len(keys), len(AROUND)), np.int32)
         for side, shift in enumerate(AROUND):
             found = np.searchsorted(keys, keys + shift) % max(len(keys), 1)
@@ -46,7 +46,7 @@ class OrientedDbscan:
 
     def clusters(self, free: np.ndarray, angle_deg: float, min_traces: int) -> np.ndarray:
         """Each point's cluster, numbered from 0; -1 for noise and for points that are not `free`."""
-        rows = np.flatnonzero(free[self._order])
+        rows = self._order[free[self._order]]
         xy, trace, heading, cell = (column[rows] for column in self._columns)
         bounds = bounds_of(np.bincount(cell, minlength=len(self._around)))
         cloud = _Cloud(
@@ -54,10 +54,10 @@ class OrientedDbscan:
         )
         core = np.zeros(len(rows), bool)
         in_chunks(lambda low, high: _mark_cores(cloud, min_traces, low, high, core), len(rows))
-        found = np.full(len(rows), -1)
+        found = np.full(len(rows), -1, np.int32)
         _grow(cloud, core, np.arange(len(rows) + 1), np.empty(len(rows), np.int64), found)
-        cluster = np.full(len(free), -1)
-        cluster[self._order[rows]] = found
+        cluster = np.full(len(free), -1, np.int32)
+        cluster[rows] = found
         return cluster
 
 

@@ -73,53 +73,73 @@ class Grouping:
             del self._groups[a], self._groups[b]
 
 
+class _Profile(NamedTuple):
+    """A line as a function of the distance along an axis."""
+
+    along_m: np.ndarray
+    across_m: np.ndarray
+    density: np.ndarray
+
+    def away_m(self, other: "_Profile") -> np.ndarray:
+        """How far each vertex lies to the side of the other line."""
+        return np.abs(self.across_m - np.interp(self.along_m, other.along_m, other.across_m))
+
+
 def joined(a: Group, b: Group, step_m: float, settings: StrokeSettings) -> Group | None:
     """The two groups as one, or None if its line strays from theirs (lines 6 to 14)."""
     both = np.concatenate([a.vertices, b.vertices])
-    centre = both.sum() / len(both)
-    axis = np.exp(0.5j * np.angle((both - centre) @ (both - centre)))
-    lines = [_turned(group, centre, axis) for group in (a, b)]
-    if settings.max_jog_m and _jog_m(*(line for line, _ in lines)) > settings.max_jog_m:
+    centre = both.mean()
+    axis = np.exp(0.5j * np.angle(((both - centre) ** 2).sum()))  # PCA
+    line_a, line_b = _profile(a, centre, axis), _profile(b, centre, axis)
+    if settings.max_jog_m and _jog_m(line_a, line_b) > settings.max_jog_m:
         return None
-    first_m, last_m = min(line[0].real for line, _ in lines), max(line[-1].real for line, _ in lines)
-    along_m = np.linspace(first_m, last_m, round((last_m - first_m) / step_m) + 2)
-    weights = [np.interp(along_m, line.real, density, 0, 0) for line, density in lines]
-    moment = sum(
-        w * np.interp(along_m, line.real, line.imag) for w, (line, _) in zip(weights, lines, strict=True)
-    )
-    density = weights[0] + weights[1]
-    held = density > 0
-    along_m, across_m = along_m[held], moment[held] / density[held]
-
-    away_m = [np.abs(line.imag - np.interp(line.real, along_m, across_m)) for line, _ in lines]
-    strays_m = sum(_farthest_m(away, settings.farthest_share) for away in away_m)
+    line = _blended(line_a, line_b, step_m)
+    away_a, away_b = line_a.away_m(line), line_b.away_m(line)
+    strays_m = _farthest_m(away_a, settings.farthest_share) + _farthest_m(away_b, settings.farthest_share)
     if strays_m > settings.tolerance_sigmas * (a.sigma_m + b.sigma_m):
         return None
     points = a.points + b.points
-    variance = sum(
-        g.points * (g.sigma_m**2 + away @ away / len(away)) for g, away in zip((a, b), away_m, strict=True)
-    )
-    vertices = centre + (along_m + 1j * across_m) * axis
-    return Group(vertices, density[held], a.direction + b.direction, points, math.sqrt(variance / points))
+    sigma_m = math.sqrt((_squares_m2(a, away_a) + _squares_m2(b, away_b)) / points)
+    vertices = centre + (line.along_m + 1j * line.across_m) * axis
+    return Group(vertices, line.density, a.direction + b.direction, points, sigma_m)
 
 
-def _turned(group: Group, centre: complex, axis: complex) -> tuple[np.ndarray, np.ndarray]:
-    """A group's vertices as along + i across, and their densities, in order along the axis."""
-    line = (group.vertices - centre) / axis
-    order = line.real.argsort()
-    return line[order], group.density[order]
+def _profile(group: Group, centre: complex, axis: complex) -> _Profile:
+    turned = (group.vertices - centre) / axis
+    order = turned.real.argsort(kind="stable")
+    return _Profile(turned.real[order], turned.imag[order], group.density[order])
+
+
+def _blended(a: _Profile, b: _Profile, step_m: float) -> _Profile:
+    """What Lowess would make of both groups' points: the two lines' mean, weighted by their densities."""
+    ends_m = [a.along_m[0], a.along_m[-1], b.along_m[0], b.along_m[-1]]
+    first_m, last_m = min(ends_m), max(ends_m)
+    along_m = np.union1d(np.linspace(first_m, last_m, round((last_m - first_m) / step_m) + 2), ends_m)
+    density, moment = np.zeros((2, len(along_m)))
+    for line in (a, b):
+        weight = np.interp(along_m, line.along_m, line.density, left=0, right=0)
+        density += weight
+        moment += weight * np.interp(along_m, line.along_m, line.across_m)
+    held = density > 0
+    return _Profile(along_m[held], moment[held] / density[held], density[held])
 
 
 def _farthest_m(away_m: np.ndarray, share: float) -> float:
-    count = math.ceil(share * len(away_m))
-    return np.sort(away_m)[-count:].sum() / count
+    return np.sort(away_m)[-math.ceil(share * len(away_m)) :].mean()
 
 
-def _jog_m(a: np.ndarray, b: np.ndarray) -> float:
+def _squares_m2(group: Group, away_m: np.ndarray) -> float:
+    """The sum of the squared offsets of a group's points from a line that far from its own."""
+    return group.points * (group.sigma_m**2 + (away_m**2).mean())
+
+
+def _jog_m(a: _Profile, b: _Profile) -> float:
     """How far the earlier line's end misses the later one's start sideways; 0 if they overlap."""
-    if b[0].real < a[0].real:
+    if b.along_m[0] < a.along_m[0]:
         a, b = b, a
-    if b[0].real <= a[-1].real:
+    if b.along_m[0] <= a.along_m[-1]:
         return 0.0
-    onward = (a[-1] - a[-2]) + (b[1] - b[0])
-    return abs(((b[0] - a[-1]) * onward.conjugate()).imag) / abs(onward)
+    before, end = a.along_m[-2:] + 1j * a.across_m[-2:]
+    start, after = b.along_m[:2] + 1j * b.across_m[:2]
+    onward = (end - before) + (after - start)
+    return abs(((start - end) * onward.conjugate()).imag) / abs(onward)

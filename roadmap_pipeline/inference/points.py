@@ -22,8 +22,8 @@ class Points(NamedTuple):
         return cls(
             table["trace"].to_numpy(np.int64),
             table["piece"].to_numpy(np.int64),
-            np.column_stack([table["x"], table["y"]]).astype(np.float64),
-            direction_of(table["heading_deg"].to_numpy(np.float64)),
+            np.column_stack([table["x"], table["y"]]),
+            direction_of(table["heading_deg"].to_numpy(np.float32)),
         )
 
 
@@ -55,20 +55,18 @@ def principal_axes(xy: np.ndarray, direction: np.ndarray, cluster: np.ndarray) -
     """The axes of clusters that are numbered from 0 with none empty."""
     size = np.bincount(cluster)
     centre = sums_by(cluster, xy, len(size)) / size[:, None]
-    dx, dy = (xy - centre[cluster]).T
+    dx, dy = (xy[:, side] - centre[cluster, side] for side in range(2))
     angle = np.arctan2(np.bincount(cluster, 2 * dx * dy), np.bincount(cluster, dx * dx - dy * dy)) / 2
     axis = np.column_stack([np.cos(angle), np.sin(angle)])
     mean_direction = unit(sums_by(cluster, direction, len(size)))
     axis[(axis * mean_direction).sum(1) < 0] *= -1
-    east, north = axis[cluster].T
-    along_m = dx * east + dy * north
+    along_m = dx * axis[cluster, 0] + dy * axis[cluster, 1]
+    across_m = dx * axis[cluster, 1] - dy * axis[cluster, 0]
     first_m, last_m = np.zeros(len(size)), np.zeros(len(size))
     np.minimum.at(first_m, cluster, along_m)
     np.maximum.at(last_m, cluster, along_m)
-    start = centre + axis * first_m[:, None]
-    return Axes(
-        start, axis, last_m - first_m, mean_direction, along_m - first_m[cluster], dx * north - dy * east
-    )
+    along_m -= first_m[cluster]
+    return Axes(centre + axis * first_m[:, None], axis, last_m - first_m, mean_direction, along_m, across_m)
 
 
 def renumbered(label: np.ndarray, keep: np.ndarray) -> np.ndarray:

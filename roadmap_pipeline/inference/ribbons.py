@@ -9,9 +9,11 @@ shadow to its sides, so that its own stray passes do not become a second road be
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from roadmap_pipeline.geometry.grid import Grid, cell_keys, column_span, grid_of
 from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.inference.points import Points
 
 STEP_WIDTHS = 1.5
@@ -51,7 +53,7 @@ class RibbonCutter:
 
     def __init__(self, points: Points, half_width_m: float, bend_deg: float) -> None:
         self._grid = grid_of(points.xy, half_width_m * np.hypot(SHADOW_WIDTHS, TAKEN_STEPS * STEP_WIDTHS))
-        self._points, self._shadow = points, np.zeros(len(points.xy))
+        self._points, self._shadow = points, np.zeros(len(points.xy), np.float32)
         self._half_width_m, self._bend_cosine = float(half_width_m), float(np.cos(np.radians(bend_deg)))
 
     def ribbons(self, cluster: np.ndarray, free: np.ndarray) -> np.ndarray:
@@ -59,10 +61,15 @@ class RibbonCutter:
         wanted = (free & np.isfinite(self._shadow))[self._grid.order]
         grid = Grid(self._grid.keys[wanted], self._grid.order[wanted], self._grid.cell_m)
         rows, points = grid.order, self._points
-        columns = (points.xy[rows], points.direction[rows], cluster[rows] >= 0, np.full(len(rows), -1))
+        columns = (
+            points.xy[rows],
+            points.direction[rows],
+            cluster[rows] >= 0,
+            np.full(len(rows), -1, np.int32),
+        )
         cloud = _Cloud(grid, *columns, self._shadow[rows], self._half_width_m)
         _walk_all(cloud, _seeds(cloud), self._bend_cosine)
-        ribbon = np.full(len(cluster), -1)
+        ribbon = np.full(len(cluster), -1, np.int32)
         ribbon[rows], self._shadow[rows] = cloud.ribbon, cloud.shadow
         return ribbon
 
@@ -72,7 +79,8 @@ def _seeds(cloud: _Cloud) -> np.ndarray:
     rows = np.flatnonzero(cloud.clustered)
     sector = np.round(np.arctan2(*cloud.direction[rows].T) * SECTORS / (2 * np.pi)).astype(np.int64) % SECTORS
     place = cell_keys(cloud.xy[rows], cloud.half_width_m) * SECTORS + sector
-    _, first, crowd = np.unique(place, return_index=True, return_counts=True)
+    place = pd.factorize(place)[0]  # numbered as they first appear, so a running maximum finds the firsts
+    first, crowd = np.flatnonzero(starts_run(np.maximum.accumulate(place))), np.bincount(place)
     return rows[first[np.argsort(-crowd, kind="stable")]]
 
 

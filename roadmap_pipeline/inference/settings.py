@@ -71,7 +71,7 @@ class CenterlineSettings(Settings):
     span_m: PositiveFloat = 60.0
     """Each local regression takes as many knots as this length holds on average (dSpan)."""
     min_knots: Annotated[int, Field(ge=2)] = 6
-    """And at least this many: on a quiet road the span holds so few that the line would zigzag through them."""
+    """And at least this many: a quiet road has so few in a span that the line would zigzag through them."""
     knot_step_m: Annotated[float, Field(ge=0.1)] = 10.0
     """Points are averaged into knots this far apart, so that Lowess costs the same however busy the road."""
     fit_step_m: Annotated[float, Field(ge=0.1)] = 25.0

@@ -66,16 +66,15 @@ def _stroke_lines(
 
 
 def _connected_pairs(lines: np.ndarray, graph: pd.DataFrame, max_gap_m: float) -> np.ndarray:
-    """Clusters that routes connect and that are near enough (Equation 3), the busiest first."""
-    pairs = graph.sort_values("passes", ascending=False, kind="stable")[
-        ["from_cluster", "to_cluster"]
-    ].to_numpy()
-    return pairs[shapely.dwithin(*lines[pairs.T], max_gap_m)]
+    """Clusters that routes connect and that are near enough, the busiest first."""
+    pairs = graph[["from_cluster", "to_cluster"]].to_numpy()[
+        np.argsort(-graph["passes"].to_numpy(), kind="stable")
+    ]
+    as_key = (len(lines), 1)
+    return pairs[np.isin(np.sort(pairs) @ as_key, _near_pairs(lines, max_gap_m) @ as_key)]
 
 
 def _near_pairs(lines: np.ndarray, within_m: float) -> np.ndarray:
-    """The nearest first."""
-    first, second = shapely.STRtree(lines).query(lines, "dwithin", within_m)
-    first, second = first[first < second], second[first < second]
-    order = np.lexsort((second, first, shapely.distance(lines[first], lines[second])))
-    return np.column_stack([first, second])[order]
+    """Equation 3, measured between centerlines. Each pair comes once, the lower number first, in order."""
+    pairs = shapely.STRtree(lines).query(lines, "dwithin", within_m).T
+    return np.unique(pairs[pairs[:, 0] < pairs[:, 1]], axis=0)
