@@ -1,0 +1,1 @@
+"""The kinds of finding: where an inferred map and another map differ."""

@@ -1,0 +1,43 @@
+"""What has changed since an earlier version of the map."""
+
+import geopandas as gpd
+import pandas as pd
+
+from roadmap_pipeline.evaluation.findings.directions import SUSPICION_FACTOR
+from roadmap_pipeline.evaluation.findings.overlay import Overlay
+from roadmap_pipeline.evaluation.findings.stretches import absent_stretches
+from roadmap_pipeline.evaluation.settings import ChangeSettings
+
+
+def new_roads(
+    edges: gpd.GeoDataFrame, earlier: gpd.GeoDataFrame, settings: ChangeSettings
+) -> gpd.GeoDataFrame:
+    """Well-driven stretches that the earlier map lacks."""
+    return absent_stretches(Overlay(edges, _as_reference(earlier), settings), "new_road")
+
+
+def unused_roads(
+    edges: gpd.GeoDataFrame, earlier: gpd.GeoDataFrame, settings: ChangeSettings
+) -> gpd.GeoDataFrame:
+    """Once-busy stretches of the earlier map that the newer traffic passes by. Rows refer to `earlier`.
+
+    A dataset that only grows keeps a closed road in its map, so dates decide where there are any.
+    """
+    start, end = earlier["first_seen"].min(), earlier["last_seen"].max()
+    recent, traffic_ratio = edges, 1.0
+    if pd.notna(end) and (edges["last_seen"] > end).any():
+        recent = edges[edges["last_seen"] > end]
+        since = max(end, edges["first_seen"].min())
+        traffic_ratio = min(1.0, (edges["last_seen"].max() - since) / max(end - start, pd.Timedelta(hours=1)))
+    enough = settings.model_copy(
+        update={"min_passes": SUSPICION_FACTOR * settings.min_passes / traffic_ratio}
+    )
+    found = absent_stretches(Overlay(earlier, _as_reference(recent), enough), "unused_road")
+    found = found[found["reference_ids"] != ""]
+    ids = earlier["edge_id"].astype(str).to_numpy()[found["edge"]]
+    return found.assign(reference_ids=ids, landmark=ids)
+
+
+def _as_reference(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """The direction in which an edge was seen says nothing of whether the road is there."""
+    return edges.assign(reference_id=edges["edge_id"].astype(str), oneway=False)

@@ -1,0 +1,113 @@
+"""Bring a reference to where the map is, and cut it down to the roads that the traces drove."""
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import shapely
+
+from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.evaluation.roads import Roads, Segments
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.network.matching import match_traces
+
+MARGIN_M = 50.0
+"""A map is taken to cover its convex hull and this much around it."""
+NEARBY_M = 500.0
+"""Reference roads this far outside the box of the traces or the map can still be part of a route."""
+CROP_STEP_M = 25.0
+"""The reference is cropped in pieces of at most this length."""
+
+
+def in_metres(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """A map in its UTM zone, unless its CRS is in true metres already or it has none."""
+    if edges.crs is None or edges.empty:
+        return edges
+    utm = edges.estimate_utm_crs()
+    if edges.crs.is_geographic:
+        return edges.to_crs(utm)
+    probe = edges.geometry.iloc[[edges.length.argmax()]]
+    return (
+        edges
+        if np.isclose(probe.length.sum(), probe.to_crs(utm).length.sum(), rtol=0.01)
+        else edges.to_crs(utm)
+    )
+
+
+def aligned(other: gpd.GeoDataFrame, edges: gpd.GeoDataFrame, name: str = "reference") -> gpd.GeoDataFrame:
+    """The lines of `other` in the CRS of the map `edges`. It is an error if the two lie apart."""
+    if other.crs is not None and edges.crs is None:
+        if not other.crs.is_geographic:
+            other = other.set_crs(None, allow_override=True)
+        else:
+            raise InputError(
+                f"The map is in local metres and the {name} is in degrees, so they cannot be compared. "
+                "Infer the map with the traces' real --crs."
+            )
+    if other.crs is None:
+        other = other.set_crs(edges.crs) if edges.crs else other
+    else:
+        other = other.to_crs(edges.crs)
+    other = other[np.isfinite(other.length) & (other.length > 0)].reset_index(drop=True)
+    if near(other, edges.total_bounds).empty:
+        raise InputError(
+            f"The {name} has no road within {NEARBY_M:.0f} m of the map. "
+            "Check that both show the same place, and the CRS of each."
+        )
+    return other
+
+
+def near(lines: gpd.GeoDataFrame, bounds: np.ndarray) -> gpd.GeoDataFrame:
+    """The lines within `NEARBY_M` of a box."""
+    return lines[lines.intersects(shapely.box(*(bounds + NEARBY_M * np.array([-1, -1, 1, 1]))))]
+
+
+def is_covered(xy: np.ndarray, lines: Polylines) -> np.ndarray:
+    """Whether each point lies in the area that `lines` cover."""
+    area = shapely.buffer(shapely.convex_hull(shapely.linestrings(lines.xy)), MARGIN_M)
+    shapely.prepare(area)
+    return shapely.contains_xy(area, *xy.T)
+
+
+def ids_along(lines: Polylines, reference: gpd.GeoDataFrame) -> pd.Series:
+    """The reference's own ids for each of `lines`, which lie on it, separated by semicolons."""
+    first = lines.segments
+    return ids_at((lines.xy[first] + lines.xy[first + 1]) / 2, lines.line[first], len(lines), reference)
+
+
+def ids_at(xy: np.ndarray, owner: np.ndarray, owners: int, reference: gpd.GeoDataFrame) -> pd.Series:
+    """For each owner of points, the ids of the reference's lines that are nearest to them."""
+    point, row = reference.sindex.nearest(shapely.points(xy), return_all=False)
+    names = reference.get("reference_id", reference.index.to_series()).astype(str).to_numpy()
+    pairs = pd.DataFrame({"owner": owner[point], "name": names[row]}, dtype=object).drop_duplicates()
+    return (
+        (pairs["name"] + ";")
+        .groupby(pairs["owner"])
+        .sum()
+        .reindex(range(owners), fill_value="")
+        .astype(str)
+        .str[:-1]
+    )
+
+
+def driven_part(reference: gpd.GeoDataFrame, fixes: pd.DataFrame, noise_m: float) -> Roads:
+    """The stretches of the reference that the fixes match to, each in the directions driven."""
+    box = np.concatenate([fixes[["x", "y"]].min(), fixes[["x", "y"]].max()])
+    lines = Roads.from_frame(near(reference, box)).lines.to_shapely()
+    passes = match_traces(gpd.GeoDataFrame(geometry=lines), fixes, noise_m).passes
+    pieces = Polylines.from_shapely(shapely.segmentize(lines, CROP_STEP_M))
+
+    line_start_m = np.cumsum(pieces.length_m) - pieces.length_m
+    odometer_m = line_start_m[pieces.line] + pieces.along_m
+    first = pieces.segments
+    middle_m = (odometer_m[first] + odometer_m[first + 1]) / 2
+    span_m = np.sort(passes[["from_m", "to_m"]].to_numpy(), axis=1) + line_start_m[passes["edge"], None]
+    entered, left = np.searchsorted(middle_m, span_m).T
+
+    def is_driven(rows: np.ndarray) -> np.ndarray:
+        enters, leaves = (np.bincount(at[rows], minlength=len(first) + 1) for at in (entered, left))
+        return np.cumsum(enters - leaves)[:-1] > 0
+
+    forward = passes["forward"].to_numpy(bool)
+    return Roads.from_segments(
+        Segments(pieces.xy[first], pieces.xy[first + 1], is_driven(forward), is_driven(~forward))
+    )

@@ -1,0 +1,115 @@
+"""Scores of how a map connects: TOPO, routes, junctions and reachability."""
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.spatial import KDTree
+
+from roadmap_pipeline.evaluation.driving import Network
+from roadmap_pipeline.evaluation.geo import MAX_ANGLE_DEG
+from roadmap_pipeline.evaluation.roads import Roads
+from roadmap_pipeline.geometry.runs import bounds_of, spread
+
+SEEDS = 2000
+"""Drives per score; their sampling error is under 0.01."""
+TOPO_DRIVE_M, TOPO_MATCH_M = 300.0, 15.0
+ROUTE_M, ROUTE_SNAP_M, ROUTE_TOLERANCE = (500.0, 3000.0), 25.0, 0.10
+GOALS_PER_SEED = 5
+JUNCTION_M = 30.0
+"""Nodes joined by a line shorter than this are one junction, and junctions match within it."""
+
+
+def topo_share(source: Network, target: Network) -> float:
+    """Directed TOPO (Biagioni and Eriksson): drive both maps from the same seeds, and match one to one.
+
+    It is precision if `source` is the inferred map, and recall if it is the truth.
+    """
+    seeds = source.spaced_samples(SEEDS)
+    twins = target.twins(source.samples.take(seeds), TOPO_MATCH_M, MAX_ANGLE_DEG)
+    drive, here = _driven_samples(source, seeds[twins >= 0], TOPO_DRIVE_M)
+    their_drive, there = _driven_samples(target, twins[twins >= 0], TOPO_DRIVE_M + TOPO_MATCH_M)
+    if not len(here):
+        return 0.0
+
+    visited, visit = np.unique(here, return_inverse=True)
+    pairs = target.alike(source.samples.take(visited), TOPO_MATCH_M, MAX_ANGLE_DEG).sort_values(
+        ["other", "sample"]
+    )
+    bounds = bounds_of(np.bincount(pairs["other"], minlength=len(visited)))
+    row, place = spread(np.diff(bounds)[visit])
+    size = len(target.samples.xy)
+    wanted = drive[row] * size + pairs["sample"].to_numpy()[bounds[visit[row]] + place]
+    offered = their_drive * size + there
+    column = np.minimum(np.searchsorted(offered, wanted), len(offered) - 1)
+    is_offered = offered[column] == wanted
+    matched = _one_to_one(row[is_offered], column[is_offered], (len(here), len(there)))
+
+    length_m = source.samples.length_m[here]
+    return float((np.bincount(drive, length_m * matched) / np.bincount(drive, length_m)).sum() / SEEDS)
+
+
+def route_agreement(inferred: Network, truth: Network) -> float:
+    """The share of the truth's shortest routes that the map drives at nearly the same length.
+
+    NaN if the truth is too small to hold such a route.
+    """
+    origins = truth.spaced_samples(SEEDS)
+    runs = truth.reached(origins, *ROUTE_M)
+    if runs.empty:
+        return np.nan
+    before = bounds_of((runs["stop"] - runs["first"]).to_numpy())
+    first_run = np.flatnonzero(~runs["start"].duplicated())
+    low, high = before[first_run], before[np.append(first_run[1:], len(runs))]
+    drawn = np.random.default_rng(0).integers(low, high, (GOALS_PER_SEED, len(low))).ravel()
+    run = np.searchsorted(before, drawn, side="right") - 1
+    origins, goals = (
+        origins[runs["start"].to_numpy()[run]],
+        runs["first"].to_numpy()[run] + drawn - before[run],
+    )
+    true_m = runs["offset_m"].to_numpy()[run] + truth.samples.along_m[goals]
+
+    starts, ends = (
+        inferred.twins(truth.samples.take(rows), ROUTE_SNAP_M, MAX_ANGLE_DEG) for rows in (origins, goals)
+    )
+    found = (starts >= 0) & (ends >= 0)
+    map_m = inferred.distance_m(starts[found], ends[found], ROUTE_M[1] * (1 + ROUTE_TOLERANCE))
+    return float((np.abs(map_m / true_m[found] - 1) <= ROUTE_TOLERANCE).sum() / len(true_m))
+
+
+def junction_shares(inferred: Roads, truth: Roads) -> tuple[float, float]:
+    """Precision and recall of junctions, matched one to one. NaN if neither map has any."""
+    ours, theirs = _junctions(inferred), _junctions(truth)
+    if not len(ours) + len(theirs):
+        return np.nan, np.nan
+    pairs = KDTree(ours).sparse_distance_matrix(KDTree(theirs), JUNCTION_M, output_type="ndarray")
+    matched = _one_to_one(pairs["i"], pairs["j"], (len(ours), len(theirs))).sum()
+    return matched / max(1, len(ours)), matched / max(1, len(theirs))
+
+
+def reachable_share(roads: Roads) -> float:
+    """The share of the length in the largest part within which one can drive from anywhere to anywhere."""
+    links = np.hstack([roads.ends[:, roads.forward], roads.ends[::-1, roads.backward]])
+    start, end = roads.components(links, "strong")[roads.ends]
+    return float(np.bincount(start, roads.lines.length_m * (start == end)).max() / roads.length_m)
+
+
+def _driven_samples(network: Network, seeds: np.ndarray, limit_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of a row of `seeds` and a sample within `limit_m` of driving from it, in order."""
+    runs = network.reached(seeds, 0, limit_m)
+    run, place = spread((runs["stop"] - runs["first"]).to_numpy())
+    return runs["start"].to_numpy()[run], runs["first"].to_numpy()[run] + place
+
+
+def _one_to_one(row: np.ndarray, column: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Which rows get a column of their own in a largest matching of the given pairs."""
+    options = csr_array((np.ones(len(row), bool), (row, column)), shape=shape)
+    return maximum_bipartite_matching(options, perm_type="column") >= 0
+
+
+def _junctions(roads: Roads) -> np.ndarray:
+    """The middle of each group of nodes at which three roads or more meet."""
+    is_junction = roads.degree >= 3
+    joins = is_junction[roads.ends].all(0) & (roads.lines.length_m < JUNCTION_M)
+    group = np.unique(roads.components(roads.ends[:, joins])[is_junction], return_inverse=True)[1]
+    sums = np.column_stack([np.bincount(group, axis) for axis in roads.node_xy[is_junction].T])
+    return sums / np.bincount(group)[:, None]

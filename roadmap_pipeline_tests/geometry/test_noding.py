@@ -1,0 +1,23 @@
+import numpy as np
+
+from roadmap_pipeline.geometry.noding import directed, end_nodes, meeting_pairs, split_at_shared_vertices
+from roadmap_pipeline.geometry.polylines import Polylines
+
+CROSS = Polylines.from_arrays(
+    [np.array([(-1, 0), (0, 0), (1, 0), (2, 0)]), np.array([(0, -1), (0, 0), (0, 1)])]
+)
+
+
+def test_lines_are_cut_at_shared_vertices_only():
+    lines, source = split_at_shared_vertices(CROSS)
+    assert (lines.length_m.tolist(), source.tolist()) == ([1, 2, 1, 1], [0, 0, 1, 1])
+
+
+def test_each_line_that_arrives_meets_each_that_leaves():
+    start, end = end_nodes(split_at_shared_vertices(CROSS)[0])
+    assert np.transpose(meeting_pairs(end, start)).tolist() == [[0, 1], [0, 3], [2, 1], [2, 3]]
+
+
+def test_lines_can_be_taken_backwards():
+    lines = directed(CROSS, np.array([1, 1]), np.array([False, True]))
+    assert lines.xy[:, 1].tolist() == [1, 0, -1, -1, 0, 1]
