@@ -14,8 +14,8 @@ from roadmap_pipeline.geometry.runs import bounds_of
 from roadmap_pipeline.inference.points import Axes, Points, principal_axes, right_of
 from roadmap_pipeline.inference.settings import CenterlineSettings
 from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.scales import MAD_TO_SIGMA
 
-MAD_TO_SIGMA = 1.4826
 COLLINEAR_M = 0.05
 """Vertices this near to the line through their neighbours are left out."""
 
