@@ -1,36 +1,232 @@
-"""The Python API."""
+"""The Python API. Each function loads only the libraries that its own work needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
+from roadmap_pipeline.errors import SettingsError
+from roadmap_pipeline.outputs.aside import check_writable
 from roadmap_pipeline.outputs.formats import check_output
+from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
-from roadmap_pipeline.stages import STAGE_BY_NAME, run_in_memory, up_to
-from roadmap_pipeline.store.stage import Overrides, Preset, configure
+from roadmap_pipeline.stages import STAGE_BY_NAME, STAGES, run_in_memory, up_to
+from roadmap_pipeline.store.stage import Overrides, Preset, configure, inference_by
+
+if TYPE_CHECKING:
+    import geopandas as gpd
+    import networkx as nx
+    import pandas as pd
+
+    from roadmap_pipeline.store.workspace import Workspace
+
+Sources: TypeAlias = str | Path | Sequence[str | Path]
+"""Files, folders, archives or patterns of traces."""
 
 
 @dataclass(frozen=True)
 class Result:
-    tables: Tables
+    """The tables that a run made. `Result(workspace().tables(name))` wraps stored ones."""
+
+    tables: Tables = field(repr=False)
+    export_settings: ExportSettings = field(default_factory=ExportSettings)
+
+    @property
+    def edges(self) -> "gpd.GeoDataFrame":
+        """One line per road between two nodes, with the evidence for it."""
+        return self.tables["inferred_map"]
+
+    @property
+    def nodes(self) -> "gpd.GeoDataFrame":
+        """One point per junction or dead end."""
+        return self.tables["nodes"]
+
+    @property
+    def turns(self) -> "pd.DataFrame":
+        """One row per movement seen from one edge to the next."""
+        return self.tables["turns"]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The scores by name, if the run had an evaluation."""
+        table = self.tables.get("evaluation_metrics")
+        return {} if table is None else dict(zip(table["metric"], table["value"].tolist(), strict=True))
+
+    def export(self, path: str | Path, format: str | None = None) -> list[Path]:
+        """Write the map in the format named, or the one that `path` ends in, and return the files."""
+        from roadmap_pipeline.outputs.export import export_map
+
+        return export_map(self.tables, path, format, self.export_settings)
+
+    def to_networkx(self) -> "nx.MultiDiGraph":
+        """The map as a graph that osmnx routes on."""
+        from roadmap_pipeline.outputs.graphs import to_networkx
+
+        return to_networkx(self.tables, self.export_settings)
+
+
+MapSource: TypeAlias = str | Path | Result
+"""A file of lines, or a result."""
+
+
+def inspect(sources: Sources, *, crs: str | None = None, settings: Overrides | None = None) -> dict[str, Any]:
+    """How files are read: the rows read, kept and dropped, the bounds and dates, and every guess."""
+    from roadmap_pipeline.traces.summary import summarize
+
+    chosen = configure(up_to("raw_traces"), "default", _with_crs(settings, crs))
+    return summarize(run_in_memory(_listed(sources), chosen))
 
 
 def infer(
-    sources: Sequence[str | Path],
+    sources: Sources,
+    output: str | Path | None = None,
+    *,
+    format: str | None = None,
+    crs: str | None = None,
+    preset: Preset = "default",
+    settings: Overrides | None = None,
+) -> Result:
+    """Traces to a map, in memory. An `output` is checked before the work and written after it."""
+    chosen = configure([*up_to("inferred_map"), STAGE_BY_NAME["exports"]], preset, _with_crs(settings, crs))
+    export_settings = cast(ExportSettings, chosen.pop("exports"))
+    if output:
+        check_output(output, format, local=crs == "local")
+    result = Result(run_in_memory(_listed(sources), chosen), export_settings)
+    if output:
+        result.export(output, format)
+    return result
+
+
+def find_lanes(
+    sources: Sources,
     output: str | Path | None = None,
     *,
     crs: str | None = None,
     preset: Preset = "default",
     settings: Overrides | None = None,
+    labels: str | Path | None = None,
+    reference_line: str | Path | None = None,
 ) -> Result:
-    overrides = {**(settings or {}), **({"raw_traces.crs": crs} if crs else {})}
-    chosen = configure([*up_to("inferred_map"), STAGE_BY_NAME["exports"]], preset, overrides)
-    export_settings = chosen.pop("exports")
-    if output:
-        check_output(output, local=crs == "local")
-    tables = run_in_memory(sources, chosen)
-    if output:
-        from roadmap_pipeline.outputs.export import export_map
+    """Trajectories to lanes and lane changes, written to the folder `output` and scored against `labels`.
 
-        export_map(tables, output, None, export_settings)
+    The preset applies to the lanes alone: their sections always come from the default map.
+    """
+    overrides = _with_crs(settings, crs)
+    chosen = configure(up_to("evaluation_metrics"), "default", overrides)
+    chosen["lane_tables"] = STAGE_BY_NAME["lane_tables"].configure(preset, overrides)
+    if labels is None:
+        del chosen["evaluation_metrics"]
+    elif not Path(labels).exists():
+        raise SettingsError(f"{labels}: there is no such file or folder of labels. Check the path.")
+    if output:
+        check_writable(Path(output) / "lanes.csv")
+    tables = run_in_memory(
+        _listed(sources),
+        chosen,
+        reference_lines=_read_lines(reference_line, crs) if reference_line else None,
+        labels=labels and Path(labels),
+        infer=inference_by(STAGES, chosen),
+    )
+    if output:
+        from roadmap_pipeline.outputs.lane_files import write_lanes
+
+        write_lanes(tables, Path(output))
     return Result(tables)
+
+
+def evaluate(
+    road_map: MapSource,
+    reference: MapSource | None = None,
+    *,
+    traces: Sources | None = None,
+    crs: str | None = None,
+    preset: Preset = "default",
+    settings: Overrides | None = None,
+) -> Result:
+    """Score a map against a reference, cropped to the roads that `traces` drove, or against the traces alone.
+
+    `crs` is that of any file that states none. `preset` applies to the inference for held-out traces.
+    """
+    chosen = configure(up_to("evaluation_metrics"), preset, _with_crs(settings, crs))
+    lines = _read_lines(reference, crs) if reference else None
+    tables = _map_with_traces(road_map, traces, crs, chosen)
+    last = {"evaluation_metrics": chosen["evaluation_metrics"]}
+    return Result(run_in_memory(tables, last, reference=lines, infer=inference_by(STAGES, chosen)))
+
+
+def diff(
+    road_map: MapSource,
+    reference: MapSource,
+    output: str | Path | None = None,
+    *,
+    earlier: bool = False,
+    traces: Sources | None = None,
+    crs: str | None = None,
+    settings: Overrides | None = None,
+) -> "gpd.GeoDataFrame":
+    """The findings: where a map differs from a reference or, with `earlier`, from an earlier map of ours."""
+    from roadmap_pipeline.outputs.export import check_findings_output, export_findings
+
+    chosen = configure([*up_to("changes"), STAGE_BY_NAME["exports"]], "default", _with_crs(settings, crs))
+    if output:
+        check_findings_output(output)
+    if earlier:
+        other = {"earlier": _read_map(reference, crs)["inferred_map"]}
+    else:
+        other = {"reference": _read_lines(reference, crs)}
+    tables = run_in_memory(
+        _map_with_traces(road_map, traces, crs, chosen), {"changes": chosen["changes"]}, **other
+    )
+    if output:
+        export_findings(tables, output, cast(ExportSettings, chosen["exports"]))
+    return tables["changes"]
+
+
+def workspace(home: str | Path | None = None) -> "Workspace":
+    """The workspace in `home`; by default in `$ROADMAP_HOME`, or else in the current folder."""
+    from roadmap_pipeline.store.workspace import Workspace
+
+    return Workspace(home, STAGES)
+
+
+def _listed(sources: Sources) -> list[str | Path]:
+    return [sources] if isinstance(sources, str | Path) else list(sources)
+
+
+def _with_crs(settings: Overrides | None, crs: str | None) -> Overrides:
+    return {**({"raw_traces.crs": crs} if crs else {}), **(settings or {})}
+
+
+def _read_lines(lines: MapSource, crs: str | None) -> "gpd.GeoDataFrame":
+    from roadmap_pipeline.traces.references import read_reference
+
+    if isinstance(lines, Result):
+        return lines.edges[["oneway", "geometry"]].assign(reference_id=lines.edges["edge_id"].astype(str))
+    return read_reference(lines, crs)
+
+
+def _read_map(road_map: MapSource, crs: str | None) -> Tables:
+    from roadmap_pipeline.evaluation.reference import in_metres
+    from roadmap_pipeline.outputs.reading import ForeignMapError, read_map
+
+    if isinstance(road_map, Result):
+        return road_map.tables
+    try:
+        return read_map(road_map)
+    except ForeignMapError:
+        return {"inferred_map": in_metres(_read_lines(road_map, crs))}
+
+
+def _map_with_traces(road_map: MapSource, traces: Sources | None, crs: str | None, chosen: Any) -> Tables:
+    """The map's tables, and those of any traces, read into the map's CRS."""
+    tables = _read_map(road_map, crs)
+    if not traces:
+        return tables
+    map_crs = tables["inferred_map"].crs
+    reading = chosen["raw_traces"].model_copy(
+        update={"metric_crs": map_crs.to_string() if map_crs else "local"}
+    )
+    read = run_in_memory(_listed(traces), {"raw_traces": reading, "split_traces": chosen["split_traces"]})
+    return {
+        name: tables[name] for name in ("inferred_map", "nodes", "turns", "areas") if name in tables
+    } | read

@@ -1,15 +1,13 @@
 """The one list of stages. Assets, one-shot commands and the Python API all run these."""
 
 import logging
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from roadmap_pipeline.settings import Settings, Tables
 from roadmap_pipeline.store.stage import Stage, leading_to
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +75,7 @@ STAGES = (
         inputs=("inferred_map",),
         function="roadmap_pipeline.lanes.build:build_lanes",
         settings="roadmap_pipeline.lanes.settings:LaneSettings",
-        extras=("reference_line",),
+        extras=("reference_lines",),
     ),
     Stage(
         name="evaluation_metrics",
@@ -86,7 +84,7 @@ STAGES = (
         inputs=("inferred_map", "lane_tables"),
         function="roadmap_pipeline.evaluation.metrics:evaluate",
         settings="roadmap_pipeline.evaluation.settings:EvaluationSettings",
-        extras=("reference", "labels"),
+        extras=("reference", "labels", "infer"),
     ),
     Stage(
         name="changes",
@@ -126,11 +124,11 @@ def up_to(last: str) -> list[Stage]:
 
 def run_in_memory(
     start: Sequence[str | Path] | Tables, settings: Mapping[str, Settings], **extras: Any
-) -> dict[str, "pd.DataFrame"]:
+) -> Tables:
     """Run the stages that `settings` names, from source files or from earlier stages' tables."""
-    tables = dict(start) if isinstance(start, Mapping) else {}
+    tables: Any = ChainMap({}, start) if isinstance(start, Mapping) else {}  # type: ignore[arg-type]
     for name, stage_settings in settings.items():
         stage = STAGE_BY_NAME[name]
         log.info("Computing %s", name, extra={"stage": name})
-        tables |= stage.compute(tables if stage.inputs else start, stage_settings, **extras)
+        tables.update(stage.compute(tables if stage.inputs else start, stage_settings, **extras))
     return tables

@@ -1,27 +1,50 @@
 """The `roadmap` command: arguments, progress and messages only."""
 
+import shutil
 import sys
+from typing import Annotated
 
 import typer
 
-from roadmap_pipeline.cli import one_shot
+from roadmap_pipeline.cli import one_shot, running, stored
 from roadmap_pipeline.errors import RoadmapError
 
 app = typer.Typer(
-    help="Vehicle traces in; a routable road map, its lanes and every lane change out.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    context_settings={"help_option_names": ["-h", "--help"], "terminal_width": min(shutil.get_terminal_size((110, 24)).columns, 110)},
 )
-app.add_typer(one_shot.commands)
+for module in (one_shot, running, stored):
+    app.add_typer(module.commands)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"roadmap-pipeline {version('roadmap-pipeline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _roadmap(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Vehicle traces in; a routable road map, its lanes and every lane change out.
+
+    Start with `roadmap demo`, or `roadmap infer TRACES -o map.gpkg`. Datasets live in the workspace:
+    $ROADMAP_HOME, by default the current folder.
+    """
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. A fault that the user can mend is shown without a traceback."""
     try:
         app(arguments, prog_name="roadmap")
-    except RoadmapError as error:
+    except (RoadmapError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)

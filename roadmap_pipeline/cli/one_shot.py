@@ -1,25 +1,205 @@
-"""The commands that need no workspace."""
+"""The commands that go from files to a result in one shot, with no workspace."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import roadmap_pipeline as api
-from roadmap_pipeline.cli.options import Assignments, Crs, PresetName, Sources, overrides_of
+from roadmap_pipeline.cli import options
+from roadmap_pipeline.cli.options import ReadingCommand, overrides_of
+from roadmap_pipeline.cli.printing import print_json, print_table
 from roadmap_pipeline.cli.progress import progress
+
+if TYPE_CHECKING:
+    from roadmap_pipeline.api import MapSource
 
 commands = typer.Typer()
 
+Map = Annotated[str, typer.Argument(metavar="MAP", help="A map file, or a dataset as NAME or NAME@VERSION.")]
+Traces = Annotated[
+    list[str] | None,
+    typer.Option("--traces", metavar="<path>", help="The traces that the map file was made from."),
+]
 
-@commands.command()
-def infer(
-    sources: Sources,
-    output: Annotated[Path, typer.Option("--output", "-o")],
-    crs: Crs = None,
-    preset: PresetName = "default",
-    assignments: Assignments = None,
+
+@commands.command(cls=ReadingCommand)
+def inspect(
+    context: typer.Context,
+    sources: options.Sources,
+    crs: options.Crs = None,
+    assignments: options.Assignments = None,
+    as_json: options.AsJson = False,
 ) -> None:
-    """Traces to a map in one shot."""
+    """Show how files are read: every guess, and what is kept and dropped."""
     with progress():
-        api.infer(sources, output, crs=crs, preset=preset, settings=overrides_of(assignments))
+        summary = api.inspect(sources, crs=crs, settings=overrides_of(context, assignments))
+    if as_json:
+        return print_json(summary)
+    for layout in summary["layouts"]:
+        files = layout["example"] + (f" and {layout['files'] - 1:,} more" if layout["files"] > 1 else "")
+        print_table([(f"{files}: {layout['layout']}, {layout['rows_read']:,} rows",)])
+        print_table(
+            ((name.replace("_", " "), str(value)) for name, value in layout["guesses"].items()), indent="  "
+        )
+    print_table((f"Skipped {each['file']}", each["error"]) for each in summary["skipped"])
+    print()
+    return print_table(_facts_of(summary))
+
+
+@commands.command(cls=ReadingCommand)
+def infer(
+    context: typer.Context,
+    sources: options.Sources,
+    output: options.MapOutput,
+    format_name: options.FormatName = None,
+    crs: options.Crs = None,
+    preset: options.PresetName = "default",
+    assignments: options.Assignments = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Turn traces into a routable map."""
+    settings = overrides_of(context, assignments)
+    with progress():
+        result = api.infer(sources, output, format=format_name, crs=crs, preset=preset, settings=settings)
+    counts = {name: len(result.tables[name]) for name in ("raw_traces", "traces", "inferred_map", "nodes")}
+    fixes, traces, edges, nodes = counts.values()
+    length_km = round(result.edges["length_m"].sum() / 1000, 3)
+    if as_json:
+        facts = {"fixes": fixes, "traces": traces, "edges": edges, "nodes": nodes, "length_km": length_km}
+        print_json({"output": output} | facts)
+    else:
+        print(
+            f"Found {length_km:,.1f} km of road in {edges:,} edges, from {fixes:,} fixes of {traces:,} traces."
+        )
+        print(f"Wrote {output}")
+
+
+@commands.command(cls=ReadingCommand)
+def lanes(
+    context: typer.Context,
+    sources: options.Sources,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the tables and plots.")],
+    crs: options.Crs = None,
+    preset: options.PresetName = "default",
+    labels: options.Labels = None,
+    sweep: Annotated[bool, typer.Option("--sweep", help="With --labels, also draw the ROC curve.")] = False,
+    reference_line: options.ReferenceLine = None,
+    assignments: options.Assignments = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find the lanes, every fix's lane and every lane change."""
+    if sweep and not labels:
+        raise typer.BadParameter("it scores against labels, so give --labels too.", param_hint="--sweep")
+    settings = {"evaluation_metrics.lane_sweep": sweep} | overrides_of(context, assignments)
+    with progress():
+        result = api.find_lanes(
+            sources,
+            output,
+            crs=crs,
+            preset=preset,
+            settings=settings,
+            labels=labels,
+            reference_line=reference_line,
+        )
+    sections, changes = result.tables["sections"], len(result.tables["lane_changes"])
+    resolved, found = int(sections["resolved"].sum()), result.tables["lane_tables"]["lane_id"].nunique()
+    reasons = sections["reason"].value_counts().to_dict()
+    scores = {name: value for name, value in result.metrics.items() if name.startswith("lane_")}
+    if as_json:
+        counts = {"sections": len(sections), "resolved": resolved, "lanes": found, "lane_changes": changes}
+        return print_json({"output": output, **counts, "unresolved": reasons, "metrics": scores})
+    print(
+        f"Found {found:,} lanes and {changes:,} lane changes in {resolved:,} of {len(sections):,} sections."
+    )
+    if reasons and not resolved:
+        print(f"No lanes can be told apart: {next(iter(reasons))}")
+    _print_scores(scores)
+    return print(f"Wrote {output}")
+
+
+@commands.command(cls=ReadingCommand)
+def evaluate(
+    context: typer.Context,
+    road_map: Map,
+    reference: Annotated[
+        str | None, typer.Argument(metavar="[REFERENCE]", help="The map to score against.")
+    ] = None,
+    traces: Traces = None,
+    held_out: Annotated[
+        float,
+        typer.Option(
+            metavar="<share>", help="Also infer a map without this share of the traces, and match them to it."
+        ),
+    ] = 0.0,
+    crs: options.Crs = None,
+    preset: options.PresetName = "default",
+    assignments: options.Assignments = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score a map against a reference or, with none, against its traces."""
+    settings = {"evaluation_metrics.held_out_share": held_out} | overrides_of(context, assignments)
+    with progress():
+        maps = _map_named(road_map), _map_named(reference) if reference else None
+        result = api.evaluate(*maps, traces=traces, crs=crs, preset=preset, settings=settings)
+    statement = result.tables["evaluation_scope"]["statement"].iloc[0]
+    typer.echo(statement, err=as_json)
+    (print_json if as_json else _print_scores)(result.metrics)
+
+
+@commands.command(cls=ReadingCommand)
+def diff(
+    context: typer.Context,
+    road_map: Map,
+    reference: Annotated[str, typer.Argument(metavar="REFERENCE", help="The map to find errors in.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The file for the findings.")] = None,
+    earlier: Annotated[
+        bool,
+        typer.Option("--earlier", help="REFERENCE is an earlier inferred map: find new and unused roads."),
+    ] = False,
+    traces: Traces = None,
+    crs: options.Crs = None,
+    assignments: options.Assignments = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Find what a reference map gets wrong, or what changed since an earlier map."""
+    settings = overrides_of(context, assignments)
+    with progress():
+        ours, theirs = _map_named(road_map), _map_named(reference)
+        earlier = earlier or isinstance(theirs, api.Result)
+        findings = api.diff(ours, theirs, output, earlier=earlier, traces=traces, crs=crs, settings=settings)
+    kinds = findings["kind"].value_counts().to_dict()
+    if as_json:
+        return print_json({"output": output, "findings": len(findings), "kinds": kinds})
+    print(
+        f"{len(findings):,} findings"
+        + (f", written to {output}" if output else ". Pass -o FILE to keep them.")
+    )
+    return print_table(kinds.items(), indent="  ")
+
+
+def _map_named(text: str) -> "MapSource":
+    """A file if there is one of that name; otherwise a dataset, if there is one."""
+    name, _, version = text.partition("@")
+    if not Path(text).is_file() and name in (workspace := api.workspace()).names():
+        return api.Result(workspace.tables(name, version or None))
+    return text
+
+
+def _print_scores(scores: dict[str, float]) -> None:
+    print_table(((name, f"{value:9.3f}") for name, value in scores.items()), indent="  ")
+
+
+def _facts_of(summary: dict[str, Any]) -> list[tuple[str, str]]:
+    dropped = {f"Dropped: {reason}": count for reason, count in summary["dropped"].items()}
+    counts = {"Rows read": summary["rows_read"], **dropped, "Fixes kept": summary["fixes_kept"]}
+    counts |= {
+        "  of them standing": summary["stopped"],
+        "Traces": summary["traces"],
+        "Vehicles": summary["vehicles"],
+    }
+    facts = [(name, "no ids" if count is None else f"{count:,}") for name, count in counts.items()]
+    if summary["bounds"]:
+        facts.append(("West, south, east, north", ", ".join(f"{each:.5f}" for each in summary["bounds"])))
+    period = "no dates" if summary["start"] is None else f"{summary['start']} to {summary['end']}"
+    return [*facts, ("Time", period), ("Working CRS", summary["crs"])]

@@ -5,33 +5,29 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
-
-class _Messages(logging.Handler):
-    def __init__(self, prefix: str, show_step: Callable[[str], None] | None) -> None:
-        super().__init__(logging.INFO)
-        self.prefix, self.show_step = prefix, show_step
-
-    def emit(self, record: logging.LogRecord) -> None:
-        warning = "Warning: " if record.levelno >= logging.WARNING else ""
-        text = f"{self.prefix}{warning}{record.getMessage()}"
-        if self.show_step and hasattr(record, "stage"):
-            self.show_step(text)
-        else:
-            print(text, file=sys.stderr, flush=True)
+from roadmap_pipeline.messages import messages_to
 
 
 @contextmanager
 def progress(prefix: str = "", *, spinner: bool = True) -> Iterator[None]:
-    """Show each message as a line. On a terminal, a spinner with a clock names the running stage instead."""
-    logger = logging.getLogger("roadmap_pipeline")
+    """Show each message as a line. On a terminal, a spinner with a clock names the running stage instead.
+
+    A `prefix` tells apart the lines of processes that run side by side, so those get no spinner.
+    """
     with ExitStack() as stack:
-        show_step = stack.enter_context(_spinner()) if spinner and sys.stderr.isatty() else None
-        handler = _Messages(prefix, show_step)
-        stack.callback(logger.setLevel, logger.level)
-        stack.callback(logger.removeHandler, handler)
-        logger.setLevel(logging.INFO)
-        logger.addHandler(handler)
-        yield
+        show_stage = (
+            stack.enter_context(_spinner()) if spinner and not prefix and sys.stderr.isatty() else None
+        )
+
+        def show(record: logging.LogRecord) -> None:
+            text = f"{prefix}{'Warning: ' if record.levelno >= logging.WARNING else ''}{record.getMessage()}"
+            if show_stage and hasattr(record, "stage"):
+                show_stage(text)
+            else:
+                sys.stderr.write(f"{text}\n")
+
+        with messages_to(show):
+            yield
 
 
 @contextmanager

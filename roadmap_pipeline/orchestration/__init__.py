@@ -1,1 +1,1 @@
-"""Dagster assets, checks, partitions, schedule and sensor."""
+"""Dagster's assets, checks, partitions, schedule and sensor: wiring only."""

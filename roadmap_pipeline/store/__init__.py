@@ -1,1 +1,1 @@
-"""Versioned DuckDB files and their lineage."""
+"""Datasets and the versions of their stages: DuckDB files, lineage, checks and publishing."""

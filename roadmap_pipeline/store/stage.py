@@ -2,9 +2,11 @@
 
 import difflib
 import pkgutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -42,8 +44,10 @@ class Stage:
         if preset not in get_args(Preset):
             raise SettingsError(f'There is no preset "{preset}". Use {" or ".join(get_args(Preset))}.')
         values = dict(self.settings_class.paper) if preset == "paper" else {}
-        prefix = f"{self.name}."
-        values |= {key.removeprefix(prefix): overrides[key] for key in overrides if key.startswith(prefix)}
+        for key, value in overrides.items():
+            stage, _, name = key.partition(".")
+            if stage == self.name:
+                values[name] = self._from_text(name, value) if isinstance(value, str) else value
         try:
             return self.settings_class(**values)
         except ValidationError as error:
@@ -53,6 +57,16 @@ class Stage:
         """Run the function. The first stage takes the sources in place of tables."""
         function = pkgutil.resolve_name(self.function)
         return function(tables, settings, **{name: extras.get(name) for name in self.extras})
+
+    def _from_text(self, name: str, text: str) -> Any:
+        """What pydantic does not read from text by itself: `a,b` for a list, and `none` for no value."""
+        field = self.settings_class.model_fields.get(name)
+        kinds = kinds_of(field.annotation) if field else set()
+        if text.lower() in ("none", "null") and NoneType in kinds and str not in kinds:
+            return None
+        if tuple in kinds:
+            return [item.strip(" \"'") for item in text.strip("[]").split(",") if item.strip()]
+        return text
 
     def _explain(self, fault: Mapping[str, Any]) -> str:
         place = ".".join([self.name, *map(str, fault["loc"][:1])])
@@ -72,6 +86,29 @@ def configure(stages: Sequence[Stage], preset: Preset, overrides: Overrides) -> 
                 f"{key}: a setting is written stage.name, with a stage that runs here. {suggest(stage, names)}"
             )
     return {stage.name: stage.configure(preset, overrides) for stage in stages}
+
+
+def kinds_of(annotation: Any) -> set[Any]:
+    """The types that a setting may have, bare of constraints and item types."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin is Annotated:
+        return kinds_of(arguments[0])
+    if origin in (Union, UnionType):
+        return set().union(*map(kinds_of, arguments))
+    return {origin or annotation}
+
+
+def inference_by(stages: Sequence[Stage], settings: Mapping[str, Settings]) -> Callable[[Tables], Tables]:
+    """The function from split traces to a map, which the evaluation runs on the traces not held out."""
+    before = leading_to(stages, "split_traces")
+
+    def infer(tables: Tables) -> Tables:
+        made: dict[str, Any] = {}
+        for stage in leading_to(stages, "inferred_map")[len(before) :]:
+            made |= stage.compute(ChainMap(made, tables), settings[stage.name])  # type: ignore[arg-type]
+        return made
+
+    return infer
 
 
 def leading_to(stages: Sequence[Stage], last: str) -> list[Stage]:

@@ -1,0 +1,28 @@
+"""The way to what the stages say. They log, and never print."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+class _Forwarder(logging.Handler):
+    def __init__(self, show: Callable[[logging.LogRecord], None]) -> None:
+        super().__init__(logging.INFO)
+        self._show = show
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._show(record)
+
+
+@contextmanager
+def messages_to(show: Callable[[logging.LogRecord], None]) -> Iterator[None]:
+    """Pass each message to `show`. The one that announces a stage has the attribute `stage`."""
+    logger, handler = logging.getLogger("roadmap_pipeline"), _Forwarder(show)
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

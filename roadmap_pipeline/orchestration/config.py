@@ -1,0 +1,75 @@
+"""The stages' settings as the Launchpad's typed and described run config, and back."""
+
+from collections.abc import Mapping, Sequence
+from types import NoneType
+from typing import Any, Literal, get_args, get_origin
+
+import dagster as dg
+
+from roadmap_pipeline.store.run import RunOptions
+from roadmap_pipeline.store.stage import Preset, Stage, configure, kinds_of
+
+
+def config_schema(stages: Sequence[Stage]) -> dict[str, dg.Field]:
+    """No setting has a default here, since one would hide the value in `dataset.toml`."""
+    settings = {
+        stage.name: _optional(_stage_schema(stage), stage.description)
+        for stage in stages
+        if stage.settings_class.model_fields
+    }
+    return {
+        "settings": _optional(settings, "Overrides for this run. Its versions are kept, but not published."),
+        "preset": _optional(_config_type(Preset, "preset"), "Overrides the dataset's preset for this run."),
+        "accept": _optional(bool, "Publish even if a blocking check fails."),
+        "rescale": _optional(bool, "Choose the CRS and the scales again from the data."),
+    }
+
+
+def options_of(config: Mapping[str, Any]) -> RunOptions:
+    stages = config.get("settings", {})
+    overrides = {f"{stage}.{name}": value for stage in stages for name, value in stages[stage].items()}
+    return RunOptions(
+        overrides, config.get("preset"), config.get("accept", False), config.get("rescale", False)
+    )
+
+
+def config_of(options: RunOptions, stages: Sequence[Stage]) -> dict[str, Any]:
+    """The run config that the Launchpad would hold for these options."""
+    overrides = options.settings or {}
+    chosen = configure(stages, "default", overrides)
+    settings: dict[str, dict[str, Any]] = {}
+    for stage, _, name in (key.partition(".") for key in overrides):
+        settings.setdefault(stage, {})[name] = chosen[stage].model_dump(mode="json")[name]
+    config = {
+        "settings": settings,
+        "preset": options.preset,
+        "accept": options.accept,
+        "rescale": options.rescale,
+    }
+    return {key: value for key, value in config.items() if value}
+
+
+def _optional(kind: Any, description: str) -> dg.Field:
+    return dg.Field(kind, is_required=False, description=description)
+
+
+def _stage_schema(stage: Stage) -> dict[str, dg.Field]:
+    defaults = stage.settings_class().model_dump(mode="json")
+    return {
+        name: _optional(
+            _config_type(field.annotation, f"{stage.name}_{name}"),
+            f"{field.description} Default: {defaults[name]}.",
+        )
+        for name, field in stage.settings_class.model_fields.items()
+    }
+
+
+def _config_type(annotation: Any, name: str) -> Any:
+    kinds, arguments = kinds_of(annotation), get_args(annotation)
+    if NoneType in kinds:
+        return dg.Noneable(_config_type(arguments[0], name))
+    if get_origin(annotation) is Literal:
+        return dg.Enum(name, [dg.EnumValue(choice) for choice in arguments])
+    if get_origin(annotation) is tuple:
+        return dg.Array(_config_type(arguments[0], name))
+    return next((kind for kind in (bool, float, int) if kind in kinds), str)

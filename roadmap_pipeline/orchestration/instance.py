@@ -1,0 +1,52 @@
+"""The Dagster instance, which keeps the run history and the partitions: in the workspace, unless told otherwise."""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+from dagster._core.instance.ref import InstanceRef
+from filelock import FileLock
+
+from roadmap_pipeline.outputs.aside import written_aside
+
+INSTANCE_SETTINGS = """\
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+concurrency:
+  runs:
+    max_concurrent_runs: {runs}
+run_monitoring:
+  enabled: true
+"""
+
+NO_CAPTURE = {
+    "compute_logs": {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
+}
+"""A command's output belongs on its terminal. Capturing it would also start four helper processes."""
+
+
+def parallel_runs() -> int:
+    """A run uses several cores itself, and holds its dataset in memory."""
+    return max(2, (os.cpu_count() or 1) // 4)
+
+
+def dagster_home(home: Path) -> Path:
+    """`$DAGSTER_HOME`, or else a folder of the workspace. It gets a `dagster.yaml` if it has none."""
+    folder = Path(os.environ.get("DAGSTER_HOME") or home / ".dagster").expanduser().absolute()
+    if not any(folder.glob("dagster.y*ml")):
+        with written_aside(folder / "dagster.yaml") as draft:
+            draft.write_text(INSTANCE_SETTINGS.format(runs=parallel_runs()), encoding="utf-8")
+    return folder
+
+
+def open_instance(home: Path) -> dg.DagsterInstance:
+    folder = dagster_home(home)
+    with FileLock(folder / "setup.lock"):  # two processes must not both create its tables
+        instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=NO_CAPTURE))
+        instance.get_runs_count()
+        return instance

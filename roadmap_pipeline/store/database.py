@@ -1,0 +1,88 @@
+"""Immutable DuckDB files. Each is written aside and renamed, and only ever attached read-only."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from roadmap_pipeline.errors import StoreError
+from roadmap_pipeline.outputs.aside import written_aside
+
+STORAGE_VERSION = "v1.5.0"
+"""The oldest that keeps a geometry's CRS, so that users' older clients can open the files."""
+SMALL_BLOCK_BYTES = 16_384
+"""The default block of 256 KB would make a tiny stage ten times larger."""
+
+
+class DamagedFileError(StoreError):
+    """A file of the store is missing, cut short or corrupt. The next run makes it again."""
+
+
+def connect() -> duckdb.DuckDBPyConnection:
+    """An in-memory connection that downloads nothing, prints nothing and shows times in UTC."""
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return connection
+
+
+def literal(text: str | Path) -> str:
+    """Text as an SQL string, for the statements that take no parameters."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def write_database(path: Path, tables: Mapping[str, Any]) -> None:
+    """Write Arrow tables. Whatever happens, `path` is afterwards either whole or as it was."""
+    options = f"BLOCK_SIZE {SMALL_BLOCK_BYTES}, STORAGE_VERSION {literal(STORAGE_VERSION)}"
+    try:
+        with written_aside(path) as draft, connect() as connection:
+            connection.execute(f"ATTACH {literal(draft)} AS draft ({options})")
+            for name, table in tables.items():
+                connection.register("incoming", table)
+                connection.execute(f"CREATE TABLE draft.{identifier(name)} AS FROM incoming")
+            connection.execute("CHECKPOINT draft; DETACH draft")
+    except duckdb.Error as error:
+        raise StoreError(
+            f"{path}: cannot be written ({first_line(error)}). Earlier results are safe. "
+            "If the disk is full, free space, for example with `roadmap prune`, and run again."
+        ) from error
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection on which the file's tables go by their own names."""
+    try:
+        with connect() as connection:
+            connection.execute(f"ATTACH {literal(path)} AS stored (READ_ONLY); USE stored")
+            yield connection
+    except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+        raise
+    except duckdb.Error as error:
+        raise DamagedFileError(
+            f"{path}: cannot be read ({first_line(error)}). `roadmap run` on its dataset makes it again."
+        ) from error
+
+
+def table_names(connection: duckdb.DuckDBPyConnection) -> list[str]:
+    return [name for (name,) in connection.execute("SHOW TABLES").fetchall()]
+
+
+def is_intact(path: Path) -> bool:
+    """Whether every value can be read. DuckDB compares each block with its checksum on the way."""
+    try:
+        with reading(path) as connection:
+            names = table_names(connection)
+            for name in names:
+                connection.execute(f"SELECT max(hash(COLUMNS(*))) FROM {identifier(name)}").fetchall()
+    except DamagedFileError:
+        return False
+    return bool(names)
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]

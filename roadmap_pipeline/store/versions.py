@@ -1,0 +1,157 @@
+"""One dataset's stage versions: a DuckDB file each, with the stage's tables and its lineage row."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ValidationError
+
+from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.store.database import DamagedFileError, identifier, is_intact, reading, write_database
+from roadmap_pipeline.store.frames import TableInfo, to_arrow, to_frame
+from roadmap_pipeline.store.parts import move_to_parts, select_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EARLIER_MAP = "earlier_map"
+"""In `rests_on`, the version of `inferred_map` that the map was compared with."""
+
+
+def digest_of(value: Any) -> str:
+    """A short name for anything that JSON can hold. With 64 bits, no two in one store collide."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+class Recipe(BaseModel, frozen=True):
+    """Everything that a stage's result depends on."""
+
+    stage: str
+    code_version: str
+    settings: dict[str, Any]
+    rests_on: dict[str, str]
+    """The version of each stage before it."""
+    files: dict[str, dict[str, str]]
+    """The SHA-256 of each of the user's files that it reads, by role and name."""
+
+    @property
+    def fingerprint(self) -> str:
+        return digest_of({name: getattr(self, name) for name in Recipe.model_fields})
+
+
+class Version(Recipe, frozen=True):
+    """The lineage of a stored result."""
+
+    version: str
+    """The fingerprint of its recipe."""
+    created: datetime
+    seconds: float
+    release: str
+    """The release of roadmap-pipeline that made it."""
+    tables: dict[str, TableInfo]
+
+    @property
+    def parts(self) -> set[str]:
+        return {part for info in self.tables.values() for part in info.parts}
+
+
+JSON_COLUMNS = ("settings", "rests_on", "files", "tables")
+
+
+class Versions:
+    """The stage files and parts in one dataset's folder of the store."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.parts_folder = folder / "parts"
+
+    def path(self, stage: str, version: str) -> Path:
+        return self.folder / "stages" / stage / f"{version}.duckdb"
+
+    def paths(self) -> list[Path]:
+        return sorted(self.folder.glob("stages/*/*.duckdb"))
+
+    def get(self, stage: str, version: str) -> Version:
+        """A version's lineage. Raises `DamagedFileError` if it cannot be read."""
+        path = self.path(stage, version)
+        with reading(path) as connection:
+            rows = connection.execute("SELECT to_json(lineage) FROM lineage").fetchall()
+        try:
+            row = json.loads(rows[0][0])
+            return Version.model_validate(row | {name: json.loads(row[name]) for name in JSON_COLUMNS})
+        except (LookupError, ValidationError) as error:
+            raise DamagedFileError(f"{path}: has no lineage. `roadmap run` makes it again.") from error
+
+    def find(self, stage: str, version: str) -> Version | None:
+        """A version's lineage, if it is there to be read."""
+        try:
+            return self.get(stage, version) if self.path(stage, version).exists() else None
+        except DamagedFileError:
+            return None
+
+    def all(self) -> list[Version]:
+        """Every readable version, oldest first."""
+        found = (self.find(path.parent.name, path.stem) for path in self.paths())
+        return sorted(filter(None, found), key=lambda version: version.created)
+
+    def is_intact(self, version: Version) -> bool:
+        parts = (self.parts_folder / part for part in version.parts)
+        return all(map(is_intact, [self.path(version.stage, version.version), *parts]))
+
+    def write(self, recipe: Recipe, tables: Tables, seconds: float) -> Version:
+        """Store a result: first its parts, then the file that lists them."""
+        import pyarrow as pa
+
+        stored = {name: move_to_parts(frame, self.parts_folder) for name, frame in tables.items()}
+        version = Version(
+            **dict(recipe),
+            version=recipe.fingerprint,
+            created=datetime.now(UTC),
+            seconds=round(seconds, 3),
+            release=installed_version("roadmap-pipeline"),
+            tables={name: info for name, (_, info) in stored.items()},
+        )
+        row = version.model_dump(mode="json")
+        row |= {name: json.dumps(row[name]) for name in JSON_COLUMNS} | {
+            "created": version.created.isoformat()
+        }
+        contents = {name: to_arrow(remainder) for name, (remainder, _) in stored.items()}
+        write_database(
+            self.path(recipe.stage, version.version), contents | {"lineage": pa.Table.from_pylist([row])}
+        )
+        return version
+
+    def read(self, version: Version, table: str) -> "pd.DataFrame":
+        info = version.tables[table]
+        with reading(self.path(version.stage, version.version)) as connection:
+            return to_frame(connection.sql(select_table(identifier(table), info, self.parts_folder)), info)
+
+
+class StoredTables(Mapping[str, "pd.DataFrame"]):
+    """The tables of some versions, each read when it is first asked for."""
+
+    def __init__(
+        self, versions: Versions, chosen: Iterable[Version], loaded: dict[str, "pd.DataFrame"] | None = None
+    ) -> None:
+        self._versions = versions
+        self._owners = {table: version for version in chosen for table in version.tables}
+        self._loaded = {} if loaded is None else loaded
+
+    def __getitem__(self, name: str) -> "pd.DataFrame":
+        owner = self._owners[name]
+        if name not in self._loaded:
+            self._loaded[name] = self._versions.read(owner, name)
+        return self._loaded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._owners
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._owners)
+
+    def __len__(self) -> int:
+        return len(self._owners)
