@@ -22,7 +22,7 @@ HEIGHT_SHARES = (0.45, 0.9)
 """The sheet takes the shape of what is drawn, between these heights for its width."""
 MARGIN = 1.08
 MIN_SPAN_M = 100.0
-PALETTE_SIZE = 64
+PALETTE_SIZE = 256
 """A PNG of few colours is a third of the size, and looks the same."""
 
 
@@ -64,7 +64,7 @@ class Canvas:
         counts = np.bincount(cell[:, 1] * shape[0] + cell[:, 0], minlength=shape.prod()).reshape(shape[::-1])
         image = np.zeros((*counts.shape, 4), np.uint8)
         image[..., :3] = 255 * np.array(to_rgb(colour))
-        image[..., 3] = np.array([0, 105, 160, 205, 255])[np.digitize(counts, [1, 2, 5, 20])]
+        image[..., 3] = np.array([0, 130, 175, 215, 255])[np.digitize(counts, [1, 2, 5, 20])]
         extent = (0, self._span_m[0], 0, self._span_m[1])
         self._axes.imshow(image, origin="lower", extent=extent, aspect="auto", interpolation="nearest")
         self._name(label, colour, marker="s", linestyle="")

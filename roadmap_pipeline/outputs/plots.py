@@ -67,7 +67,7 @@ def _split_traces(tables: Tables) -> bytes:
 def _point_clusters(tables: Tables) -> bytes:
     fixes = tables["point_clusters"]
     clustered = fixes.loc[fixes["cluster"] >= 0, ["x", "y", "cluster"]]
-    facts = f"{clustered['cluster'].nunique():,} clusters hold {len(clustered):,} of {len(fixes):,} fixes"
+    facts = f"{clustered['cluster'].nunique():,} clusters hold {len(clustered):,} of {len(fixes):,} points"
     loose = _places(fixes.loc[fixes["cluster"] < 0, ["x", "y"]])
     canvas = Canvas(_frame(_places(clustered if len(clustered) else fixes)), "Point clusters", facts)
     canvas.fixes(loose, colours.TRACES, "In no cluster")
@@ -91,7 +91,7 @@ def _topology_graph(tables: Tables) -> bytes:
     links = shapely.shortest_line(*(middle[steps[end]].to_numpy() for end in ("from_cluster", "to_cluster")))
     facts = f"{len(steps):,} links between {len(driven):,} driven centerlines"
     canvas = Canvas(_vertices(lines), "Topology graph", facts)
-    canvas.lines(links, colours.ONE_WAY, canvas.line_width / 2, "Driven one after the other")
+    canvas.lines(links, colours.AREAS, canvas.line_width / 2, "Driven one after the other")
     canvas.lines(lines.geometry.drop(driven.index), colours.TRACES, canvas.line_width, "Dropped")
     canvas.lines(driven.geometry, colours.TWO_WAY, canvas.line_width, "Centerlines")
     return canvas.png()

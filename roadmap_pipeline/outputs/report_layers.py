@@ -130,7 +130,7 @@ LAYERS = (
     Layer("edges", "Roads", "inferred_map", _edges, colours.TWO_WAY, 9, visible=True),
     Layer("junctions", "Junctions", "nodes", _junctions, colours.INK, 1, visible=True),
     Layer("areas", "Open areas", "areas", _whole("areas"), colours.AREAS, 0.5, visible=True),
-    Layer("findings", "Findings", "changes", _whole("changes"), colours.FINDINGS, 1, visible=True),
+    Layer("findings", "Findings", "changes", _whole("changes"), colours.FINDINGS, 1),
     Layer("lanes", "Lanes", "lane_tables", _whole("lane_tables"), colours.DISTINCT[2], 1.5, visible=True),
     Layer("lane_changes", "Lane changes", "lane_changes", _lane_changes, colours.ONE_WAY, 0.5, visible=True),
     Layer("reference", "Reference map", "reference", _whole("reference"), colours.REFERENCE, 2),

@@ -1,7 +1,7 @@
 """The figures and tables under the report's map. Each is empty if its stage was not run."""
 
 import json
-from numbers import Integral, Real
+import re
 from typing import Any
 
 import pandas as pd
@@ -12,19 +12,19 @@ MAX_ROWS = 100
 MAX_CHARACTERS = 300
 """A page is for looking at; the store and the exports hold every row and every name in full."""
 
+MEASURE = re.compile(r"(?P<of>.+)_(?P<measure>precision|recall|f)(?P<at>_\d+m)?")
 
-def shown(value: Any) -> str:
+
+def shown(value: Any, small_number: str = "{:.3g}") -> str:
     """A value as the page prints it."""
     if isinstance(value, list | tuple):
         value = ", ".join(map(str, value)) or None
     if pd.isna(value):
         return "\N{EN DASH}"
-    if isinstance(value, bool):
+    if pd.api.types.is_bool(value):
         return "yes" if value else "no"
-    if isinstance(value, Integral) or (isinstance(value, Real) and (value % 1 == 0 or abs(value) >= 1000)):
-        return f"{value:,.0f}"
-    if isinstance(value, Real):
-        return f"{value:.3g}"
+    if pd.api.types.is_number(value):
+        return small_number.format(value) if abs(value) < 100 else f"{value:,.1f}".removesuffix(".0")
     if isinstance(value, pd.Timestamp):
         return f"{value:%Y-%m-%d %H:%M}"
     text = str(value)
@@ -78,15 +78,23 @@ def accounting(tables: Tables) -> list[dict[str, Any]]:
 
 
 def scores(tables: Tables) -> dict[str, Any]:
-    """The metrics, and the statement of what was compared."""
+    """What was compared; a row for each metric that has a precision, a recall and an F; and the others."""
     if not len(tables.get("evaluation_metrics", ())):
         return {}
-    metrics = tables["evaluation_metrics"]
+    triples: dict[str, dict[str, float]] = {}
+    others = {}
+    for metric, value in tables["evaluation_metrics"][["metric", "value"]].itertuples(index=False):
+        if parts := MEASURE.fullmatch(metric):
+            triples.setdefault(_label(parts["of"] + (parts["at"] or "")), {})[parts["measure"]] = value
+        else:
+            others[_label(metric)] = value
     statements = tables["evaluation_scope"]["statement"] if "evaluation_scope" in tables else []
-    return {
-        "scope": " ".join(statements),
-        "metrics": dict(zip(metrics["metric"], metrics["value"], strict=True)),
-    }
+    return {"scope": " ".join(statements), "triples": triples, "others": others}
+
+
+def _label(metric: str) -> str:
+    words = re.sub(r"_(\d+)m$", r" at \1 m", metric).replace("_", " ").capitalize()
+    return re.sub(r"^(Geo|Topo)\b", lambda name: name[0].upper(), words)
 
 
 def lane_sections(tables: Tables) -> dict[str, int]:

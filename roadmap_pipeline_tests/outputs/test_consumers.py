@@ -15,7 +15,7 @@ TRIPS = 20
 
 @pytest.fixture(scope="module")
 def trips(inferred):
-    """Trips between mutually reachable nodes, the first right across the map, with their lengths in metres."""
+    """Trips between mutually reachable nodes, the first right across the map, each with its metres."""
     graph = nx.MultiDiGraph()
     for edge in inferred["inferred_map"].itertuples():
         graph.add_edge(edge.from_node, edge.to_node, length=edge.length_m)

@@ -1,6 +1,6 @@
 """Run by the Python of Valhalla's own environment: `valhalla_routes.py MAP.pbf < trips > summaries`.
 
-A trip is [[lon, lat], [lon, lat]]. Its summary has `length` in km and `time` in s, or is null if no route exists.
+A trip is [[lon, lat], [lon, lat]]. Its summary has `length` in km and `time` in s; null if there is no route.
 """
 
 import json

@@ -41,7 +41,7 @@ const STYLES = {
   traces: { title: "Trace", shape: "LineString", parts: [{ type: "line", paint: { "line-color": colourOf("traces"), "line-opacity": 0.16 } }] },
   reference: { title: "Reference road", shape: "LineString", parts: [line(colourOf("reference"), 3, 16, 0.8)] },
   findings: { title: "Finding", shape: "LineString", parts: [line(colourOf("findings"), 5, 22, 0.4)] },
-  clusters: { title: "Fix in a cluster", shape: "Point", reads: ["cluster"], parts: [dot(distinct("cluster"), 1, 3.5)] },
+  clusters: { title: "Point of a cluster", shape: "Point", reads: ["cluster"], parts: [dot(distinct("cluster"), 1, 3.5)] },
   edges: {
     title: "Road",
     shape: "LineString",
