@@ -20,6 +20,11 @@ def turn_deg(from_deg: ArrayLike, to_deg: ArrayLike) -> np.ndarray:
     return (np.subtract(to_deg, from_deg) + 180.0) % 360.0 - 180.0
 
 
+def right_of(direction: np.ndarray) -> np.ndarray:
+    """Vectors turned a quarter turn clockwise."""
+    return np.stack([direction[..., 1], -direction[..., 0]], axis=-1)
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """`vectors` scaled to length one; a zero vector stays zero."""
     return vectors / np.maximum(np.hypot(vectors[..., 0], vectors[..., 1]), 1e-12)[..., None]

@@ -8,8 +8,14 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from roadmap_pipeline.geometry.angles import unit
-from roadmap_pipeline.geometry.runs import bounds_of, spread
+from roadmap_pipeline.geometry.angles import right_of, unit
+from roadmap_pipeline.geometry.runs import bounds_of, spread, starts_run
+
+
+def tangents(xy: np.ndarray, line: np.ndarray) -> np.ndarray:
+    """At each vertex, the unit vector from the vertex before it to the one after, within its line."""
+    here, first = np.arange(len(xy)), starts_run(line)
+    return unit(xy[here + ~np.roll(first, -1)] - xy[here - ~first])
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,11 @@ class Polylines:
     @cached_property
     def length_m(self) -> np.ndarray:
         return self.along_m[self.bounds[1:] - 1]
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        """At each vertex, the unit vector to the right of its line."""
+        return right_of(tangents(self.xy, self.line))
 
     def take(self, lines: np.ndarray) -> "Polylines":
         """The lines with these numbers, in this order."""

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.kernels import kernel
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import bounds_of
+from roadmap_pipeline.geometry.runs import bounds_of, spread
 
 BEAD_M = 8.0
 """Spacing of the vertices, or beads, by which edges are joined and moved."""
+STRAIGHT_ON_COSINE = 0.8
 BEARING_M = 20.0
 """An edge's direction at a node is measured over this length."""
 
@@ -88,6 +91,28 @@ class Graph:
         xy[self.bead] = self.lines.xy
         return xy, np.column_stack([self.bead[self.lines.segments], self.bead[self.lines.segments + 1]])
 
+    def straight_on(self, keep: np.ndarray | None = None) -> np.ndarray:
+        """For each arc, the arc that leaves its node the opposite way, or -1; the choice is mutual."""
+        bounds, leaving = self.leaving
+        arc, place = spread(self.degree[self.tail])
+        other = leaving[bounds[self.tail[arc]] + place]
+        cosine = -(self.departure[arc] * self.departure[other]).sum(1)
+        kept = True if keep is None else keep[arc >> 1] & keep[other >> 1]
+        fits = np.flatnonzero((cosine > STRAIGHT_ON_COSINE) & kept)
+        fits = fits[np.argsort(cosine[fits], kind="stable")]
+        onward = np.full(2 * len(self), -1)
+        onward[arc[fits]] = other[fits]
+        return np.where(onward[onward] == np.arange(len(onward)), onward, -1)
+
+    def as_strands(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `as_links`, but at the nodes marked true a road connects only to the one straight on."""
+        xy, _ = self.as_links()
+        arc, onward, bead = np.arange(2 * len(self)), self.straight_on(), self.bead.copy()
+        cut = nodes[self.tail]
+        bead[self.tips[cut]] = len(xy) + np.maximum(arc, onward)[cut]
+        links = np.column_stack([bead[self.lines.segments], bead[self.lines.segments + 1]])
+        return np.vstack([xy, self.node_xy[self.tail]]), links
+
     def keeping(self, edges: np.ndarray) -> "Graph":
         """Only the edges marked true, joined up where a junction has gone."""
         xy, links = self.as_links()
@@ -96,6 +121,11 @@ class Graph:
     def rebeaded(self) -> "Graph":
         """With evenly spaced beads; each edge has an inner one, so that parallel edges stay distinct."""
         return Graph(self.lines.resampled(BEAD_M, min_segments=2), self.ends)
+
+
+def groups(count: int, pairs: np.ndarray) -> np.ndarray:
+    """A dense number for each of `count` items, shared by those that `pairs` connect."""
+    return connected_components(coo_array((np.ones(len(pairs)), pairs.T), shape=(count, count)))[1]
 
 
 @kernel

@@ -13,7 +13,7 @@ from roadmap_pipeline.network.traffic import Traffic
 STRAY_SIGMAS = 3.0
 JOIN_SIGMAS = 2.5
 SHORT_STEP_M = 50.0
-TRIED_AMONG = 15.0
+TRIED_AMONG = 2.0
 LENGTH_DOUBT = 0.05
 
 

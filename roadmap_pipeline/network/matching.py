@@ -8,20 +8,20 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.kernels import in_chunks
 from roadmap_pipeline.geometry.nearest import LineIndex
-from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.polylines import Polylines, tangents
 from roadmap_pipeline.geometry.runs import run_bounds, starts_run
 from roadmap_pipeline.network.decoding import CANDIDATES, OFF, Roads, Trellis, decode, new_search
 from roadmap_pipeline.network.graph import Graph
 
-ROAD_SIGMA_M = 3.0
+ROAD_SIGMA_M = 5.0
 """Lanes and the error of a map's lines spread fixes this far even with no noise."""
+NOISE_FACTOR = 1.0
 RADIUS_SIGMAS = 8.0
 TAIL_FREEDOM = 4.0
 """Distances follow Student's t with these degrees of freedom: GPS errors have long tails."""
-INDEPENDENT_M = 50.0
+INDEPENDENT_M = 100.0
 """Errors of fixes closer together than this are correlated, and such fixes share one vote."""
 HEADING_COST = 2.0
 """Of a fix that heads across its road."""
@@ -55,8 +55,7 @@ class Track:
     @classmethod
     def along_steps(cls, xy: np.ndarray, piece: np.ndarray) -> "Track":
         """With each fix heading from the fix before it to the fix after."""
-        here, first = np.arange(len(xy)), starts_run(piece)
-        return cls(xy, piece, unit(xy[here + ~np.roll(first, -1)] - xy[here - ~first]))
+        return cls(xy, piece, tangents(xy, piece))
 
     @cached_property
     def step_m(self) -> np.ndarray:
@@ -78,7 +77,7 @@ class Track:
 
 
 def road_sigma_m(noise_m: float) -> float:
-    return float(np.hypot(noise_m, ROAD_SIGMA_M))
+    return float(np.hypot(NOISE_FACTOR * noise_m, ROAD_SIGMA_M))
 
 
 class Matcher:

@@ -19,7 +19,6 @@ MARGIN_M = 100.0
 BASE_PASSES = 0.3
 DEAD_END_M = 30.0
 NODE_PRICE_M = 30.0
-STRAY_SHARE = 0.06
 EMPTY_PRICE = 1.0
 
 
@@ -29,6 +28,7 @@ def needed_edges(traffic: Traffic) -> np.ndarray:
     edge, first, last = (passes[name].to_numpy() for name in ("edge", "first", "last"))
     count = np.bincount(edge, minlength=len(graph))
     total = np.bincount(edge, traffic.weight[first], len(graph))
+    total -= total / np.maximum(count, 1) - 1
     tested = np.lexsort((draws(track.xy[first]), edge))[spread(count)[1] < TESTED_PASSES]
     first, last = first[tested], last[tested]
     odometer_m, piece = np.cumsum(track.step_m), np.searchsorted(track.bounds, first, side="right")
@@ -57,7 +57,7 @@ def _price(traffic: Traffic) -> np.ndarray:
     pass_worth_per_m = OFF_ROAD_COST_PER_M + OFF_ROAD_FIX_COST * per_step_m
     dead_end = (traffic.graph.degree[traffic.graph.ends] == 1).sum(1)
     length_m = lines.length_m + NODE_PRICE_M + DEAD_END_M * dead_end
-    return length_m * pass_worth_per_m * (BASE_PASSES + STRAY_SHARE * traffic.bustle) + EMPTY_PRICE * missing
+    return length_m * pass_worth_per_m * (BASE_PASSES + traffic.bustle) + EMPTY_PRICE * missing
 
 
 @inner_kernel

@@ -9,9 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.angles import right_of, unit
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import spread, starts_run
 from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.traffic import Traffic
 
@@ -19,7 +18,6 @@ TURNING_COST = 4.0
 """Per radian. Being linear, it removes zigzags and leaves a corner sharp."""
 GENTLE_RAD = 0.03
 """Below this turn at a bead, the cost is quadratic, so that curves come out smooth."""
-STRAIGHT_ON_COSINE = 0.8
 MOVE_SIGMA_M = 40.0
 NODE_MOVE_SIGMA_M = 15.0
 FULL_VOTES = 8.0
@@ -31,7 +29,7 @@ SHARP_RAD = 0.2
 def refitted(traffic: Traffic, keep: np.ndarray) -> Graph:
     """The graph with the edges marked in `keep` fitted to their fixes."""
     graph, lines = traffic.graph, traffic.graph.lines
-    normal = _normals(lines)
+    normal = lines.normals
     weight, offset_m = _pull(traffic)
     vertex = np.flatnonzero(keep[lines.line])
     data = _rows(graph, normal, vertex[:, None], normal[vertex, None])
@@ -39,7 +37,7 @@ def refitted(traffic: Traffic, keep: np.ndarray) -> Graph:
     before, after = (lines.xy[triples[:, k + 1]] - lines.xy[triples[:, k]] for k in (0, 1))
     before_m, after_m = (np.maximum(np.hypot(*step.T), 1)[:, None] for step in (before, after))
     turn_rad = np.arctan2(before[:, 1] * after[:, 0] - before[:, 0] * after[:, 1], (before * after).sum(1))
-    early, late = _right_of(unit(before)) / before_m, _right_of(unit(after)) / after_m
+    early, late = right_of(unit(before)) / before_m, right_of(unit(after)) / after_m
     bending = _rows(graph, normal, triples, np.stack([early, -early - late, late], 1))
 
     nodes = len(graph.degree)
@@ -64,15 +62,6 @@ def refitted(traffic: Traffic, keep: np.ndarray) -> Graph:
     return Graph(Polylines(xy, lines.bounds), graph.ends)
 
 
-def _right_of(direction: np.ndarray) -> np.ndarray:
-    return np.column_stack([direction[:, 1], -direction[:, 0]])
-
-
-def _normals(lines: Polylines) -> np.ndarray:
-    here, first = np.arange(len(lines.xy)), starts_run(lines.line)
-    return _right_of(unit(lines.xy[here + ~np.roll(first, -1)] - lines.xy[here - ~first]))
-
-
 def _pull(traffic: Traffic) -> tuple[np.ndarray, np.ndarray]:
     """For each vertex, the weight of its fixes and their robust mean offset."""
     lines, edge, along_m = traffic.graph.lines, traffic.matched("edge"), traffic.matched("along_m")
@@ -90,24 +79,11 @@ def _triples(graph: Graph, keep: np.ndarray) -> np.ndarray:
     """Three vertices in a row, within the kept edges and straight on through their nodes."""
     line = graph.lines.line
     middle = np.flatnonzero((line[:-2] == line[2:]) & keep[line[1:-1]]) + 1
-    onward = straight_on(graph, keep)
+    onward = graph.straight_on(keep)
     arc = np.flatnonzero(onward > np.arange(len(onward)))
     inward = graph.tips + np.tile([1, -1], len(graph))
     through = np.column_stack([inward[arc], graph.tips[arc], inward[onward[arc]]])
     return np.vstack([middle[:, None] + [-1, 0, 1], through])
-
-
-def straight_on(graph: Graph, keep: np.ndarray) -> np.ndarray:
-    """For each arc, the arc that leaves the same node the opposite way, or -1; the choice is mutual."""
-    bounds, leaving = graph.leaving
-    arc, place = spread(graph.degree[graph.tail])
-    other = leaving[bounds[graph.tail[arc]] + place]
-    cosine = -(graph.departure[arc] * graph.departure[other]).sum(1)
-    fits = np.flatnonzero((cosine > STRAIGHT_ON_COSINE) & keep[arc >> 1] & keep[other >> 1])
-    fits = fits[np.argsort(cosine[fits], kind="stable")]
-    onward = np.full(2 * len(graph), -1)
-    onward[arc[fits]] = other[fits]
-    return np.where(onward[onward] == np.arange(len(onward)), onward, -1)
 
 
 def _rows(graph: Graph, normal: np.ndarray, vertices: np.ndarray, gradient: np.ndarray) -> sparse.csr_array:

@@ -3,11 +3,13 @@
 import numpy as np
 
 from roadmap_pipeline.geometry.nearest import LineIndex
-from roadmap_pipeline.network.graph import Graph
+from roadmap_pipeline.geometry.runs import spread
+from roadmap_pipeline.network.graph import Graph, groups
 from roadmap_pipeline.network.traffic import Traffic
 
 JUNCTION_M = 12.0
 """Junctions closer together than this are one."""
+RUNG_M = 8.0
 STUB_M = 15.0
 ZIP_M = 4.0
 
@@ -47,15 +49,22 @@ def _coinciding(graph: Graph) -> np.ndarray:
 def _within_junctions(graph: Graph) -> np.ndarray:
     """The links of the short edges between junctions."""
     short = (graph.lines.length_m < JUNCTION_M) & (graph.degree[graph.ends] > 2).all(1)
-    return graph.as_links()[1][short[graph.lines.line[graph.lines.segments]]]
+    return graph.as_links()[1][(short & ~_rungs(graph))[graph.lines.line[graph.lines.segments]]]
+
+
+def _rungs(graph: Graph) -> np.ndarray:
+    """Edges that lead across from one carriageway to another running beside it."""
+    onward = graph.straight_on()
+    arc, place = spread(graph.degree[graph.tail])
+    other = graph.leaving[1][graph.leaving[0][graph.tail[arc]] + place]
+    across = np.abs((graph.departure[arc] * graph.departure[other]).sum(1)) < 0.7
+    crossed = np.bincount(arc, across & (onward[other] >= 0), 2 * len(graph)) > 0
+    return crossed.reshape(-1, 2).all(1) & (graph.lines.length_m > RUNG_M)
 
 
 def _merged(graph: Graph, pairs: np.ndarray) -> Graph:
     """With each group of paired beads made one, at their mean."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     xy, links = graph.as_links()
-    group = connected_components(coo_array((np.ones(len(pairs)), pairs.T), shape=(len(xy),) * 2))[1]
+    group = groups(len(xy), pairs)
     mean = np.column_stack([np.bincount(group, column) for column in xy.T]) / np.bincount(group)[:, None]
     return Graph.from_links(mean, group[links])

@@ -17,10 +17,14 @@ PRIOR_FIXES = 10.0
 MEAN_TO_SIGMA = 1.25
 RARE_TOLL_PER_M = 0.003
 CONTRAFLOW_TOLL_PER_M = 0.004
-BUSY_SIGMAS = 4.0
-BUSY_POWER = 2.0
+SCATTER_SIGMAS = 4.0
+DRIFT_SIGMAS = 10.0
+DRIFT_SHARE = 0.6
+SPARSE_DRIFT = 0.1
+DRIFT_GROWTH = 0.7
 BUSY_REACH_M = 150.0
-ACROSS_SHARE = 0.3
+SCATTER_SHARE = 0.04
+DRIFT_POWER = 2.0
 RIVAL_TOLL_PER_M = 0.01
 RIVAL_M = 40.0
 PROBE_M = 30.0
@@ -114,10 +118,19 @@ class Traffic:
         near = self._surroundings.nearest(xy, 8)
         return near, near.east * direction[:, :1] + near.north * direction[:, 1:]
 
-    def _bustle(self, near: Nearest, cosine: np.ndarray) -> np.ndarray:
-        sigmas = np.abs(near.offset_m) / np.append(self.sigma_m, 1)[near.line]
-        fading = (ACROSS_SHARE + (1 - ACROSS_SHARE) * cosine**2) / (1 + (sigmas / BUSY_SIGMAS) ** BUSY_POWER)
-        return (np.append(self.passes, 0)[near.line] * fading).max(1)
+    def _abreast(self, near: Nearest) -> np.ndarray:
+        """Where the nearest place on an edge is beside the point, not the edge's end ahead of it."""
+        return (near.along_m > 0) & (near.along_m < np.append(self._coarse.length_m, 0)[near.line] - 0.01)
+
+    def _bustle(self, near: Nearest, cosine: np.ndarray, forward_share: np.ndarray | float = 1.0) -> np.ndarray:
+        sigma_m = np.append(self.sigma_m, 1)[near.line]
+        passes = np.vstack([self.arc_passes, [0, 0]])[near.line]
+        share = np.where(cosine > 0, forward_share, 1 - forward_share)
+        same_way = passes[..., 0] * share + passes[..., 1] * (1 - share)
+        sparse = np.mean(self.track.vote) ** 2
+        scatter = SCATTER_SHARE * sparse * passes.sum(2) / (1 + (near.offset_m / (SCATTER_SIGMAS * sigma_m)) ** 2)
+        drift = (DRIFT_SHARE * (1 - sparse) + SPARSE_DRIFT * sparse) * same_way**DRIFT_GROWTH * np.abs(cosine) ** DRIFT_POWER * self._abreast(near)
+        return (scatter + drift / (1 + np.abs(near.offset_m / (DRIFT_SIGMAS * sigma_m)) ** 6)).max(1)
 
     def bustle_at(self, xy: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """The passes of the busiest road near each point, fading with distance: what strays come from."""
@@ -127,7 +140,7 @@ class Traffic:
     def bustle(self) -> np.ndarray:
         """The same along each edge, of the other edges."""
         edge, near, cosine = self._beside
-        return np.bincount(edge, self._bustle(near, cosine)) / np.bincount(edge)
+        return np.bincount(edge, self._bustle(near, cosine, (self.arc_passes[:, :1] / np.maximum(self.passes, 1e-9)[:, None])[edge])) / np.bincount(edge)
 
     @cached_property
     def rivalry(self) -> np.ndarray:
@@ -135,7 +148,7 @@ class Traffic:
         edge, near, cosine = self._beside
         lines = self.graph.lines
         alongside = (np.abs(near.offset_m) < RIVAL_M) & (np.abs(cosine) > 0.85)
-        alongside &= (near.along_m > 0) & (near.along_m < np.append(self._coarse.length_m, 0)[near.line] - 0.01)
+        alongside &= self._abreast(near)
         passes = np.vstack([self.arc_passes, [0, 0]])
         columns = []
         for backward in (0, 1):

@@ -1,0 +1,49 @@
+"""Tell a dual carriageway from a two-way road, by how far apart its two directions drive."""
+
+import numpy as np
+
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.runs import bounds_of
+from roadmap_pipeline.network.graph import Graph, groups
+from roadmap_pipeline.network.traffic import Traffic
+
+DIVIDED_M = 9.0
+"""Directions further apart than this have a median between them; two lanes each way are 7 m apart."""
+SURE_ERRORS = 1.0
+"""The gap must exceed that by this many standard errors."""
+STRETCH_M = 150.0
+MIN_DIVIDED_M = 100.0
+START_OFFSET_M = 7.0
+"""Each new carriageway starts this far from the old line; the next refit finds its place."""
+
+
+def divided_links(traffic: Traffic) -> np.ndarray:
+    """Which links of the graph lie on a stretch whose directions are clearly apart."""
+    lines, edge = traffic.graph.lines, traffic.matched("edge")
+    parts = np.maximum(np.round(lines.length_m / STRETCH_M), 1).astype(np.int64)
+    bounds = bounds_of(parts)
+
+    def stretch_at(edge: np.ndarray, along_m: np.ndarray) -> np.ndarray:
+        return bounds[edge] + np.minimum((along_m / lines.length_m[edge] * parts[edge]).astype(np.int64), parts[edge] - 1)
+
+    side = 2 * stretch_at(edge, traffic.matched("along_m")) + traffic.matched("forward")
+    offset_m, sigma_m = traffic.matched("offset_m"), traffic.sigma_m[edge]
+    vote = traffic.track.vote[traffic.on_road] * (np.abs(offset_m) < 3 * sigma_m)
+    votes = np.bincount(side, vote, 2 * bounds[-1]).reshape(-1, 2) + 1e-9
+    mean_m = np.bincount(side, vote * offset_m, 2 * bounds[-1]).reshape(-1, 2) / votes
+    error_m = traffic.matcher.usual_sigma_m * np.sqrt((1 / votes).sum(1))
+    divided = np.abs(mean_m[:, 1] - mean_m[:, 0]) - SURE_ERRORS * error_m > DIVIDED_M
+    return divided[stretch_at(lines.line[lines.segments], lines.along_m[lines.segments])]
+
+
+def carriageways(graph: Graph, divided: np.ndarray) -> tuple[Polylines, np.ndarray]:
+    """Two lines for each long run of divided links, joined at its ends, and the links that they replace."""
+    xy, links = graph.as_strands(np.ones(len(graph.degree), bool))
+    strand = groups(len(xy), links[divided])[links[:, 0]]
+    link_m = np.hypot(*(xy[links[:, 1]] - xy[links[:, 0]]).T)
+    divided = divided & (np.bincount(strand, link_m * divided)[strand] > MIN_DIVIDED_M)
+    middle = Graph.from_links(xy, links[divided]).lines
+    taper = np.minimum(middle.along_m, middle.length_m[middle.line] - middle.along_m) > 0
+    shift = middle.normals * (START_OFFSET_M * taper)[:, None]
+    bounds = bounds_of(np.tile(np.diff(middle.bounds), 2))
+    return Polylines(np.vstack([middle.xy + shift, middle.xy - shift]), bounds), divided
