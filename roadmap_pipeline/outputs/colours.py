@@ -7,6 +7,8 @@ TWO_WAY = "#1f4e79"
 ONE_WAY = "#d9631e"
 SEEN_ONE_WAY = "#2a9d9a"
 AREAS = "#e9c46a"
+LANES = "#cdd3da"
+LANE_CHANGES = "#7a2182"
 REFERENCE = "#b9a7dc"
 FINDINGS = "#e0157f"
 

@@ -131,8 +131,10 @@ LAYERS = (
     Layer("junctions", "Junctions", "nodes", _junctions, colours.INK, 1, visible=True),
     Layer("areas", "Open areas", "areas", _whole("areas"), colours.AREAS, 0.5, visible=True),
     Layer("findings", "Findings", "changes", _whole("changes"), colours.FINDINGS, 1),
-    Layer("lanes", "Lanes", "lane_tables", _whole("lane_tables"), colours.DISTINCT[2], 1.5, visible=True),
-    Layer("lane_changes", "Lane changes", "lane_changes", _lane_changes, colours.ONE_WAY, 0.5, visible=True),
+    Layer("lanes", "Lanes", "lane_tables", _whole("lane_tables"), colours.LANES, 1.5, visible=True),
+    Layer(
+        "lane_changes", "Lane changes", "lane_changes", _lane_changes, colours.LANE_CHANGES, 0.5, visible=True
+    ),
     Layer("reference", "Reference map", "reference", _whole("reference"), colours.REFERENCE, 2),
     Layer("strokes", "Strokes", "grouped_strokes", _whole("grouped_strokes"), colours.DISTINCT[6], 1.5),
     Layer(
@@ -151,7 +153,6 @@ LAYERS = (
         _traces,
         colours.TRACES,
         3,
-        visible=True,
         max_fixes=MAX_TRACE_FIXES,
     ),
 )

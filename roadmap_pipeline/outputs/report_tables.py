@@ -68,7 +68,7 @@ def accounting(tables: Tables) -> list[dict[str, Any]]:
     rows += [(1, "Kept", len(fixes)), (2, "Standing still", stopped)]
     if "split_traces" in tables:
         used = len(tables["split_traces"])
-        rows += [(2, "Thinned out, alone or outside the dates", len(fixes) - stopped - used)]
+        rows += [(2, "Thinned out, or outside the dates", len(fixes) - stopped - used)]
         rows += [(2, "Used for the map", used)]
     if "matches" in tables:
         rows += [(3, "Matched to an edge", int(tables["matches"]["edge_id"].notna().sum()))]

@@ -7,6 +7,7 @@ from matplotlib.colors import to_rgb
 from PIL import Image
 
 from roadmap_pipeline.outputs import colours
+from roadmap_pipeline.outputs.canvas import BAND_PX
 from roadmap_pipeline.outputs.export import export_map
 from roadmap_pipeline.outputs.plots import stage_picture
 from roadmap_pipeline.stages import up_to
@@ -22,7 +23,8 @@ def pixels_in(png, colour):
 def test_each_stage_has_a_small_picture_with_something_in_it(town, stage):
     png = stage_picture(stage, town)
     assert len(png) < 150_000
-    assert sum(pixels_in(png, colour) for colour in (colours.TWO_WAY, *colours.DISTINCT)) > 1000
+    sheet = np.asarray(Image.open(io.BytesIO(png)).convert("L"))[BAND_PX:-BAND_PX]
+    assert 0.003 < (sheet < 200).mean() < 0.3
 
 
 def test_the_exported_picture_shows_each_kind_of_direction(tiny, tmp_path):

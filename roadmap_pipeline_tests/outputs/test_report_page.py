@@ -51,6 +51,12 @@ def settle(page):
     page.evaluate("new Promise((done) => { roadMap.once('idle', () => done()); roadMap.triggerRepaint(); })")
 
 
+def switch_on(page, *layers):
+    for layer in layers:
+        page.check(f"[value={layer}]")
+    page.evaluate("Promise.all(loading.values()).then(() => {})")
+
+
 def drawn(page):
     settle(page)
     return set(page.evaluate("roadMap.queryRenderedFeatures().map((feature) => feature.source)"))
@@ -71,15 +77,12 @@ def evidence(page, title):
 def test_the_town_opens_offline_and_draws_every_layer_and_colouring(browser, town, tmp_path):
     with opened(browser, write_report(town, tmp_path / "report.html")) as page:
         assert "contains traces" in page.inner_text("#privacy")
-        assert {"edges", "traces"} <= drawn(page)
-        page.uncheck("[value=traces]")
+        assert drawn(page) - {"areas"} == {"edges", "junctions"}
         for theme, unit in {"speed": "km/h", "traffic": "Passes", "confidence": "Confidence"}.items():
             page.check(f"[value={theme}]")
             page.wait_for_selector(f"#legend:has-text('{unit}')")
-        page.check("[value=strokes]")
-        page.check("[value=clusters]")
-        page.evaluate("Promise.all(loading.values()).then(() => {})")
-        assert drawn(page) - {"areas"} == {"edges", "junctions", "strokes", "clusters"}
+        switch_on(page, "strokes", "clusters", "traces")
+        assert drawn(page) - {"areas"} == {"edges", "junctions", "strokes", "clusters", "traces"}
 
 
 def test_a_click_shows_evidence_in_which_users_text_stays_text(browser, tiny, tmp_path):
@@ -93,6 +96,7 @@ def test_a_click_shows_evidence_in_which_users_text_stays_text(browser, tiny, tm
         assert [road[key] for key in ("Edge id", "Passes", "Median speed")] == ["11", "88", "36 km/h"]
         assert road["First seen"] == "2026-01-01 08:00 UTC"
         page.uncheck("[value=edges]")
+        switch_on(page, "traces")
         click_at(page, 100, 0)
         assert evidence(page, "Trace")["Vehicle"] == MARKUP
         page.click("[data-finding='1']")

@@ -3,6 +3,9 @@
 const config = JSON.parse(document.getElementById("config").textContent);
 const packed = new Map([...document.querySelectorAll("[data-layer]")].map((tag) => [tag.dataset.layer, tag]));
 
+/** At zoom 0 on the equator, whose length is one tile of 512 pixels. */
+const PIXELS_PER_METRE = 512 / 40_075_017;
+
 /** A layer's `shapes`, each a list of [longitude, latitude], and its `columns` of evidence. */
 async function unpack(name) {
   const text = atob(packed.get(name).textContent);
@@ -19,6 +22,7 @@ function featureOf(layer, row, { shape, reads = [] }) {
   const line = layer.shapes[row];
   const coordinates = { Point: line[0], LineString: line, Polygon: [line] }[shape];
   const properties = Object.fromEntries(reads.map((name) => [name, layer.columns[name][row]]));
+  if ("width_m" in properties) properties.pixelsPerMetre = PIXELS_PER_METRE / Math.cos((line[0][1] * Math.PI) / 180);
   return { type: "Feature", id: row, properties, geometry: { type: shape, coordinates } };
 }
 

@@ -1,7 +1,7 @@
 // The card that shows a feature's evidence. Users' ids and names only ever become text nodes.
 
 const card = document.getElementById("evidence");
-const UNITS = { m: "m", m2: "m²", s: "s", kmh: "km/h", mps: "m/s", deg: "°", percent: "%" };
+const UNITS = { m: " m", m2: " m²", s: " s", kmh: " km/h", mps: " m/s", deg: "°", percent: "%" };
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -12,7 +12,7 @@ function element(tag, properties, ...children) {
 /** A column's label and a value's text; the unit moves from the one to the other. */
 function worded(column, value) {
   const words = column.split("_");
-  const unit = Object.hasOwn(UNITS, words.at(-1)) ? ` ${UNITS[words.pop()]}` : "";
+  const unit = Object.hasOwn(UNITS, words.at(-1)) ? UNITS[words.pop()] : "";
   const label = words.join(" ").replace(/^./, (first) => first.toUpperCase());
   if (typeof value === "boolean") return [label, value ? "yes" : "no"];
   if (column === "kind") return [label, value.replaceAll("_", " ")];

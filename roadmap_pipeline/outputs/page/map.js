@@ -18,9 +18,10 @@ function mapStyle() {
   );
   const layers = [
     { id: "paper", type: "background", paint: { "background-color": config.paper } },
-    ...parts,
-    { id: "selected-line", source: "selected", ...line("#ffd400", 6, 14, 0.55) },
-    { id: "selected-point", source: "selected", filter: ["==", ["geometry-type"], "Point"], ...dot("#ffd400aa", 6, 11) },
+    ...parts.filter(({ source }) => STYLES[source].backdrop),
+    { id: "selected-line", source: "selected", ...line("#ffd400", 7, 18, 0.9) },
+    { id: "selected-point", source: "selected", filter: ["==", ["geometry-type"], "Point"], ...dot("#ffd400", 7, 12) },
+    ...parts.filter(({ source }) => !STYLES[source].backdrop),
   ];
   return { version: 8, sources, layers };
 }

@@ -11,6 +11,16 @@ const line = (colour, far, near, opacity = 1) => ({
   paint: { "line-color": colour, "line-width": byZoom(far, near), "line-opacity": opacity },
 });
 
+/** A lane at its true width, less a gap that reads as its marking. */
+const ribbon = (colour) => {
+  const atZoom = (zoom) => ["*", 0.88 * 2 ** zoom, ["get", "width_m"], ["get", "pixelsPerMetre"]];
+  return {
+    type: "line",
+    layout: { "line-join": "round" },
+    paint: { "line-color": colour, "line-width": ["interpolate", ["exponential", 2], ["zoom"], 0, atZoom(0), 22, atZoom(22)] },
+  };
+};
+
 const dot = (colour, far, near, outline = 0) => ({
   type: "circle",
   paint: {
@@ -21,8 +31,9 @@ const dot = (colour, far, near, outline = 0) => ({
   },
 });
 
-const arrows = (minzoom, filter = true) => ({
+const arrows = (minzoom, filter = true, opacity = 1) => ({
   type: "symbol",
+  paint: { "icon-opacity": opacity },
   minzoom,
   filter,
   layout: {
@@ -35,23 +46,26 @@ const arrows = (minzoom, filter = true) => ({
   },
 });
 
-/** From the bottom up. `title` heads a feature's evidence, and `reads` are the columns that `parts` use. */
+/**
+ * From the bottom up. `title` heads a feature's evidence, `reads` are the columns that `parts` use,
+ * and a `backdrop` lies under the halo of the selected feature.
+ */
 const STYLES = {
-  areas: { title: "Open area", shape: "Polygon", parts: [{ type: "fill", paint: { "fill-color": colourOf("areas"), "fill-opacity": 0.45 } }] },
-  traces: { title: "Trace", shape: "LineString", parts: [{ type: "line", paint: { "line-color": colourOf("traces"), "line-opacity": 0.16 } }] },
-  reference: { title: "Reference road", shape: "LineString", parts: [line(colourOf("reference"), 3, 16, 0.8)] },
-  findings: { title: "Finding", shape: "LineString", parts: [line(colourOf("findings"), 5, 22, 0.4)] },
+  areas: { title: "Open area", backdrop: true, shape: "Polygon", parts: [{ type: "fill", paint: { "fill-color": colourOf("areas"), "fill-opacity": 0.45 } }] },
+  lanes: { title: "Lane", backdrop: true, shape: "LineString", reads: ["width_m"], parts: [ribbon(colourOf("lanes")), arrows(18, true, 0.35)] },
+  traces: { title: "Trace", backdrop: true, shape: "LineString", parts: [{ type: "line", paint: { "line-color": colourOf("traces"), "line-opacity": byZoom(0.06, 0.3) } }] },
+  reference: { title: "Reference road", backdrop: true, shape: "LineString", parts: [line(colourOf("reference"), 3, 16, 0.8)] },
+  findings: { title: "Finding", backdrop: true, shape: "LineString", parts: [line(colourOf("findings"), 6, 26, 0.4)] },
   clusters: { title: "Point of a cluster", shape: "Point", reads: ["cluster"], parts: [dot(distinct("cluster"), 1, 3.5)] },
   edges: {
     title: "Road",
     shape: "LineString",
     reads: ["direction", "median_speed_kmh", "passes", "confidence"],
-    parts: [line("#fff", 1.5, 9), line(UNKNOWN, 1, 6), arrows(14.5, ["!=", ["get", "direction"], config.directions[0][0]])],
+    parts: [line("#fff", 2, 10), line(UNKNOWN, 1.3, 6.5), arrows(14.5, ["!=", ["get", "direction"], config.directions[0][0]])],
   },
   strokes: { title: "Stroke", shape: "LineString", reads: ["stroke"], parts: [line(distinct("stroke"), 1.2, 4), arrows(15)] },
-  lanes: { title: "Lane", shape: "LineString", reads: ["lane"], parts: [line(distinct("lane"), 0.3, 3.5), arrows(18)] },
   junctions: { title: "Junction", shape: "Point", parts: [{ ...dot(colourOf("junctions"), 0.5, 5.5, 1.5), minzoom: 13 }] },
-  lane_changes: { title: "Lane change", shape: "Point", parts: [dot(colourOf("lane_changes"), 0.5, 3, 1)] },
+  lane_changes: { title: "Lane change", shape: "Point", parts: [dot(colourOf("lane_changes"), 0, 3, 1)] },
 };
 const ROAD_PART = "edges-1";
 
