@@ -78,9 +78,19 @@ def transform(x: np.ndarray, y: np.ndarray, source: str, target: str) -> tuple[n
 
 def middle_of(lon: np.ndarray, lat: np.ndarray) -> tuple[float, float]:
     """A place among most of the positions, whatever a few wild ones say, also across the antimeridian."""
-    radians = np.radians(lon)
-    about = np.degrees(np.arctan2(np.median(np.sin(radians)), np.median(np.cos(radians))))
-    return float(about), float(np.median(lat))
+    if np.ptp(lon) > 180:
+        radians = np.radians(lon)
+        about = np.degrees(np.arctan2(np.median(np.sin(radians)), np.median(np.cos(radians))))
+        lon = (lon - about + 180) % 360 - 180 + about
+    return float((np.median(lon) + 180) % 360 - 180), float(np.median(lat))
+
+
+def distance_m(lon: np.ndarray, lat: np.ndarray, to_lon: float, to_lat: float) -> np.ndarray:
+    """Great-circle distances to one place, to within a few kilometres: for judging what is far."""
+    east, north = np.radians(lon - to_lon, dtype=np.float32), np.radians(lat, dtype=np.float32)
+    sin_to, cos_to = np.float32([np.sin(np.radians(to_lat)), np.cos(np.radians(to_lat))])
+    cosine = np.sin(north) * sin_to + np.cos(north) * cos_to * np.cos(east)
+    return ELLIPSOID.a * np.arccos(np.clip(cosine, -1, 1))
 
 
 def scale_error(crs: str, lon: float, lat: float) -> float:

@@ -1,14 +1,19 @@
 """How traces are read. Every field that is `None` by default is worked out from the files."""
 
+import re
+import zoneinfo
 from typing import Literal, Self
 
-from pydantic import PositiveFloat, model_validator
+from pydantic import PositiveFloat, field_validator, model_validator
 
 from roadmap_pipeline.settings import Settings
 
 SpeedUnit = Literal["m/s", "km/h", "mph", "knots", "ft/s"]
 TimeUnit = Literal["s", "ms", "us", "ns", "days"]
 DateOrder = Literal["dmy", "mdy", "ymd"]
+
+OFFSET = r"(?:UTC|GMT)? ?([+-])([01]?[0-9]):?([0-5][0-9])?"
+"""A time zone given as its distance from UTC."""
 
 
 class ParseSettings(Settings):
@@ -60,6 +65,32 @@ class ParseSettings(Settings):
     """The layer of a GeoPackage, or the sheet of a workbook, that holds the traces."""
     skip_broken: bool = False
     """Leave out files that cannot be read, and list them, where the run would otherwise stop."""
+
+    @field_validator("time_zone")
+    @classmethod
+    def _check_zone(cls, zone: str | None) -> str | None:
+        if zone is not None and not re.fullmatch(OFFSET, zone):
+            try:
+                zoneinfo.ZoneInfo(zone)
+            except (KeyError, ValueError, OSError) as error:
+                raise ValueError("give a zone such as Europe/Berlin, or an offset such as +02:00") from error
+        return zone
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError) as error:
+            raise ValueError("give an encoding such as utf-8, cp1252 or utf-16") from error
+        return encoding
+
+    @field_validator("delimiter")
+    @classmethod
+    def _check_delimiter(cls, delimiter: str | None) -> str | None:
+        if delimiter is not None and not re.fullmatch(r"tab|space|\\t|[\t !#-~]", delimiter):
+            raise ValueError("give one ASCII character, or tab, or space")
+        return "tab" if delimiter == r"\t" else delimiter
 
 
 class ReadSettings(ParseSettings):

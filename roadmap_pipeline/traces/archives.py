@@ -1,0 +1,195 @@
+"""The plain files inside a source: itself, or what its gzip and zip layers hold.
+
+Members are unpacked to memory or to nameless temporary files, so a member's name is never a path on disk.
+"""
+
+import gzip
+import lzma
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from io import BytesIO
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
+
+from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.traces import limits
+from roadmap_pipeline.traces.sources import ENDINGS, SHAPEFILE_SIDECARS, readable_names
+
+IN_MEMORY_BYTES = 8 * limits.MB
+HEAD_BYTES = 4096
+"""Enough of a file's start to tell its format."""
+
+UNPACKING_ERRORS = (
+    OSError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    RuntimeError,
+    ValueError,
+)
+
+Opener = Callable[[], IO[bytes]]
+
+
+@dataclass(frozen=True)
+class Member:
+    """One plain file. Its stream is open until the next member is asked for."""
+
+    inner: str
+    """Its path inside the source; empty if it is the source itself."""
+    name: str
+    """Its file name, less any `.gz`."""
+    stream: IO[bytes] = field(default_factory=BytesIO)
+    head: bytes = b""
+    path: Path | None = None
+    """Where it lies on disk, unless it was unpacked."""
+    sidecars: dict[str, Opener] = field(default_factory=dict)
+    error: str | None = None
+    """Why it could not be unpacked."""
+
+    @property
+    def stem(self) -> str:
+        return PurePosixPath(self.name).stem.encode(errors="backslashreplace").decode()
+
+    @contextmanager
+    def on_disk(self, ending: str) -> Iterator[Path]:
+        """A path with the given ending, for libraries that read nothing else."""
+        if self.path is not None and self.path.name.lower().endswith(ending):
+            yield self.path.absolute()
+            return
+        with TemporaryDirectory() as folder:
+            self.stream.seek(0)
+            with Path(folder, f"member{ending}").open("wb") as copy:
+                shutil.copyfileobj(self.stream, copy)
+            for sidecar_ending, open_sidecar in self.sidecars.items():
+                try:
+                    with (
+                        open_sidecar() as sidecar,
+                        Path(folder, f"member{sidecar_ending}").open("wb") as copy,
+                    ):
+                        shutil.copyfileobj(sidecar, copy)
+                except UNPACKING_ERRORS as error:
+                    raise InputError(_unpacking_message(error)) from error
+            yield Path(folder, f"member{ending}")
+
+
+def members_of(path: Path, endings: tuple[str, ...] = ENDINGS) -> Iterator[Member]:
+    """The plain files in `path`, in order of name; of an archive's, only those with one of `endings`."""
+    if not path.is_file():
+        return iter([Member("", path.name, error="it is not a file, or a link to nothing. Check the path.")])
+    return _Unpacker(path, endings).walk(partial(path.open, "rb"), "", path.name, {}, depth=0)
+
+
+def check_expansion(expanded_bytes: int, compressed_bytes: int) -> None:
+    """Refuse content that is out of all proportion to its compressed size."""
+    if expanded_bytes > limits.allowed_bytes(compressed_bytes):
+        raise InputError(
+            f"it expands to over {limits.MAX_EXPANSION} times its size, which is the limit. "
+            "If it does hold traces, unpack it first."
+        )
+
+
+class _Unpacker:
+    """Walks the layers of one source, under one budget for all of them."""
+
+    def __init__(self, path: Path, endings: tuple[str, ...]) -> None:
+        self.path, self.endings = path, endings
+        self.source_bytes, self.expanded_bytes = path.stat().st_size, 0
+
+    def walk(
+        self, opener: Opener, inner: str, name: str, sidecars: dict[str, Opener], depth: int
+    ) -> Iterator[Member]:
+        try:
+            with opener() as stream:
+                head = stream.read(HEAD_BYTES)
+                stream.seek(0)
+                is_gzip = head.startswith(b"\x1f\x8b")
+                archive = zipfile.ZipFile(stream) if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) else None
+                if not is_gzip and (archive is None or "xl/workbook.xml" in archive.namelist()):
+                    yield Member(inner, name, stream, head, None if depth else self.path, sidecars)
+                elif depth == limits.MAX_ARCHIVE_DEPTH:
+                    raise InputError(
+                        f"archives are nested more than {depth} deep, the limit. Unpack it first."
+                    )
+                elif archive is None:
+                    plain = name[:-3] if name.lower().endswith(".gz") else name
+                    yield from self.walk(partial(self._gunzip, stream), inner, plain, {}, depth + 1)
+                else:
+                    yield from self._walk_zip(archive, inner, depth + 1)
+        except InputError as error:
+            yield Member(inner, name, error=str(error))
+        except UNPACKING_ERRORS as error:
+            yield Member(inner, name, error=_unpacking_message(error))
+
+    def _walk_zip(self, archive: zipfile.ZipFile, outer: str, depth: int) -> Iterator[Member]:
+        entries = {entry.filename: entry for entry in archive.infolist() if not entry.filename.endswith("/")}
+        any_case = {name.lower(): entry for name, entry in entries.items()}
+        names = readable_names(entries, str(self.path), self.endings)
+        if not names:
+            raise InputError(f"the archive holds no file that ends in one of {' '.join(self.endings)}.")
+        self._spend(sum(entry.file_size for entry in entries.values()))
+        for name in names:
+            sidecars: dict[str, Opener] = {
+                ending: partial(_unzip, archive, any_case[name[:-4].lower() + ending])
+                for ending in SHAPEFILE_SIDECARS
+                if name.lower().endswith(".shp") and name[:-4].lower() + ending in any_case
+            }
+            inner = f"{outer}/{name}" if outer else name
+            opener = partial(_unzip, archive, entries[name])
+            yield from self.walk(opener, inner, name.rpartition("/")[2], sidecars, depth)
+
+    def _gunzip(self, stream: IO[bytes]) -> IO[bytes]:
+        def blocks() -> Iterator[bytes]:
+            with gzip.GzipFile(fileobj=stream) as packed:
+                while block := packed.read(limits.MB):
+                    self._spend(len(block))
+                    check_expansion(packed.tell(), stream.tell())
+                    yield block
+
+        return _spool(blocks())
+
+    def _spend(self, size: int) -> None:
+        self.expanded_bytes += size
+        check_expansion(self.expanded_bytes, self.source_bytes)
+
+
+def _unzip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    if entry.flag_bits & 1:
+        raise InputError("it is protected by a password. Unpack it first.")
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        # zipfile puts no bound on what one read of its other methods expands to.
+        raise InputError("it is compressed by another method than Deflate. Unpack it first.")
+    with archive.open(entry) as packed:
+        return _spool(iter(partial(packed.read, limits.MB), b""))
+
+
+def _spool(blocks: Iterator[bytes]) -> IO[bytes]:
+    """A seekable stream of the blocks: in memory if they are few, else in a temporary file."""
+    memory = BytesIO()
+    for block in blocks:
+        memory.write(block)
+        if memory.tell() > IN_MEMORY_BYTES:
+            file = TemporaryFile()  # noqa: SIM115
+            try:
+                file.write(memory.getbuffer())
+                file.writelines(blocks)
+            except BaseException:
+                file.close()
+                raise
+            file.seek(0)
+            return file
+    memory.seek(0)
+    return memory
+
+
+def _unpacking_message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"it cannot be read: {error.strerror}."
+    return f"the archive is damaged or cut short ({error}). Copy or download it again."

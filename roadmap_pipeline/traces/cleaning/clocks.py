@@ -1,0 +1,98 @@
+"""Times that receivers and exports get wrong."""
+
+import logging
+
+import numpy as np
+
+from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
+from roadmap_pipeline.traces.cleaning.fixes import Fixes
+from roadmap_pipeline.traces.columns.dates import DAY_S
+from roadmap_pipeline.traces.columns.times import EARLIEST_S, LATEST_S
+from roadmap_pipeline.traces.reasons import Reason
+
+log = logging.getLogger(__name__)
+
+ROLLOVER_DAYS = 1024 * 7
+"""GPS counts weeks in ten bits, and old receivers start again at zero."""
+
+ROLLOVER_SLACK_DAYS = 366
+"""How near to the other dates an early one must come, once moved, to be taken as rolled over."""
+
+TICKS_S = (60.0, 1.0)
+"""What exports round times to: spreadsheets to minutes, and many loggers to seconds."""
+
+MAX_CRAWL_MPS = 0.1
+MIN_CRAWL_M = 30.0
+"""Traces that all go this far and never faster have a clock in a smaller unit than seconds."""
+
+
+def mend_dates(fixes: Fixes) -> None:
+    """Move rolled-over dates to where they belong, and drop those that no receiver can have measured."""
+    time_s = fixes["time_s"]
+    dated = fixes.of_file(fixes.files["dated"])
+    possible = dated & (time_s > EARLIEST_S) & (time_s < LATEST_S)
+    days = np.flatnonzero(np.bincount((time_s[possible] * (1 / DAY_S)).astype(np.int64)))
+    for before in np.flatnonzero(np.diff(days) > ROLLOVER_DAYS / 2):
+        later = days[before + 1 :]
+        moved = days[: before + 1] + ROLLOVER_DAYS
+        early_days = moved[np.abs(moved[:, None] - later).min(axis=1) <= ROLLOVER_SLACK_DAYS] - ROLLOVER_DAYS
+        if (early := dated & np.isin(np.floor(time_s * (1 / DAY_S)), early_days)).any():
+            time_s[early] += ROLLOVER_DAYS * DAY_S
+            fixes.files["dates_mended"] += np.bincount(
+                fixes.of_label("file")[early], minlength=len(fixes.files)
+            )
+            log.warning(
+                "%d fixes were dated 1,024 weeks before the rest, a GPS rollover; moved them forward",
+                early.sum(),
+            )
+    impossible = (dated & ~possible & ~np.isnan(time_s)) | (np.abs(time_s) > LATEST_S)
+    fixes.drop(impossible, Reason.IMPOSSIBLE_TIME)
+
+
+def settle_missing_times(fixes: Fixes) -> None:
+    """A trace has a time for every fix or for none. If most have one, the others cannot be put in order."""
+    missing = np.isnan(fixes["time_s"])
+    if missing.any() and not missing.all():
+        mostly_missing = (2 * np.bincount(fixes["key"], missing) > np.bincount(fixes["key"]))[fixes["key"]]
+        fixes["time_s"][mostly_missing] = np.nan
+        fixes.drop(missing & ~mostly_missing, Reason.NO_TIME)
+
+
+def ticks_s(fixes: Fixes) -> np.ndarray:
+    """For each key, what its times are rounded to; zero if they have fractions of seconds."""
+    starts, time_s = run_bounds(fixes["key"])[:-1], fixes["time_s"]
+    whole = [np.logical_and.reduceat(np.rint(time_s / tick) * tick == time_s, starts) for tick in TICKS_S]
+    return np.select(whole, TICKS_S, 0.0)
+
+
+def spread_ties(fixes: Fixes) -> None:
+    """Give fixes that share a rounded time their own instants, evenly within the tick."""
+    steps_s = fixes.steps_s()
+    if not (steps_s == 0).any():
+        return
+    bounds = np.append(np.flatnonzero(steps_s != 0), len(fixes))
+    counts, key = np.diff(bounds), fixes["key"][bounds[:-1]]
+    until_next_s = np.append(steps_s, np.nan)[bounds[1:]]
+    tick_s = ticks_s(fixes)[key]
+    width_s = np.fmin(np.where(tick_s > 0, tick_s, 0.1), until_next_s)
+    tie, place = spread(counts)
+    fixes["time_s"] = fixes["time_s"] + place * (width_s / counts)[tie]
+
+
+def refuse_wrong_unit(fixes: Fixes, unit_assumed: np.ndarray) -> None:
+    """Stop if a stopwatch column that was taken for seconds would have everything crawl."""
+    if not unit_assumed.any():
+        return
+    steps_m, steps_s = fixes.steps_m(), fixes.steps_s()
+    moves = unit_assumed & (steps_m > 0) & (steps_s > 0)
+    if moves.sum() < 10 or np.quantile(steps_m[moves] / steps_s[moves], 0.9) > MAX_CRAWL_MPS:
+        return
+    first = np.flatnonzero(starts_run(fixes["key"]))
+    last = np.append(first[1:], len(fixes)) - 1
+    net_m = np.hypot(fixes["x"][last] - fixes["x"][first], fixes["y"][last] - fixes["y"][first])
+    if np.median(net_m[unit_assumed[first]]) > MIN_CRAWL_M:
+        raise InputError(
+            f"{fixes.file_name(int(np.argmax(moves)))}: if its times are seconds, nothing moves faster than "
+            f"{MAX_CRAWL_MPS} m/s. Pass --time-unit ms, or s if they are."
+        )

@@ -1,0 +1,142 @@
+"""The speed and heading that the device reports, checked against how its positions move."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from roadmap_pipeline.geometry import projection
+from roadmap_pipeline.geometry.angles import heading_of, turn_deg
+from roadmap_pipeline.traces.cleaning.fixes import Fixes
+
+log = logging.getLogger(__name__)
+
+MPS_PER_UNIT = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704, "knots": 1852 / 3600, "ft/s": 0.3048}
+
+RATIOS = {"m/s": (0.7, 1.4), "km/h": (3.0, 5.0)}
+CLOSE_RATIOS = {"knots": (1.8, 2.04), "mph": (2.12, 2.5)}
+CLOSE_INTERVAL_S = 20.0
+"""Reported speed over measured, for each unit. Long steps cut corners, so they cannot tell knots from mph."""
+
+MIN_MOVE_M = 15.0
+MIN_MOVE_MPS = 1.0
+MAX_MOVE_S = 180.0
+MIN_MOVES = 5
+"""The moves that say something about speed and heading, and how many it takes to judge by them."""
+
+SPAN_S = 3.0
+"""Fixes that are closer in time are compared across several steps, so that noise does not count as speed."""
+
+MAX_HEADING_ERROR_DEG = 45.0
+"""A column that is typically further from the direction of travel is some other angle."""
+
+NORTH_CELL_M = 4096.0
+"""Within a cell of this size, true north keeps its direction to a tenth of a degree."""
+
+
+def settle_device_measures(fixes: Fixes, crs: str) -> None:
+    """Turn `speed` into m/s and `heading_deg` to grid north, or blank them where they cannot be trusted.
+
+    Files with the same layout and column are judged together, and the verdict joins their guesses.
+    """
+    if "speed" not in fixes and "heading_deg" not in fixes:
+        return
+    moves = _moves(fixes)
+    if "speed" in fixes:
+        _settle_speeds(fixes, moves)
+    if "heading_deg" in fixes:
+        heading = np.where(
+            (fixes["heading_deg"] >= -180) & (fixes["heading_deg"] <= 360), fixes["heading_deg"], np.nan
+        )
+        if (heading < -1).sum() < np.isfinite(heading).sum() / 100:
+            heading[heading < 0] = np.nan  # -1 stands for unknown
+        fixes["heading_deg"] = (heading + _true_north_deg(fixes, crs)) % 360
+        _check_headings(fixes, moves)
+
+
+def _moves(fixes: Fixes) -> pd.DataFrame:
+    """Pairs of fixes of one trace between which the vehicle clearly moved."""
+    steps_s = fixes.steps_s()
+    timed = steps_s[steps_s > 0]
+    stride = int(np.clip(SPAN_S / np.median(timed), 1, 100)) if len(timed) else 1
+    start = np.arange(0, len(fixes) - stride, max(1, len(fixes) // 200_000))
+    end = start + stride
+    east, north, seconds = (fixes[name][end] - fixes[name][start] for name in ("x", "y", "time_s"))
+    metres = np.hypot(east, north)
+    is_clear = (
+        (metres >= MIN_MOVE_M)
+        & ~(seconds > MAX_MOVE_S)
+        & ~(metres < MIN_MOVE_MPS * seconds)
+        & ~(seconds == 0)
+    )
+    moves = pd.DataFrame(
+        {
+            "start": start,
+            "end": end,
+            "seconds": seconds,
+            "metres": metres,
+            "heading_deg": heading_of(east, north),
+        }
+    )
+    return moves[is_clear & (fixes["key"][start] == fixes["key"][end])]
+
+
+def _alike(fixes: Fixes, role: str) -> list[list[int]]:
+    """The files that have a column for the role, grouped by how they have it."""
+    groups: dict[tuple[str, str, str | None], list[int]] = {}
+    for file, (layout, guesses) in enumerate(zip(fixes.files["layout"], fixes.files["guesses"], strict=True)):
+        if column := guesses.get(f"{role}_column"):
+            groups.setdefault((layout, column, guesses.get(f"{role}_unit")), []).append(file)
+    return list(groups.values())
+
+
+def _settle_speeds(fixes: Fixes, moves: pd.DataFrame) -> None:
+    speed, guesses = np.where(fixes["speed"] >= 0, fixes["speed"], np.nan), fixes.files["guesses"].tolist()
+    file = fixes.of_label("file")[moves["start"]]
+    ratio = (speed[moves["start"]] + speed[moves["end"]]) / 2 * moves["seconds"] / moves["metres"]
+    factor = np.full(len(guesses), np.nan)
+    for files in _alike(fixes, "speed"):
+        usable = np.isin(file, files) & (ratio > 0)
+        unit = guesses[files[0]].get("speed_unit") or _unit_of(ratio[usable], moves["seconds"][usable])
+        if unit is None and usable.any():
+            log.warning(
+                "%s: the unit of its speeds is not clear, so they are left out. Pass --speed-unit.",
+                fixes.files["file"].iloc[files[0]],
+            )
+        factor[files] = MPS_PER_UNIT.get(unit or "", np.nan)
+        for each in files:
+            guesses[each]["speed_unit"] = unit or "unknown"
+    fixes["speed"] = np.where(np.isfinite(speed), speed, np.nan) * fixes.of_file(factor)
+
+
+def _unit_of(ratios: pd.Series, seconds: pd.Series) -> str | None:
+    if len(ratios) < MIN_MOVES:
+        return None
+    ranges, ratio = RATIOS | (CLOSE_RATIOS if seconds.median() <= CLOSE_INTERVAL_S else {}), ratios.median()
+    return next((unit for unit, (low, high) in ranges.items() if low <= ratio <= high), None)
+
+
+def _check_headings(fixes: Fixes, moves: pd.DataFrame) -> None:
+    heading, file, guesses = fixes["heading_deg"], fixes.of_label("file"), fixes.files["guesses"].tolist()
+    errors = np.fmin(
+        *(np.abs(turn_deg(heading[moves[end]], moves["heading_deg"].to_numpy())) for end in ("start", "end"))
+    )
+    for files in _alike(fixes, "heading"):
+        usable = np.isin(file[moves["start"]], files) & np.isfinite(errors)
+        if usable.sum() >= MIN_MOVES and np.median(errors[usable]) > MAX_HEADING_ERROR_DEG:
+            name, column = fixes.files["file"].iloc[files[0]], guesses[files[0]]["heading_column"]
+            log.warning('%s: "%s" does not follow the direction of travel, so it is left out.', name, column)
+            heading[np.isin(file, files)] = np.nan
+            for each in files:
+                guesses[each]["heading_column"] = "none"
+
+
+def _true_north_deg(fixes: Fixes, crs: str) -> np.ndarray | float:
+    if crs == projection.LOCAL:
+        return 0.0
+    east, north = (np.floor(fixes[axis] / NORTH_CELL_M).astype(np.int64) for axis in "xy")
+    cell, cells = pd.factorize(east * 2**32 + north)
+    example = np.zeros(len(cells), np.int64)
+    example[cell] = np.arange(len(cell))
+    middles = ((each[example] + 0.5) * NORTH_CELL_M for each in (east, north))
+    return projection.true_north_deg(*middles, crs)[cell]

@@ -1,0 +1,131 @@
+"""Positions at which the vehicle cannot have been."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from roadmap_pipeline.geometry.runs import run_bounds, starts_run
+from roadmap_pipeline.traces.cleaning.clocks import ticks_s
+from roadmap_pipeline.traces.cleaning.fixes import Fixes
+from roadmap_pipeline.traces.reasons import Reason
+
+NOISE_M = 100.0
+"""Two fixes may be this far apart in no time at all: poor reception, and no jump."""
+
+UNTIMED_REACH_M = 20_000.0
+"""Without times, only a step this long is surely not driven."""
+
+MIN_STRAND_FIXES = 10
+"""Fewer fixes than this, off on their own, are a receiver's fault. More are a vehicle's path."""
+
+MAX_OPEN_STRANDS = 8
+"""How many of the latest strands a fix may continue; this keeps the work linear."""
+
+STALE_VISITS = 3
+EXCURSION_RATIO = 2.0
+"""A fix is an excursion if it is this many times further from both neighbours than they are from each other."""
+
+
+def drop_stale(fixes: Fixes) -> None:
+    """Drop one exact position that a trace keeps leaping back to while the vehicle moves on.
+
+    At long intervals such leaps are slow enough to have been driven, so speed does not show them.
+    """
+    steps_m, key = fixes.steps_m(), fixes["key"]
+    arrives = starts_run(key) | (steps_m > 0)
+    visit = np.flatnonzero(arrives)
+    x, y, legs_m = fixes["x"][visit], fixes["y"][visit], steps_m[visit]
+    shorter_m = np.minimum(legs_m[1:-1], legs_m[2:])
+    far = np.flatnonzero(shorter_m > NOISE_M) + 1
+    past_m = np.hypot(x[far + 1] - x[far - 1], y[far + 1] - y[far - 1])
+    out = far[shorter_m[far - 1] > EXCURSION_RATIO * past_m]
+    if len(out) < STALE_VISITS:
+        return
+    place = ["key", "x", "y"]
+    leaps = pd.DataFrame({"key": key[visit[out]], "x": x[out], "y": y[out], "leg_m": legs_m[out]})
+    legs = leaps.groupby(place)["leg_m"].agg(["size", "min", "max"])
+    stale = legs.index[(legs["size"] >= STALE_VISITS) & (legs["max"] - legs["min"] > NOISE_M)]
+    if len(stale):
+        rows = np.flatnonzero(np.isin(x, stale.get_level_values("x")))
+        visits = pd.MultiIndex.from_arrays([key[visit[rows]], x[rows], y[rows]])
+        # The first visit may be the real one, from which the receiver kept the position.
+        rows = rows[visits.isin(stale) & (visits.duplicated() | np.isin(rows, out))]
+        fixes.drop(np.isin(np.cumsum(arrives) - 1, rows), Reason.STALE_POSITION)
+
+
+@dataclass(slots=True)
+class _Strand:
+    """Runs of fixes that one vehicle can have driven."""
+
+    number: int
+    x: float
+    y: float
+    time_s: float
+
+
+def drop_jumps(fixes: Fixes, max_speed_mps: float) -> None:
+    """Sort each trace with impossible steps into strands that are possible.
+
+    A short or motionless strand is dropped. A long one is another vehicle under the same id, or the
+    same one after its clock leapt, and becomes a trace of its own.
+    """
+    key, steps_m = fixes["key"], fixes.steps_m()
+    if not (steps_m > NOISE_M).any():
+        return
+    tick_s = ticks_s(fixes)
+    reach_m = np.nan_to_num(NOISE_M + max_speed_mps * (fixes.steps_s() + tick_s[key]), nan=UNTIMED_REACH_M)
+    jumps = steps_m > reach_m
+    if not jumps.any():
+        return
+    bounds = np.append(np.flatnonzero(jumps | starts_run(key)), len(key))
+    run_key = key[bounds[:-1]]
+    strand = np.arange(len(run_key))
+    tangled = np.flatnonzero(np.bincount(run_key)[run_key] > 1)
+    strand[tangled] = _follow(fixes, tangled, bounds, tick_s, max_speed_mps)
+    counts = np.bincount(strand, np.diff(bounds), len(strand))
+    moves = np.bincount(strand, np.add.reduceat(np.where(jumps, 0, steps_m), bounds[:-1]) > 0, len(strand))
+    for axis in "xy":
+        moves += np.bincount(strand, fixes[axis][bounds[:-1]] != fixes[axis][bounds[strand]], len(strand))
+    # A trace keeps its best strand however short, and one that moves is better than one that does not.
+    merit = np.where(moves > 0, counts, np.minimum(counts, 1))
+    best = np.maximum.reduceat(merit, run_bounds(run_key)[:-1])[run_key]
+    is_kept = (merit >= MIN_STRAND_FIXES) | (merit == best)
+    reason = np.where((moves == 0) & (counts >= STALE_VISITS), Reason.STALE_POSITION, Reason.JUMP)
+    fixes["key"] = np.repeat(strand, np.diff(bounds))
+    unwanted = ~is_kept[fixes["key"]]
+    fixes.drop(unwanted, reason[fixes["key"][unwanted]])
+    if (np.diff(fixes["key"]) < 0).any():
+        fixes.take(np.argsort(fixes["key"], kind="stable"))
+    fixes.cut(np.zeros(len(fixes), bool))
+
+
+def _follow(
+    fixes: Fixes, runs: np.ndarray, bounds: np.ndarray, tick_s: np.ndarray, max_speed_mps: float
+) -> list[int]:
+    """For each run between jumps, the first run of its strand: the nearest strand that can reach it."""
+    first, last = bounds[runs], bounds[runs + 1] - 1
+    key = fixes["key"][first]
+    ends = (fixes[name][rows].tolist() for rows in (first, last) for name in ("x", "y", "time_s"))
+    about = (each.tolist() for each in (runs, starts_run(key), tick_s[key]))
+    strands: list[_Strand] = []
+    numbers = []
+    for run, starts_key, tick, x, y, time_s, *end in zip(*about, *ends, strict=True):
+        if starts_key:
+            strands = []
+        best = None
+        for strand in strands:
+            reach_m = (
+                NOISE_M + max_speed_mps * (time_s - strand.time_s + tick)
+                if not math.isnan(time_s)
+                else UNTIMED_REACH_M
+            )
+            away_m = math.hypot(x - strand.x, y - strand.y)
+            if away_m <= reach_m and (best is None or away_m < best[0]):
+                best = away_m, strand
+        chosen = best[1] if best else _Strand(run, *end)
+        chosen.x, chosen.y, chosen.time_s = end
+        strands = [chosen, *(strand for strand in strands if strand is not chosen)][:MAX_OPEN_STRANDS]
+        numbers.append(chosen.number)
+    return numbers

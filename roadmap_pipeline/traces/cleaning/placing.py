@@ -1,0 +1,164 @@
+"""Positions: those that cannot be, those that are not wanted, and the rest in the site's metres."""
+
+import numpy as np
+
+from roadmap_pipeline.errors import InputError, SettingsError
+from roadmap_pipeline.geometry import projection
+from roadmap_pipeline.geometry.projection import LOCAL, WGS84
+from roadmap_pipeline.traces import limits
+from roadmap_pipeline.traces.cleaning.fixes import Fixes
+from roadmap_pipeline.traces.reasons import Reason
+from roadmap_pipeline.traces.settings import ReadSettings
+
+NULL_ISLAND_DEG = 1e-3
+MAX_COORDINATE = 1e9
+"""No CRS reaches this far, in metres or in feet."""
+
+STRAY_SHARE = 0.05
+"""Fixes beyond the site's limit are strays up to this share. More are a second site."""
+
+MAX_GIVEN_SCALE_ERROR = 0.02
+"""A CRS that the user chose may be as far from true as a UTM zone is at the site's limit."""
+
+DECIMALS = 3
+"""Millimetres: the same positions then are equal whatever format and CRS they came in."""
+
+
+def place(fixes: Fixes, settings: ReadSettings) -> str:
+    """Turn `x` and `y` into metres, and return their CRS."""
+    crs_names = sorted(set(fixes.files["crs"][fixes.files["rows_read"] > 0]))
+    if LOCAL in crs_names and len(crs_names) > 1:
+        local, placed = (
+            fixes.files["file"][(fixes.files["crs"] == name) & (fixes.files["rows_read"] > 0)].iloc[0]
+            for name in (LOCAL, crs_names[0])
+        )
+        raise InputError(
+            f"{local} is in local metres, but {placed} is on the globe. Pass --crs with the first one's EPSG code."
+        )
+    for name in crs_names:
+        _drop_impossible(fixes, name, settings)
+    crs = (
+        _place_locally(fixes, settings)
+        if crs_names in ([], [LOCAL])
+        else _place_on_globe(fixes, crs_names, settings)
+    )
+    for axis in "xy":
+        fixes[axis] = np.round(fixes[axis], DECIMALS) + 0.0
+    return crs
+
+
+def _drop_impossible(fixes: Fixes, crs: str, settings: ReadSettings) -> None:
+    def rows() -> np.ndarray:
+        return fixes.of_file(fixes.files["crs"] == crs)
+
+    x, y = np.abs(fixes["x"]), np.abs(fixes["y"])
+    if projection.is_geographic(crs):
+        is_zero, is_out = (x < NULL_ISLAND_DEG) & (y < NULL_ISLAND_DEG), (x > 360) | (y > 90)
+        # Longitudes from 180 to 360 are a convention if they are the rule, and a fault if they are few.
+        if (past := rows() & (x > 180)).any() and not (
+            past.sum() > STRAY_SHARE * rows().sum() or np.median(x[rows()]) > 179
+        ):
+            is_out |= past
+    else:
+        is_zero, is_out = (x == 0) & (y == 0), (x > MAX_COORDINATE) | (y > MAX_COORDINATE)
+        others = rows() & ~is_zero
+        if is_zero.any() and (not others.any() or np.maximum(x, y)[others].min() < 1000):
+            is_zero[:] = False  # the origin is a place like any other on this site
+    is_bad = rows() & (is_zero | is_out)
+    fixes.drop(is_bad, np.where(is_zero[is_bad], Reason.ZERO_POSITION, Reason.OUT_OF_RANGE))
+
+
+def _place_locally(fixes: Fixes, settings: ReadSettings) -> str:
+    if len(fixes) and settings.metric_crs and projection.crs_name(settings.metric_crs) != LOCAL:
+        raise SettingsError(
+            "Local metres cannot be projected. Remove --metric-crs, or pass --crs with an EPSG code."
+        )
+    if settings.area:
+        fixes.drop(~_inside(fixes["x"], fixes["y"], settings.area), Reason.OUTSIDE_AREA)
+    if len(fixes):
+        away_m = np.hypot(fixes["x"] - np.median(fixes["x"]), fixes["y"] - np.median(fixes["y"]))
+        _drop_strays(fixes, away_m > limits.MAX_RADIUS_M)
+    return LOCAL
+
+
+def _place_on_globe(fixes: Fixes, crs_names: list[str], settings: ReadSettings) -> str:
+    """Files in several CRSs meet in degrees; in one, they go straight to the site's."""
+    source = crs_names[0] if len(crs_names) == 1 else WGS84
+    for name in set(crs_names) - {source}:
+        rows = fixes.of_file(fixes.files["crs"] == name)
+        fixes["x"][rows], fixes["y"][rows] = projection.transform(
+            fixes["x"][rows], fixes["y"][rows], name, source
+        )
+    _drop_unprojectable(fixes)
+    if settings.area:
+        fixes.drop(~_in_area(fixes, source, settings), Reason.OUTSIDE_AREA)
+    if not len(fixes):
+        return source
+    lon, lat = _drop_far(fixes, source)
+    if settings.metric_crs is None:
+        crs = projection.choose_metric_crs(lon, lat, source)
+    elif (crs := projection.crs_name(settings.metric_crs)) == LOCAL or projection.scale_error(
+        crs, lon, lat
+    ) > MAX_GIVEN_SCALE_ERROR:
+        raise SettingsError(
+            f"{settings.metric_crs[:60]} is not in true metres at {lat:.3f}, {lon:.3f}, where the traces are. "
+            f"Remove --metric-crs, or give {projection.choose_metric_crs(lon, lat)}."
+        )
+    fixes["x"], fixes["y"] = projection.transform(fixes["x"], fixes["y"], source, crs)
+    _drop_unprojectable(fixes)
+    return crs
+
+
+def _drop_unprojectable(fixes: Fixes) -> None:
+    fixes.drop(~(np.isfinite(fixes["x"]) & np.isfinite(fixes["y"])), Reason.OUT_OF_RANGE)
+
+
+def _drop_far(fixes: Fixes, crs: str) -> tuple[float, float]:
+    """Drop the fixes that are far from the site's middle, and return that in degrees."""
+    x, y = fixes["x"], fixes["y"]
+    if projection.is_geographic(crs):
+        lon, lat = projection.middle_of(x, y)
+        away_m = projection.distance_m(x, y, lon, lat)
+    else:
+        middle = np.median(x), np.median(y)
+        away_m = np.hypot(x - middle[0], y - middle[1]) * projection.unit_m(crs)
+        lon, lat = (
+            float(each[0])
+            for each in projection.transform(np.array(middle[:1]), np.array(middle[1:]), crs, WGS84)
+        )
+        if not np.isfinite(lon + lat):
+            raise InputError(
+                f"{fixes.file_name(0)}: {middle[0]:.0f}, {middle[1]:.0f} is no place in {crs[:60]}. Check --crs."
+            )
+    _drop_strays(fixes, away_m > limits.MAX_RADIUS_M)
+    return lon, lat
+
+
+def _drop_strays(fixes: Fixes, is_far: np.ndarray) -> None:
+    if is_far.all() or is_far.sum() > max(STRAY_SHARE * len(fixes), 2):
+        row = int(np.argmax(is_far))
+        raise InputError(
+            f"{is_far.mean():.0%} of the fixes lie more than {limits.MAX_RADIUS_M / 1000:,.0f} km from the middle of "
+            f"the data, the limit for one site; the first is in {fixes.file_name(row)}, line {fixes['line'][row]}. "
+            "Pass --area west,south,east,north to choose a site, or check --crs."
+        )
+    fixes.drop(is_far, Reason.FAR_FROM_SITE)
+
+
+def _in_area(fixes: Fixes, crs: str, settings: ReadSettings) -> np.ndarray:
+    assert settings.area is not None
+    west, south, east, north = settings.area
+    if max(abs(west), abs(east)) <= 180 and max(abs(south), abs(north)) <= 90:
+        lon, lat = projection.transform(fixes["x"], fixes["y"], crs, WGS84)
+        width = east - west if east >= west else east - west + 360
+        return ((np.nan_to_num(lon) - west) % 360 <= width) & (lat >= south) & (lat <= north)
+    area_crs = projection.crs_name(settings.crs) if settings.crs else crs
+    if area_crs == LOCAL or projection.is_geographic(area_crs):
+        raise SettingsError(
+            "--area is not in degrees. Give west,south,east,north as longitudes and latitudes."
+        )
+    return _inside(*projection.transform(fixes["x"], fixes["y"], crs, area_crs), settings.area)
+
+
+def _inside(x: np.ndarray, y: np.ndarray, area: tuple[float, float, float, float]) -> np.ndarray:
+    return (x >= area[0]) & (y >= area[1]) & (x <= area[2]) & (y <= area[3])

@@ -1,0 +1,151 @@
+"""The usual names of columns, and the units that names carry."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+USUAL_NAMES = {
+    "lon": "longitude lon lng long longitud lange laenge langengrad laengengrad longitudine lengtegraad 经度",
+    "lat": "latitude lat latitud breite breitengrad latitudine breedtegraad 纬度",
+    "x": "x easting east utmx utmeasting utme globalx xcenter centerx rechtswert ostwert e",
+    "y": "y northing north utmy utmnorthing utmn globaly ycenter centery hochwert nordwert n",
+    "geometry": "geometry geom wkt thegeom wkbgeometry shape point polyline latlon latlng latlong latitudelongitude "
+    "lonlat lnglat longlat longitudelatitude coordinates coords location position geolocation",
+    "time": "fixtime devicetime timestamp datetime time recordedattime recordedat ts t epoch unixtime unixtimestamp "
+    "unix epochtime basedatetime globaltime utc dt when timeofday zeitstempel zeit uhrzeit datumzeit horodatage "
+    "dateheure heure fechahora hora tijd ora 时间 date datum fecha data day seconds elapsed millis",
+    "vehicle": "vehicleid vehicle vehid veh vehicleref vehicleno vehiclenumber vehiclename vin deviceid device imei "
+    "unitid unitno unitnumber unitname assetid asset assetname truckid truck taxiid taxi cabid cab busid bus carid car "
+    "equipmentid equipment machineid machine trackerid tracker devicename plate licenseplate licenceplate "
+    "numberplate registration vehiclelabel mmsi userid user uid driverid driver objectid agentid fahrzeugid "
+    "fahrzeug kennzeichen vehicule vehiculo veiculo veicolo voertuig 车辆 unit",
+    "trace": "traceid trace tripid trip trackid track trajectoryid trajectory trajid tid journeyid journey rideid "
+    "sessionid session runid tripno tripnumber trackfid trackname fahrtid fahrt",
+    "id": "id name identifier label",
+    "type": "vehicletype vehicleclass vehtype vtype vclass agenttype objecttype type class category fahrzeugtyp",
+    "speed": "speed velocity spd vel sog groundspeed speedoverground geschwindigkeit vitesse velocidad velocidade "
+    "snelheid 速度 v",
+    "heading": "heading bearing course cog azimuth courseoverground hdg direction angle kurs richtung cap rumbo",
+    "altitude": "altitude alt elevation ele elev z hohe hoehe altitud altura",
+}
+"""For each role, its names from the surest to the least sure, in the form that `key_of` gives."""
+
+RANKS = {role: {name: rank for rank, name in enumerate(names.split())} for role, names in USUAL_NAMES.items()}
+
+TELLING_WORDS = {
+    "lon": {"longitude", "lon", "lng"},
+    "lat": {"latitude", "lat"},
+    "time": {"timestamp", "datetime", "time", "date"},
+    "speed": {"speed"},
+    "heading": {"heading", "bearing"},
+    "altitude": {"altitude", "elevation"},
+}
+"""A longer name with one of these words, such as `vehicle.position.latitude`, ranks after the usual ones."""
+
+MISLEADING_WORDS = {
+    *(
+        "acc",
+        "accel",
+        "acceleration",
+        "accuracy",
+        "error",
+        "err",
+        "std",
+        "sigma",
+        "velocity",
+        "limit",
+        "zone",
+    ),
+    *("max", "min", "avg", "mean", "average", "wind", "engine", "vertical", "idle", "duration", "headway"),
+    *("start", "end", "stop", "origin", "destination", "pickup", "dropoff", "arrival", "departure", "total"),
+}
+
+FILLER_WORDS = {
+    *(
+        "gps",
+        "gnss",
+        "pos",
+        "position",
+        "location",
+        "coord",
+        "coordinate",
+        "wgs",
+        "wgs84",
+        "84",
+        "decimal",
+        "dd",
+    ),
+    *("deg", "degrees", "utc", "gmt", "local", "iso", "e6", "e7", "in", "and", "of"),
+}
+
+UNIT_PATTERNS = {
+    "speed": {
+        "km/h": r"km ?(/|p|per)? ?hr?|kph",
+        "mph": r"mph|mi ?/? ?h|miles per hour",
+        "knots": r"kn|kts?|knots?",
+        "m/s": r"m ?(/|p|per)? ?s(ec)?|met(er|re)s per second",
+        "ft/s": r"f(t|eet)? ?(/|p|per)? ?s",
+    },
+    "time": {"ms": r"ms|msec|millis|milliseconds?", "us": r"us|micros|microseconds", "ns": r"ns|nanos|nanoseconds", "s": r"s|secs?|seconds?"},
+    "length": {"ft": r"ft|feet|foot", "m": r"m|met(er|re)s?"},
+}  # fmt: skip
+
+ANY_UNIT = re.compile(
+    " ({})$".format("|".join(p for units in UNIT_PATTERNS.values() for p in units.values()))
+)
+
+
+@lru_cache(maxsize=4096)
+def words_of(name: str) -> str:
+    """A name as lower-case words without accents: `GPS_Höhe(m)` gives `gps hohe m`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
+    plain = "".join(char for char in unicodedata.normalize("NFKD", spaced) if not unicodedata.combining(char))
+    return " ".join(re.findall(r"[^\W_]+", plain.casefold()))
+
+
+def key_of(name: str) -> str:
+    """A name less its units, remarks in brackets and words that say nothing about its role."""
+    words = ANY_UNIT.sub("", words_of(re.sub(r"(?<=.)[(\[].*", "", name[:200], flags=re.DOTALL))).split()
+    return "".join(word for word in words if word not in FILLER_WORDS) or "".join(words[-1:])
+
+
+@lru_cache(maxsize=4096)
+def ranks_of(name: str) -> dict[str, int]:
+    """The roles that a name may stand for, each with a rank: the lower, the surer."""
+    key, words = key_of(name), set(words_of(name).split())
+    last_key = key_of(re.split(r"[./:]", name)[-1]) if not re.search(r"[(\[]", name) else key
+    whole = words_of(name).replace(" ", "")
+    ranks = {}
+    for role, usual in RANKS.items():
+        if whole in usual or key in usual:
+            ranks[role] = usual[whole if whole in usual else key]
+        elif not words & MISLEADING_WORDS and (
+            words & TELLING_WORDS.get(role, set()) or (role in ("vehicle", "trace") and last_key in usual)
+        ):
+            ranks[role] = len(usual)
+    return ranks
+
+
+@lru_cache(maxsize=1024)
+def candidates(names: tuple[str, ...], role: str) -> tuple[int, ...]:
+    """The columns whose names fit a role, the surest first."""
+    fitting = [number for number, name in enumerate(names) if role in ranks_of(name)]
+    return tuple(sorted(fitting, key=lambda number: ranks_of(names[number])[role]))
+
+
+def names_a_position(names: tuple[str, ...]) -> bool:
+    """Whether the names include both coordinates, or a geometry."""
+    roles = {role for name in names for role in ranks_of(name)}
+    return {"lon", "lat"} <= roles or {"x", "y"} <= roles or "geometry" in roles
+
+
+@lru_cache(maxsize=1024)
+def unit_in(name: str, quantity: str) -> str | None:
+    """The unit of speed, time or length that a column's name states."""
+    words = words_of(name)
+    found = (
+        unit
+        for unit, pattern in UNIT_PATTERNS[quantity].items()
+        if re.search(rf"(^| |speed)({pattern})$", words)
+    )
+    return next(found, None)

@@ -1,0 +1,103 @@
+"""The decisions about one table: what options, its format and its values say about how to read it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.traces.columns.names import candidates, ranks_of, words_of
+from roadmap_pipeline.traces.settings import ParseSettings
+from roadmap_pipeline.traces.table import Table
+
+ROLES = ("x", "y", "time", "date", "vehicle", "trace", "part", "type", "speed", "heading", "altitude")
+
+
+@dataclass
+class Reading:
+    """Starts from the options and the table's facts; the guesses then fill in what is still None."""
+
+    table: Table
+    columns: dict[str, int | None] = field(default_factory=dict)
+    """The column of each role that is settled; None if the table has none for it."""
+    crs: str | None = None
+    crs_is_stated: bool = False
+    """Whether the file itself, and not an option, gives `crs`."""
+    axis_order: str | None = None
+    date_order: str | None = None
+    time_zone: str | None = None
+    time_unit: str | None = None
+    speed_unit: str | None = None
+    altitude_unit: str | None = None
+    decimal: str | None = None
+    unnamed_axes: bool = False
+    """Nothing says which of the two coordinates comes first."""
+    in_feet: bool = False
+    undated: bool = False
+    """The clock is no date, however large its values."""
+    file_is_vehicle: bool = False
+    no_altitude: float | None = None
+    """The value that stands for a missing altitude."""
+    type_names: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Table, settings: ParseSettings) -> "Reading":
+        options = {name: value for name, value in vars(settings).items() if value is not None}
+        switched_off = {name: value for name, value in options.items() if value == "none"}
+        known: dict[str, Any] = options | dict(table.facts) | switched_off
+        columns = {
+            role: find_column(table, known[f"{role}_column"], role)
+            for role in ROLES
+            if f"{role}_column" in known
+        }
+        values = {name: value for name, value in known.items() if name in cls.__dataclass_fields__}
+        return cls(table, columns, crs_is_stated="crs" in table.facts, **values)
+
+    def name(self, role: str) -> str:
+        number = self.columns.get(role)
+        return "none" if number is None else self.table.names[number]
+
+    def free_columns(self) -> list[int]:
+        """The columns that have values and no role yet."""
+        return self._free(range(len(self.table.names)))
+
+    def named(self, role: str) -> list[int]:
+        """The free columns whose names fit a role, the surest first."""
+        return self._free(candidates(tuple(self.table.names), role))
+
+    def surest(self, fitting: list[int], role: str, option: str) -> int | None:
+        """The first of the columns, unless the next is named as well and has other values."""
+        names, columns = self.table.names, self.table.first.columns
+        if len(fitting) > 1:
+            one, other = fitting[:2]
+            same_rank = ranks_of(names[one]).get(role) == ranks_of(names[other]).get(role)
+            if same_rank and not columns[one].equals(columns[other]):
+                raise InputError(
+                    f'both "{names[one]}" (column {one + 1}) and "{names[other]}" (column {other + 1}) '
+                    f"may be the {option} column. Pass --{option}-column with a name or a number."
+                )
+        return fitting[0] if fitting else None
+
+    def _free(self, numbers: Any) -> list[int]:
+        columns, taken = self.table.first.columns, self.columns.values()
+        return [n for n in numbers if n not in taken and columns[n].null_count < len(columns[n])]
+
+
+def find_column(table: Table, wanted: str, role: str) -> int | None:
+    """The column that an option or a layout names, in any letter case, or numbers from 1."""
+    if wanted == "none" and role not in ("x", "y"):
+        return None
+    if wanted in table.names:
+        return table.names.index(wanted)
+    spelled = [words_of(name).replace(" ", "") for name in table.names]
+    if (key := words_of(wanted).replace(" ", "")) in spelled:
+        return spelled.index(key)
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(table.names):
+        return int(wanted) - 1
+    raise InputError(f'it has no column "{wanted}"; its columns are {listed(table)}. Check --{role}-column.')
+
+
+def listed(table: Table) -> str:
+    """A table's column names, for a message."""
+    return ", ".join(f'"{name[:30]}"' for name in table.names[:15]) + (
+        " ..." if len(table.names) > 15 else ""
+    )

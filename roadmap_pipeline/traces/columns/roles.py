@@ -1,0 +1,193 @@
+"""Which columns hold the time, the ids and the device's measures: by name, and failing that by value."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.traces.columns import dates, times
+from roadmap_pipeline.traces.columns.names import RANKS, ranks_of, unit_in
+from roadmap_pipeline.traces.columns.numbers import flags, is_missing, is_text, refuse_rounded, to_numbers
+from roadmap_pipeline.traces.columns.positions import read_positions
+from roadmap_pipeline.traces.columns.reading import Reading
+from roadmap_pipeline.traces.table import SAMPLE_ROWS, Batch
+
+GROUPING_GAIN = 3.0
+"""A column names vehicles if following each of its values in turn makes the path this many times shorter."""
+
+
+def settle_time(reading: Reading) -> times.TimeReading:
+    """Fill in the time and date columns, the unit and the order of day and month."""
+    table = reading.table
+    if "time" not in reading.columns:
+        reading.columns["time"] = _find_time(reading)
+    if (column := reading.columns["time"]) is None:
+        return times.TimeReading()
+    sample = table.sample(column)
+    refuse_rounded(sample, reading.name("time"))
+    kind = "number" if "time_unit" in table.facts else times.kind_of(sample)
+    if "date" not in reading.columns and (kind == "clock" or (kind == "number" and _is_hhmmss(sample))):
+        days = [
+            n
+            for n in reading.named("time") or reading.free_columns()
+            if times.kind_of(table.sample(n)) in ("date", "instant")
+        ]
+        reading.columns["date"] = reading.surest(days, "time", "date")
+    if kind == "number" and reading.columns.get("date") is None:
+        return _numeric_time(reading, sample)
+    day_sample = sample if (day := reading.columns.get("date")) is None else table.sample(day)
+    if reading.date_order is None and not times.is_iso(day_sample):
+        needed = [column] if day is None else [column, day]
+        texts = {
+            text for batch in table.batches(needed) for text in times.date_texts(time_values(reading, batch))
+        }
+        reading.date_order = dates.choose_order(texts, reading.name("time" if day is None else "date"))
+    return times.TimeReading(date_order=reading.date_order, zone=reading.time_zone)
+
+
+def time_values(reading: Reading, batch: Batch) -> pa.Array:
+    """A batch's time column, joined with its date column if it has one."""
+    values, day = batch.columns[reading.columns["time"] or 0], reading.columns.get("date")
+    return values if day is None else times.with_dates(batch.columns[day], values)
+
+
+def settle_measures(reading: Reading) -> None:
+    """Fill in the columns of speed, heading and altitude, and the units that their names state."""
+    for role in ("speed", "heading", "altitude"):
+        if role not in reading.columns:
+            with_numbers = (
+                n for n in reading.named(role) if np.isfinite(to_numbers(reading.table.sample(n)[:50])).any()
+            )
+            reading.columns[role] = next(with_numbers, None)
+    reading.speed_unit = reading.speed_unit or _unit(reading, "speed", "speed")
+    reading.altitude_unit = reading.altitude_unit or _unit(reading, "altitude", "length") or "m"
+
+
+def settle_ids(reading: Reading) -> None:
+    """Fill in the columns of vehicle, trace and vehicle type."""
+    may_search = "vehicle" not in reading.columns and "part" not in reading.columns
+    for role in ("vehicle", "trace"):
+        if role not in reading.columns:
+            fitting = [number for number in reading.named(role) if _can_be_id(reading, number, role)]
+            reading.columns[role] = reading.surest(fitting, role, role)
+    if "type" not in reading.columns:
+        reading.columns["type"] = next(iter(reading.named("type")), None)
+    if "part" in reading.columns and reading.columns["trace"] is None and reading.columns["vehicle"] is None:
+        reading.columns["trace"] = next(iter(reading.named("id")), None)
+    if may_search and reading.columns["vehicle"] is None and reading.columns["trace"] is None:
+        repeating = [number for number in reading.named("id") if _repeats(reading, number)]
+        reading.columns["vehicle"] = repeating[0] if repeating else _find_by_grouping(reading)
+    for role in ("vehicle", "trace"):
+        if (number := reading.columns[role]) is not None:
+            refuse_rounded(reading.table.sample(number), reading.name(role))
+
+
+def _find_time(reading: Reading) -> int | None:
+    table = reading.table
+    named = {number: times.kind_of(table.sample(number)) for number in reading.named("time")}
+    usual = [n for n in named if ranks_of(table.names[n])["time"] < len(RANKS["time"])]
+    fitting = [
+        n
+        for n, kind in named.items()
+        if kind in ("instant", "clock") or (kind == "number" and (n in usual or _is_epoch(table.sample(n))))
+    ]
+    # A full date and time is a better clock than a counter of seconds, whatever their names.
+    dated = [n for n in fitting if named[n] != "number" or _is_epoch(table.sample(n))]
+    if fitting:
+        return reading.surest(dated or fitting, "time", "time")
+    unread = [n for n in usual if named[n] is None and not is_missing(table.sample(n)).all()]
+    if unread and ranks_of(table.names[unread[0]])["time"] <= RANKS["time"]["date"]:
+        return unread[0]  # its values are refused when they are read, with an example
+    unnamed = [n for n in reading.free_columns() if not ranks_of(table.names[n])]
+    kinds = {number: times.kind_of(table.sample(number)) for number in unnamed}
+    found = [n for n, kind in kinds.items() if kind in ("instant", "clock")]
+    found = found or [n for n, kind in kinds.items() if kind == "number" and _is_epoch(table.sample(n))]
+    varying = [number for number in found if not _repeats(reading, number, share=0.9)]
+    return reading.surest(varying or found, "time", "time") if varying or len(table.first.line) < 10 else None
+
+
+def _is_epoch(sample: pa.Array) -> bool:
+    seconds = times.to_seconds(sample[:50], times.TimeReading(numeric=True), "")
+    return bool(((seconds > times.EARLIEST_S) & (seconds < times.LATEST_S)).mean() > 0.5)
+
+
+def _is_hhmmss(sample: pa.Array) -> bool:
+    text = pc.utf8_trim_whitespace(sample.cast(pa.string()))
+    return bool(
+        flags(pc.match_substring_regex(text, r"^([0-2]?\d)?\.?[0-5]\d\.?[0-5]\d(\.\d+)?$")).mean() > 0.95
+    )
+
+
+def _numeric_time(reading: Reading, sample: pa.Array) -> times.TimeReading:
+    if reading.time_unit is not None:
+        return times.TimeReading(True, reading.time_unit, zone=reading.time_zone)
+    if _is_epoch(sample):
+        size = np.nanmedian(times.to_seconds(sample[:50], times.TimeReading(True, "s"), ""))
+        reading.time_unit = next(
+            unit for unit, ticks in times.PER_SECOND.items() if size < 1e11 * ticks or unit == "ns"
+        )
+        return times.TimeReading(True)
+    are_days = times.spreadsheet_days(times.to_seconds(sample, times.TimeReading(True, "s"), ""))
+    reading.time_unit = unit_in(reading.name("time"), "time") or ("days" if are_days else None)
+    return times.TimeReading(True, reading.time_unit, zone=reading.time_zone)
+
+
+def _unit(reading: Reading, role: str, quantity: str) -> str | None:
+    """The unit in a column's name, or after its first value."""
+    if (number := reading.columns[role]) is None:
+        return None
+    sample = reading.table.sample(number)
+    after_value = sample[0].as_py().lstrip("+-0123456789., ") if is_text(sample) and len(sample) else ""
+    return unit_in(reading.name(role), quantity) or unit_in(after_value, quantity)
+
+
+def _repeats(reading: Reading, number: int, share: float = 0.5) -> bool:
+    """Whether at least `share` of a column's values have come before. A row's own id never has."""
+    values = reading.table.first.columns[number]
+    return not pa.types.is_nested(values.type) and len(values.unique()) <= len(values) * (1 - share)
+
+
+def _can_be_id(reading: Reading, number: int, role: str) -> bool:
+    """`track` is also a heading, `unit` a unit of measure, and `OBJECTID` a GIS table's row number."""
+    if pa.types.is_nested(reading.table.first.columns[number].type):
+        return False
+    name = reading.table.names[number].strip().lower()
+    if name == "track":
+        return _repeats(reading, number, 0.8) and not (to_numbers(reading.table.sample(number)) % 1 > 0).any()
+    return _repeats(reading, number) if name in ("objectid", "uid", "unit", "tid") else True
+
+
+def _find_by_grouping(reading: Reading) -> int | None:
+    """The column without a telling name that sorts the rows into vehicles, if one does."""
+    table = reading.table
+    free = [n for n in reading.free_columns() if not ranks_of(table.names[n]) and _repeats(reading, n)]
+    free = [number for number in free if len(table.first.columns[number].unique()) > 1]
+    if not free:
+        return None
+    batch = table.first.take(np.arange(min(len(table.first.line), 4 * SAMPLE_ROWS)))
+    xy = np.column_stack(read_positions(reading, batch))
+    steps = _steps(xy, np.zeros(len(xy), int))
+    if not len(steps):
+        return None
+    groups = {n: batch.columns[n].dictionary_encode(null_encoding="encode").indices.to_numpy() for n in free}
+    interleaved = {n: np.median(each) for n, group in groups.items() if len(each := _steps(xy, group))}
+    found = [n for n, step in interleaved.items() if GROUPING_GAIN * step < np.median(steps)]
+    found = found or [n for n, group in groups.items() if _cuts_at_jumps(xy, group, np.median(steps))]
+    if any(not np.array_equal(groups[found[0]], groups[other]) for other in found[1:]):
+        names = " or ".join(f'"{table.names[number]}"' for number in found[:4])
+        raise InputError(f"its rows are of several vehicles, which {names} may name. Pass --vehicle-column.")
+    return found[0] if found else None
+
+
+def _steps(xy: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """The lengths of the moves from each row to the next of its group."""
+    order = np.argsort(group, kind="stable")
+    steps = np.hypot(*np.diff(xy[order], axis=0).T)[np.diff(group[order]) == 0]
+    return steps[steps > 0]
+
+
+def _cuts_at_jumps(xy: np.ndarray, group: np.ndarray, usual_step: float) -> bool:
+    """Whether each value has one run of rows, and the position leaps where most runs end."""
+    ends = np.diff(group) != 0
+    leaps = np.hypot(*np.diff(xy, axis=0).T)[ends] > GROUPING_GAIN * usual_step
+    return bool(ends.sum() == group.max() and leaps.sum() > len(leaps) / 2)

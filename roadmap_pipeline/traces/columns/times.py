@@ -1,0 +1,215 @@
+"""Times of any usual form as seconds: since 1970 in UTC if they have a date, else on their own clock."""
+
+import re
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.traces.columns import dates
+from roadmap_pipeline.traces.columns.numbers import (
+    NUMBER_LIKE,
+    decimal_mark,
+    flags,
+    is_numeric,
+    is_text,
+    to_numbers,
+)
+from roadmap_pipeline.traces.settings import OFFSET
+
+Kind = Literal["instant", "date", "clock", "number"]
+
+EARLIEST_S = 631_152_000.0
+LATEST_S = 4_102_444_800.0
+"""1990 and 2100. A time before is a stopwatch's or a receiver's that has no date yet; one after is a fault."""
+
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+SPREADSHEET_EPOCH_DAYS = 25_569.0
+
+ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d(:?\d\d)?)?$", re.ASCII)
+COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)[T _-]?([0-2]\d)([0-5]\d)([0-5]\d)"
+DOTTED_CLOCK = r"([ T])(\d\d?)[.-](\d\d)[.-](\d\d)$"
+AROUND_CLOCK = (
+    r"^(?P<before>|.*?[ T_,@-])(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
+    r"\s*(?P<half>[AaPp]\.? ?[Mm]\.?)?\s*(?P<zone>(?:UTC|GMT)? ?[+-]\d\d?:?\d?\d?|[A-Z]{1,5})?"
+    r"(?: ?\(.*\)| UTC)?(?P<after>| .*)$"
+)
+
+
+class TimeReading(NamedTuple):
+    """What is needed, beyond the values, to read a time column."""
+
+    numeric: bool = False
+    unit: str | None = None
+    """None reads each number as epoch seconds, milliseconds and so on, by its size."""
+    date_order: str | None = None
+    zone: str | None = None
+
+
+def kind_of(sample: pa.Array) -> Kind | None:
+    """What most of a column's values are, if they can be times at all."""
+    if not len(sample):
+        return None
+    if is_numeric(sample) and not pa.types.is_integer(sample.type):
+        return "number"
+    if pa.types.is_duration(sample.type):
+        return "clock"
+    if pa.types.is_timestamp(sample.type):
+        at_midnight = pc.all(pc.equal(sample, pc.floor_temporal(sample, unit="day"))).as_py()
+        return "date" if at_midnight and len(sample) > 1 else "instant"
+    if not (is_text(sample) or is_numeric(sample) or pa.types.is_temporal(sample.type)):
+        return None
+    values = sample[:: max(1, len(sample) // 5)] if len(sample) > 200 else sample[:5]
+    kinds = [kind for value in _as_text(values).to_pylist() if (kind := _kind_of_text(value))]
+    return max(kinds, key=kinds.count) if kinds else None
+
+
+def spreadsheet_days(numbers: np.ndarray) -> bool:
+    """Whether numbers are a spreadsheet's dates: as seconds they would be over 100 fixes a second."""
+    values = np.unique(numbers[np.isfinite(numbers)])
+    days = (values - SPREADSHEET_EPOCH_DAYS) * dates.DAY_S
+    return len(values) > 1 and EARLIEST_S < np.median(days) < LATEST_S and np.median(np.diff(values)) < 0.009
+
+
+def with_dates(days: pa.Array, clocks: pa.Array) -> pa.Array:
+    """A column of dates and one of times of day as one of text."""
+    day = pc.replace_substring_regex(_as_text(days), r"[T ]0?0:00(:00(\.0*)?)?Z?$", "")
+    clock = pc.replace_substring_regex(_as_text(clocks), r"^(1899|1900|1970)-\d\d-\d\d[T ]", "")
+    clock = pc.replace_substring_regex(pc.utf8_lpad(clock, 4, "0"), r"^(\d{4,5})$", r"00\1")
+    clock = pc.replace_substring_regex(clock, r"^0?(\d\d)\.?(\d\d)\.?(\d\d)(\.\d+)?$", r"\1:\2:\3\4")
+    return pc.binary_join_element_wise(day, clock, " ")
+
+
+def date_texts(values: pa.Array) -> set[str]:
+    """The distinct dates, as written, in a column of times."""
+    return set(_split(values.unique())[0].unique().drop_null().to_pylist()) if is_text(values) else set()
+
+
+def is_iso(sample: pa.Array) -> bool:
+    return not is_text(sample) or (len(sample) > 0 and ISO.match(sample[0].as_py()) is not None)
+
+
+def to_seconds(values: pa.Array, reading: TimeReading, column: str) -> np.ndarray:
+    """A time column in seconds, NaN where it is empty or cannot be read."""
+    if reading.numeric:
+        return _from_numbers(values, reading)
+    if is_text(values) and len(values) and (match := ISO.match(values[0].as_py() or "")):
+        try:
+            values = values.cast(pa.timestamp("ns" if match[2] else "s", "UTC" if match[3] else None))
+        except pa.ArrowInvalid:
+            return _from_text(values, reading, column)
+    if pa.types.is_timestamp(values.type) or pa.types.is_duration(values.type):
+        seconds = _scaled(values.cast(pa.int64()), PER_SECOND[values.type.unit])
+        is_local = pa.types.is_timestamp(values.type) and values.type.tz is None
+        return _to_utc(seconds, reading.zone) if is_local else seconds
+    return _from_text(_as_text(values), reading, column)
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    return pc.utf8_trim_whitespace(values.cast(pa.string()))
+
+
+def _kind_of_text(text: str) -> Kind | None:
+    if ISO.match(text) or re.match(COMPACT + r"(\D|$)", text):
+        return "instant"
+    day = re.sub(
+        r"\d\d?:\d\d\S*( ?[AaPp]\.? ?[Mm]\.?)?( ?[A-Z]{1,5}\b)?( ?[+-][\d:]+)?( ?\(.*| UTC)?",
+        "",
+        re.sub(DOTTED_CLOCK, r"\1\2:\3:\4", text[:80]),
+        count=1,
+    )
+    if day == text:
+        return "date" if dates.readings_of(text) else "number" if NUMBER_LIKE.match(text) else None
+    return "clock" if not day.strip() else "instant" if dates.readings_of(" ".join(day.split())) else None
+
+
+def _scaled(numbers: pa.Array, per_second: float) -> np.ndarray:
+    """Whole ticks as seconds. Nanoseconds since 1970 have more digits than a float, so they go first."""
+    if per_second > 1e6:
+        numbers, per_second = pc.divide(numbers, 1000), per_second / 1000
+    return to_numbers(numbers) / per_second
+
+
+def _from_numbers(values: pa.Array, reading: TimeReading) -> np.ndarray:
+    numbers = to_numbers(values, decimal_mark(values[:1000]) or ",")
+    if reading.unit == "days":
+        return _to_utc(np.round((numbers - SPREADSHEET_EPOCH_DAYS) * dates.DAY_S, 3), reading.zone)
+    if reading.unit:
+        return numbers / PER_SECOND[reading.unit]
+    if not (numbers > 1e11).any():
+        return numbers
+    return numbers / np.select([numbers > 1e17, numbers > 1e14, numbers > 1e11], [1e9, 1e6, 1e3], 1.0)
+
+
+def _split(text: pa.Array) -> tuple[pa.Array, np.ndarray, pa.Array]:
+    """Each time's date as text, its seconds since midnight, and its zone as text."""
+    text = pc.utf8_trim_whitespace(text)
+    if not flags(pc.match_substring(text, ":")).all():
+        text = pc.replace_substring_regex(text, COMPACT, r"\1 \2:\3:\4")
+        text = pc.replace_substring_regex(text, DOTTED_CLOCK, r"\1\2:\3:\4")
+        # Spreadsheets leave out the time of day at midnight.
+        text = pc.replace_substring_regex(text, r"^(\d+[-/.]\d+[-/.]\d+)$", r"\1 0:00")
+    text = pc.replace_substring(pc.replace_substring(text, "\u202f", " "), "\u00a0", " ")
+    before, hour, minute, second, half, zone, after = pc.extract_regex(text, AROUND_CLOCK).flatten()
+    hours, half_day = (
+        to_numbers(hour),
+        _each(half, lambda text: {"a": 0, "p": 12}.get(text[:1].lower(), np.nan)),
+    )
+    hours = np.where(np.isnan(half_day), hours, hours % 12 + half_day)
+    seconds = _each(second, lambda text: float(text.replace(",", ".") or 0))
+    clock_s = np.where(hours <= 24, hours, np.nan) * 3600 + to_numbers(minute) * 60 + seconds
+    return pc.utf8_trim_whitespace(pc.binary_join_element_wise(before, after, "")), clock_s, zone
+
+
+def _each(text: pa.Array, read: Callable[[str], float]) -> np.ndarray:
+    """`read` applied to a column of few distinct values; NaN where it is null."""
+    coded = text.dictionary_encode()
+    values = np.array([*map(read, coded.dictionary.to_pylist()), np.nan])
+    return values[coded.indices.fill_null(-1).to_numpy()]
+
+
+def _from_text(values: pa.Array, reading: TimeReading, column: str) -> np.ndarray:
+    coded = values.dictionary_encode()
+    day, clock_s, zone = _split(coded.dictionary)
+    has_dates = flags(pc.not_equal(day, "")).sum() > len(day) / 2
+    seconds = clock_s + _each(
+        day, lambda text: dates.midnight_s(text, reading.date_order) if text or has_dates else 0
+    )
+    offsets = _each(zone, lambda text: np.nan if (offset := dates.offset_s(text)) is None else offset)
+    local = np.isfinite(seconds) & np.isnan(offsets)
+    if has_dates and local.any() and reading.zone is None:
+        _refuse_unsure_zones(coded.dictionary, local, flags(pc.not_equal(zone, "")), column)
+    seconds = np.where(local, _to_utc(seconds, reading.zone if has_dates else None), seconds - offsets)
+    return np.append(seconds, np.nan)[coded.indices.fill_null(-1).to_numpy()]
+
+
+def _refuse_unsure_zones(texts: pa.Array, local: np.ndarray, names_zone: np.ndarray, column: str) -> None:
+    if names_zone.any():
+        example = texts[int(np.argmax(local))].as_py()
+        cause = (
+            "names a zone that has several meanings"
+            if names_zone[np.argmax(local)]
+            else "states no zone, though other rows do"
+        )
+        raise InputError(
+            f'"{example}" in column "{column}" {cause}. Pass --time-zone, such as America/Chicago.'
+        )
+
+
+def _to_utc(local_s: np.ndarray, zone: str | None) -> np.ndarray:
+    """Wall-clock seconds as UTC. An hour that occurs twice is taken as its first, in summer time."""
+    if zone is None:
+        return local_s
+    if re.fullmatch(OFFSET, zone):
+        return local_s - (dates.offset_s(zone) or 0.0)
+    dated = (local_s > EARLIEST_S) & (local_s < LATEST_S)
+    minutes, minute = np.unique(local_s[dated] // 60, return_inverse=True)
+    wall = pd.to_datetime(minutes.astype(np.int64) * 60, unit="s")
+    utc = wall.tz_localize(zone, ambiguous=np.ones(len(wall), bool), nonexistent=pd.Timedelta(hours=1))
+    seconds = local_s.copy()
+    seconds[dated] += (utc.as_unit("s").asi8 - minutes * 60)[minute]
+    return seconds

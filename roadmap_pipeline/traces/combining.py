@@ -1,0 +1,163 @@
+"""The second step of reading: parsed parts to the tables of the `raw_traces` stage."""
+
+import json
+import logging
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from roadmap_pipeline.errors import InputError, TooLittleDataError
+from roadmap_pipeline.geometry.runs import run_bounds
+from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.cleaning import clocks, jumps, ordering, stops
+from roadmap_pipeline.traces.cleaning.device import settle_device_measures
+from roadmap_pipeline.traces.cleaning.fixes import Fixes
+from roadmap_pipeline.traces.cleaning.placing import place
+from roadmap_pipeline.traces.columns.rows import ASSUMED_SECONDS
+from roadmap_pipeline.traces.reasons import Reason
+from roadmap_pipeline.traces.settings import ReadSettings
+
+log = logging.getLogger(__name__)
+
+MAX_JUMP_SHARE = 0.3
+"""If more of the fixes than this are jumps, it is not the receivers that are wrong but the reading."""
+
+
+def combine_parts(parts: Iterable[Tables], settings: ReadSettings) -> dict[str, pd.DataFrame]:
+    """Join, filter, project, clean and order the parts. How files were batched into parts has no effect."""
+    fixes = Fixes(parts)
+    files, labels = fixes.files, fixes.labels
+    files["guesses"] = pd.Series(list(map(json.loads, files["guesses"])), dtype=object)
+    files["dates_mended"] = 0
+    labels["name"] = (
+        labels["trace_id"]
+        .fillna(labels["vehicle"])
+        .fillna(files["stem"].iloc[labels["file"]].set_axis(labels.index))
+    )
+    for file, error in files[["file", "error"]].dropna().itertuples(index=False):
+        log.warning("Skipped %s: %s", file, error)
+
+    _filter_vehicles(fixes, settings)
+    crs = place(fixes, settings)
+    clocks.mend_dates(fixes)
+    _refuse_if_empty(fixes)
+    _build_traces(fixes, settings)
+    settle_device_measures(fixes, crs)
+    dated = _settle_calendar(fixes)
+    ordering.sort_traces(fixes)
+    return _tables(fixes, crs, dated)
+
+
+def _filter_vehicles(fixes: Fixes, settings: ReadSettings) -> None:
+    labels = fixes.labels
+    if settings.vehicles:
+        wanted = labels["vehicle"].fillna(labels["name"]).isin([name.strip() for name in settings.vehicles])
+        fixes.drop(~wanted.to_numpy()[fixes["label"]], Reason.OTHER_VEHICLE)
+    if settings.vehicle_types:
+        wanted = labels["vehicle_type"].isin([name.strip().lower() for name in settings.vehicle_types])
+        fixes.drop(~wanted.to_numpy()[fixes["label"]], Reason.OTHER_VEHICLE_TYPE)
+
+
+def _build_traces(fixes: Fixes, settings: ReadSettings) -> None:
+    ordering.assign_keys(fixes)
+    clocks.settle_missing_times(fixes)
+    ordering.drop_duplicates(fixes)
+    ordering.sort_by_time(fixes)
+    ordering.order_ties(fixes)
+    jumps.drop_stale(fixes)
+    before = len(fixes)
+    jumps.drop_jumps(fixes, settings.max_speed_mps)
+    if before - len(fixes) > max(MAX_JUMP_SHARE * before, jumps.MIN_STRAND_FIXES):
+        _refuse_if_jumpy(fixes, before, settings)
+    clocks.spread_ties(fixes)
+    unit_assumed = [each.get("time_unit") == ASSUMED_SECONDS for each in fixes.files["guesses"]]
+    clocks.refuse_wrong_unit(fixes, fixes.of_file(np.array(unit_assumed)))
+    fixes["stopped"] = stops.find_stops(fixes)
+    stops.cut_into_trips(fixes, settings.trip_gap_s)
+
+
+def _refuse_if_jumpy(fixes: Fixes, count: int, settings: ReadSettings) -> None:
+    dropped = _dropped_table(fixes)
+    jumped = dropped[dropped["reason"] == Reason.JUMP.text]
+    if len(jumped) > MAX_JUMP_SHARE * count:
+        raise InputError(
+            f"{len(jumped) / count:.0%} of the fixes could only be reached at over {settings.max_speed_mps:g} m/s, "
+            f"such as {jumped['file'].iloc[0]}, line {jumped['line'].iloc[0]}. If the rows are of several "
+            "vehicles, pass --vehicle-column; otherwise check --crs, --time-column and --time-unit."
+        )
+
+
+def _refuse_if_empty(fixes: Fixes) -> None:
+    if len(fixes):
+        return
+    files, counts = fixes.files, _dropped_table(fixes)["reason"].value_counts()
+    place = files["file"].iloc[0] + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
+    if len(counts):
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+        raise TooLittleDataError(
+            f"{place}: every row was dropped ({reasons}). Check the files, and any filter."
+        )
+    cause = (
+        "none of the files could be read" if files["error"].notna().all() else "there are no positions in it"
+    )
+    raise TooLittleDataError(f"{place}: {cause}. Give files with a row or point for each fix.")
+
+
+def _settle_calendar(fixes: Fixes) -> bool:
+    """Whether the times are dates. Among dates, a stopwatch's times would pass for 1970, so they go."""
+    timed, dated = ~np.isnan(fixes["time_s"]), fixes.of_file(fixes.files["dated"])
+    if not (timed & dated).any():
+        return False
+    if (undated := timed & ~dated).any():
+        log.warning(
+            "%s has times without dates, among files with dates; its times are left out",
+            fixes.file_name(int(np.argmax(undated))),
+        )
+        fixes["time_s"][undated] = np.nan
+    return True
+
+
+def _tables(fixes: Fixes, crs: str, dated: bool) -> dict[str, pd.DataFrame]:
+    files, dropped = fixes.files, _dropped_table(fixes)
+    first = fixes.labels.iloc[fixes["label"][run_bounds(fixes["key"])[:-1]]].reset_index(drop=True)
+    traces = first[["name", "vehicle", "vehicle_type"]].rename(columns={"name": "trace_id"})
+    traces.insert(0, "trace", np.arange(len(traces)))
+    traces["file"] = files["file"].array.take(first["file"].to_numpy())
+    kept = np.bincount(fixes.of_label("file"), minlength=len(files))
+    sources = files[["file", "layout", "rows_read"]].assign(
+        fixes_kept=kept,
+        fixes_dropped=files["rows_read"] - kept,
+        dates_mended=files["dates_mended"],
+        guesses=pd.array([json.dumps(each, ensure_ascii=False) for each in files["guesses"]], "str"),
+        error=files["error"],
+    )
+    names = {"trace": "key", "x": "x", "y": "y", "time_s": "time_s", "speed_mps": "speed"}
+    names |= {name: name for name in ("heading_deg", "altitude_m", "stopped")}
+    source = fixes.of_file(pd.factorize(files["source"])[0].astype(np.int32))
+    raw = pd.DataFrame({name: fixes.pop(old) for name, old in names.items()} | {"source": source}, copy=False)
+    reasons = "".join(f", {count:,} {reason}" for reason, count in dropped["reason"].value_counts().items())
+    log.info(
+        "Read %s rows: %s fixes in %s traces%s",
+        *(f"{count:,}" for count in (len(raw) + len(dropped), len(raw), len(traces))),
+        reasons,
+    )
+    site = pd.DataFrame({"crs": [crs], "dated": [dated]})
+    return {"raw_traces": raw, "traces": traces, "dropped": dropped, "sources": sources, "site": site}
+
+
+def _dropped_table(fixes: Fixes) -> pd.DataFrame:
+    rows = fixes.dropped()
+    file = fixes.labels["file"].to_numpy()[rows["label"]]
+    order = np.lexsort((rows["line"], file))
+    label, reasons = rows["label"].to_numpy()[order], pd.array([reason.text for reason in Reason], "str")
+    return pd.DataFrame(
+        {
+            "file": fixes.files["file"].array.take(file[order]),
+            "line": rows["line"].to_numpy()[order],
+            "reason": reasons.take(rows["reason"].to_numpy()[order]),
+            "trace_id": fixes.labels["name"].array.take(label),
+            "vehicle": fixes.labels["vehicle"].array.take(label),
+            "time_s": rows["time_s"].to_numpy()[order],
+        }
+    )

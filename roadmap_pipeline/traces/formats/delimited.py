@@ -1,0 +1,185 @@
+"""Delimited text. Arrow splits the blocks that are regular, and the csv module those that are not."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.traces import limits
+from roadmap_pipeline.traces.archives import Member
+from roadmap_pipeline.traces.columns.layouts import recognise_text
+from roadmap_pipeline.traces.formats import pneuma
+from roadmap_pipeline.traces.formats.headers import HEAD_ROWS, Header, header_by_shape, named_header
+from roadmap_pipeline.traces.formats.text import BLOCK_CHARS, MAX_CELL_LINES, text_blocks
+from roadmap_pipeline.traces.settings import ParseSettings
+from roadmap_pipeline.traces.table import Batch, Table, table_of, text_batch
+
+LAYOUT = "delimited text"
+DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
+"""In the order tried: a file with semicolons may have commas in its numbers, and any may have spaces."""
+
+HEAD_CHARS = limits.MB
+COMMENT = "#"
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARS))
+
+
+def read_table(member: Member, settings: ParseSettings) -> Table:
+    """The rows below the header, which may follow a title, or be missing."""
+    _, text = next(text_blocks(member, settings.encoding), (1, ""))
+    if not text or text.isspace():
+        return table_of(LAYOUT, {}, [])
+    if pneuma.HEADER.search(text[:4096]):
+        return pneuma.read_table(member, settings)
+    if known := recognise_text(text, member.name):
+        layout, skipped = known
+        name, delimiter, facts = layout.name, layout.delimiter, layout.facts
+        header = Header(layout.names.split(), skipped, is_named=False)
+    else:
+        name, facts = LAYOUT, {}
+        delimiter, header = _find_table(text[:HEAD_CHARS], settings)
+    width = len(header.names)
+
+    def split(line: int, block: str) -> Batch:
+        if line == 1 and header.first_row:
+            line, block = (
+                header.first_row + 1,
+                "".join(block.split("\n", header.first_row)[header.first_row :]),
+            )
+        return _split(block, line, delimiter, width)
+
+    def read(_columns: Sequence[int]) -> Iterator[Batch]:
+        return (split(line, block) for line, block in text_blocks(member, settings.encoding))
+
+    notes: dict[str, object] = {"delimiter": {"\t": "tab", " ": "space"}.get(delimiter, delimiter)}
+    notes |= {"header_line": header.first_row} if header.is_named else {}
+    return Table(
+        name, header.names, split(1, text), read if len(text) >= BLOCK_CHARS - 1 else None, facts, notes
+    )
+
+
+def _find_table(text: str, settings: ParseSettings) -> tuple[str, Header]:
+    lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
+    given = settings.delimiter and DELIMITERS.get(settings.delimiter, settings.delimiter)
+    delimiters = [given] if given else [each for each in DELIMITERS.values() if each in text[:65536]] or [","]
+    for head in (lines[:2], lines):  # most files start with their header
+        named = [
+            (each, header)
+            for each in delimiters
+            if (header := named_header(_head_rows(head, each), settings))
+        ]
+        # Spaces split a name such as "GPS latitude" too, and any delimiter leaves a whole line as one name.
+        named = [(each, header) for each, header in named if len(header.names) > 1] or named
+        if named and (
+            head is lines
+            or (named[0][1].first_row == 1 and named[0][0] != " " and _same_width(head, named[0][0]))
+        ):
+            return max(
+                [pair for pair in named if pair[0] != " "] or named, key=lambda pair: len(pair[1].names)
+            )
+    for delimiter in delimiters:
+        if header := header_by_shape(_head_rows(lines, delimiter)):
+            return delimiter, header
+    shown = next((line.strip()[:60] for line in lines if line.strip()), "")
+    raise InputError(
+        f"it starts with {shown!r} and has no table of positions. "
+        "If it does hold traces, pass --delimiter, --x-column and --y-column."
+    )
+
+
+def _same_width(lines: list[str], delimiter: str) -> bool:
+    return len({len(row) for row in _head_rows(lines, delimiter)}) == 1
+
+
+def _head_rows(lines: list[str], delimiter: str) -> list[list[str]]:
+    """A row for each line. A cell with line breaks is in the row of its last line, after empty ones."""
+    lines = [_single_spaced(line) if delimiter == " " else line for line in lines]
+    reader = csv.reader(
+        (line.lstrip(COMMENT) + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True
+    )
+    rows: list[list[str]] = []
+    for row in reader:
+        rows += [[]] * (reader.line_num - len(rows) - 1) + [row]
+    return rows
+
+
+def _single_spaced(text: str) -> str:
+    if "  " in text or "\t" in text or " \n" in text or "\n " in text or text[:1] == " " or text[-1:] == " ":
+        return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+    return text
+
+
+def _split(block: str, first_line: int, delimiter: str, width: int) -> Batch:
+    if delimiter == " ":
+        block = _single_spaced(block)
+    is_irregular = (
+        block.startswith(COMMENT)
+        or (COMMENT in block and f"\n{COMMENT}" in block)
+        or ('"' in block and f'{delimiter} "' in block)
+    )
+    batch = None if is_irregular else _split_regular(block, first_line, delimiter, width)
+    return batch or _split_irregular(block, first_line, delimiter, width)
+
+
+def _split_regular(block: str, first_line: int, delimiter: str, width: int) -> Batch | None:
+    """The block's rows, if each takes one line and all have as many fields as the first."""
+    data = block.encode(errors="backslashreplace")
+    first_row = data[: max(data.find(b"\n"), 0)]
+    spare = min(
+        first_row.count(delimiter.encode()) + 1 - width,
+        len(first_row) - len(first_row.rstrip(delimiter.encode())),
+    )
+    names = [str(number) for number in range(width + min(max(spare, 0), limits.MAX_COLUMNS))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = [
+        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
+    ]
+    count = table.num_rows
+    if count != data.count(b"\n") + (not data.endswith(b"\n")) or any(
+        extra.null_count < count for extra in columns[width:]
+    ):
+        return None
+    return Batch(dict(enumerate(columns[:width])), np.arange(first_line, first_line + count))
+
+
+def _split_irregular(block: str, first_line: int, delimiter: str, width: int) -> Batch:
+    reader = csv.reader(io.StringIO(block), delimiter=delimiter, skipinitialspace=True)
+    rows, lines, line = [], [], first_line
+    for row in reader:
+        next_line = first_line + reader.line_num
+        if next_line - line > 1 and _swallows_rows(row, delimiter, width):
+            raise InputError(f"line {line} opens a quote that is not closed in its row. Close or remove it.")
+        if row and not (row[0].startswith(COMMENT) and len(row) < width):
+            rows.append(row)
+            lines.append(line)
+        line = next_line
+    batch = text_batch(rows, lines, width)
+    if rows and len(rows[-1]) < width and not block.endswith("\n") and batch.malformed is not None:
+        batch.malformed[-1] = True  # the file was cut short, perhaps within a number
+    return batch
+
+
+def _swallows_rows(row: list[str], delimiter: str, width: int) -> bool:
+    """Whether a cell with line breaks holds what look like further rows."""
+    inner = [line for cell in row for line in cell.split("\n")[1:]]
+    return len(inner) >= MAX_CELL_LINES or any(
+        line.count(delimiter) >= max(width - 1, 2) and re.search(r"\d[.,]\d", line) for line in inner
+    )

@@ -1,0 +1,159 @@
+"""GeoJSON, and JSON lists of records. GDAL is not used: it loses the times that lines carry per vertex."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.geometry.projection import WGS84
+from roadmap_pipeline.traces import limits
+from roadmap_pipeline.traces.archives import Member
+from roadmap_pipeline.traces.columns.names import words_of
+from roadmap_pipeline.traces.columns.shapes import VERTEX_TIMES, position_facts
+from roadmap_pipeline.traces.settings import ParseSettings
+from roadmap_pipeline.traces.table import PART, TIME, Table, X, Y, Z, table_of
+
+DEPTHS = {"Point": 0, "MultiPoint": 1, "LineString": 1, "MultiLineString": 2}
+"""How many lists enclose a position."""
+
+
+def load(member: Member) -> Any:
+    """The member's JSON; a list if it has a value on each line."""
+    data = member.stream.read()
+    try:
+        try:
+            return json.loads(data)
+        except json.JSONDecodeError as error:
+            if error.msg != "Extra data":
+                raise
+            return [json.loads(line) for line in data.splitlines() if line.strip()]
+    except RecursionError as error:
+        raise InputError(
+            "its JSON is nested past the limit of several hundred levels. Is it GeoJSON?"
+        ) from error
+    except ValueError as error:
+        raise InputError(f"it is not valid JSON ({error}). Export it again.") from error
+
+
+def features_of(document: Any) -> list[dict[str, Any]]:
+    """The features in a collection, a list, a feature or a bare geometry."""
+    items = document.get("features", [document]) if isinstance(document, dict) else document
+    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+        raise InputError(
+            "it is JSON, but neither GeoJSON nor a list of records. Export it as GeoJSON or CSV."
+        )
+    return [
+        {"type": "Feature", "geometry": item} if "coordinates" in item and "type" in item else item
+        for item in items
+    ]
+
+
+def stated_crs(document: Any) -> str | None:
+    """The CRS that a file of the 2008 specification names."""
+    name = _object(_object(_object(document).get("crs")).get("properties")).get("name")
+    return name if isinstance(name, str) else None
+
+
+def read_table(member: Member, settings: ParseSettings) -> Table:
+    """A row for each position of the points or of the lines, whichever are more."""
+    document = load(member)
+    features = features_of(document)
+    if not any("geometry" in feature for feature in features):
+        return table_of("JSON records", _properties(features), np.arange(1, len(features) + 1))
+    points, lines = (list(_positions(features, kind)) for kind in ("Point", "LineString"))
+    are_lines = len(lines) > len(points) or (len(lines) == len(points) and any(row[4] for row in lines))
+    rows = lines if are_lines else points
+    rows += [
+        (number, *[None] * 5)
+        for number, feature in enumerate(features)
+        if not feature.get("geometry") or not (points or lines)
+    ]
+    if not rows:
+        return table_of("GeoJSON", {}, [])
+    row, *values, part = zip(*rows, strict=True)
+    x, y, z, times = map(_column, values)
+    parts = pa.array(part, pa.int64()) if are_lines else pa.nulls(len(row), pa.int64())
+    properties = _properties([_object(feature.get("properties")) for feature in features])
+    columns = {name: column.take(np.array(row)) for name, column in properties.items()}
+    columns |= {X: x, Y: y, Z: z, TIME: times, PART: parts}
+    facts = position_facts(z, times, parts)
+    if crs := stated_crs(document) or (WGS84 if _in_degrees(rows) else None):
+        facts["crs"] = crs
+    notes = {"features": "lines" if are_lines else "points"}
+    return table_of("GeoJSON", columns, np.array(row) + 1, facts=facts, notes=notes)
+
+
+def _in_degrees(rows: list[tuple[Any, ...]]) -> bool:
+    """GeoJSON is in degrees by its specification, but GIS tools also write it in other coordinates."""
+    latitudes = [row[2] for row in rows[:1000] if isinstance(row[2], int | float)]
+    return sum(abs(latitude) <= 90 for latitude in latitudes) > len(latitudes) / 2
+
+
+def _object(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _positions(features: list[dict[str, Any]], kind: str) -> Iterator[tuple[Any, ...]]:
+    """The feature's number, x, y, z, time and part, for each position in the geometries of a kind."""
+    part = 0
+    for number, feature in enumerate(features):
+        geometry = _object(feature.get("geometry"))
+        for shape in map(_object, _list(geometry.get("geometries")) or [geometry]):
+            if shape.get("type") not in (kind, f"Multi{kind}"):
+                continue
+            depth, coordinates = DEPTHS[shape["type"]], shape.get("coordinates")
+            lines = [_list(line) for line in ([[coordinates]], [coordinates], _list(coordinates))[depth]]
+            times = iter(
+                _vertex_times(_object(feature.get("properties")), sum(map(len, lines))) if depth else []
+            )
+            for line in lines:
+                part += 1
+                for position in line:
+                    x, y, z, fourth = (*_list(position), None, None, None, None)[:4]
+                    is_time = isinstance(fourth, int | float) and fourth > 1e9
+                    yield number, x, y, z, next(times, fourth if is_time else None), part
+
+
+def _vertex_times(properties: dict[str, Any], count: int) -> list[Any]:
+    for name, value in (properties | _object(properties.get("coordinateProperties"))).items():
+        if isinstance(value, list) and words_of(name) in (*VERTEX_TIMES, "time"):
+            times = [time for item in value for time in (item if isinstance(item, list) else [item])]
+            if len(times) == count:
+                return times
+    return []
+
+
+def _properties(records: list[dict[str, Any]]) -> dict[str, pa.Array]:
+    """Columns of the records' plain values, also of those one level down, as `position.latitude`."""
+    flat = [
+        record
+        | {
+            f"{name}.{inner}": each
+            for name, value in record.items()
+            if type(value) is dict
+            for inner, each in value.items()
+        }
+        for record in records
+    ]
+    names = dict.fromkeys(name for record in flat for name in record)
+    if len(names) > limits.MAX_COLUMNS:
+        raise InputError(
+            f"it has more than {limits.MAX_COLUMNS:,} properties, the limit. Export a position a record."
+        )
+    return {name: _column([record.get(name) for record in flat]) for name in names}
+
+
+def _column(values: Any) -> pa.Array:
+    """Numbers as they are; anything else that is a single value as text."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {float}:
+        return pa.array(values, pa.float64())
+    texts = (None if value is None or isinstance(value, list | dict) else str(value) for value in values)
+    return pa.array([text.encode(errors="backslashreplace") if text else None for text in texts], pa.string())

@@ -1,0 +1,133 @@
+"""GPX and KML."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+from lxml import etree
+
+from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.traces.archives import Member
+from roadmap_pipeline.traces.columns.layouts import DEGREES, only
+from roadmap_pipeline.traces.settings import ParseSettings
+from roadmap_pipeline.traces.table import PART, Table, table_of
+
+NAMES = ("lon", "lat", "ele", "time", "speed", "course", "name", PART)
+ROLES = {
+    "ele": "altitude",
+    "time": "time",
+    "speed": "speed",
+    "course": "heading",
+    "name": "trace",
+    PART: "part",
+}
+
+Row = tuple[int, str | None, str | None, str | None, str | None, str | None, str | None, str | None, str]
+"""A line number, and a value for each of `NAMES`."""
+
+
+def read_gpx(member: Member, settings: ParseSettings) -> Table:
+    """The track points, with each segment a trace; in a file without any, routes or timed waypoints."""
+    rows: dict[str, list[Row]] = {"trkpt": [], "rtept": [], "wpt": []}
+    parent, part, name = None, 0, None
+    for point in _elements(member, *rows):
+        kind = _name(point)
+        if point.getparent() is not parent:
+            parent, part = point.getparent(), part + 1
+            holder = parent.getparent() if kind == "trkpt" and parent is not None else parent
+            name = None if holder is None or kind == "wpt" else holder.findtext("{*}name")
+        inner = {child.tag.rpartition("}")[2]: child.text for child in point.iterdescendants(etree.Element)}
+        measures = inner.get("ele"), inner.get("time"), inner.get("speed"), inner.get("course")
+        rows[kind].append((point.sourceline, point.get("lon"), point.get("lat"), *measures, name, str(part)))
+        point.clear()
+    return _table("GPX", rows["trkpt"] or rows["rtept"] or [row for row in rows["wpt"] if row[4]])
+
+
+def read_kml(member: Member, settings: ParseSettings) -> Table:
+    """The `gx:Track`s; in a file without any, timed points, or else lines. The others draw the same fixes."""
+    tracks: list[Row] = []
+    points: list[Row] = []
+    lines: list[Row] = []
+    folders: dict[etree._Element, str] = {}
+    for placemark in _elements(member, "Placemark"):
+        name = placemark.findtext("{*}name")
+        for shape in placemark.iter("{*}Track", "{*}LineString", "{*}Point"):
+            line, kind = shape.sourceline, _name(shape)
+            if kind == "Track":
+                part, coords = str(len(tracks)), shape.findall("{*}coord")
+                times = [when.text for when in shape.iterfind("{*}when")][: len(coords)]
+                for coord, time in zip_longest(coords, times):
+                    tracks.append(
+                        (
+                            coord.sourceline,
+                            *_xyz((coord.text or "").replace(",", " ").split()),
+                            time,
+                            None,
+                            None,
+                            name,
+                            part,
+                        )
+                    )
+            elif kind == "LineString":
+                part = str(len(lines))
+                lines += [(line, *xyz, None, None, None, name, part) for xyz in _tuples(shape)]
+            else:
+                time = placemark.findtext("{*}TimeStamp/{*}when") or placemark.findtext(
+                    "{*}TimeSpan/{*}begin"
+                )
+                part = folders.setdefault(placemark.getparent(), str(len(folders)))
+                points += [(line, *xyz, time, None, None, None, part) for xyz in _tuples(shape)]
+        placemark.clear()
+    timed = [row for row in points if row[4]]
+    # Timed points that are few beside the lines only mark starts and ends.
+    return _table("KML", tracks or (timed if 2 * len(timed) >= len(lines) else []) or lines or points)
+
+
+def _elements(member: Member, *names: str) -> Iterator[etree._Element]:
+    """The elements with the given names in any namespace. libxml2 stops at 256 levels and 10 MB of text."""
+    member.stream.seek(len(member.head) - len(member.head.lstrip()))
+    tags = [f"{{*}}{name}" for name in names]
+    parser = etree.iterparse(
+        member.stream,
+        tag=tags,
+        resolve_entities=False,
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
+    )
+    try:
+        for count, (_, element) in enumerate(parser):
+            if (
+                not count
+                and (dtd := element.getroottree().docinfo.internalDTD) is not None
+                and dtd.entities()
+            ):
+                raise InputError("it declares XML entities, which are never expanded. Remove its DOCTYPE.")
+            yield element
+    except etree.XMLSyntaxError as error:
+        raise InputError(
+            f"its XML is damaged, cut short or past a limit ({error.msg}). Export it again."
+        ) from error
+
+
+def _name(element: etree._Element) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
+def _xyz(numbers: list[str]) -> tuple[str | None, str | None, str | None]:
+    x, y, z = (*numbers, None, None, None)[:3]
+    return x, y, z
+
+
+def _tuples(shape: etree._Element) -> list[tuple[str | None, str | None, str | None]]:
+    text = ",".join(piece.strip() for piece in (shape.findtext("{*}coordinates") or "").split(","))
+    return [_xyz(each.split(",")) for each in text.split()]
+
+
+def _table(layout: str, rows: list[Row]) -> Table:
+    if not rows:
+        return table_of(layout, {}, [])
+    line, *values = map(list, zip(*rows, strict=True))
+    columns = dict(zip(NAMES, values, strict=True))
+    facts = only(**DEGREES, speed_unit="m/s", altitude_unit="m")
+    facts |= {f"{role}_column": name for name, role in ROLES.items() if any(columns[name])}
+    return table_of(layout, columns, line, facts=facts)

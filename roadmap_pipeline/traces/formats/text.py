@@ -1,0 +1,55 @@
+"""Text in blocks of whole lines, so that no file is ever in memory at once."""
+
+import io
+from collections.abc import Iterator
+
+from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.traces import limits
+from roadmap_pipeline.traces.archives import Member
+
+BLOCK_CHARS = 4 * limits.MB
+MAX_CELL_LINES = 200
+"""A quoted cell may hold line breaks. One with more than this is a quote that was never closed."""
+
+
+def text_blocks(member: Member, encoding: str) -> Iterator[tuple[int, str]]:
+    """Blocks that end at the end of a line outside quotes, each with the number of its first line.
+
+    Bytes that are not of the encoding are kept as escapes, so names that differ stay different.
+    """
+    member.stream.seek(0)
+    stream = io.TextIOWrapper(member.stream, encoding, errors="backslashreplace")
+    try:
+        line = 1
+        while block := stream.read(BLOCK_CHARS):
+            if len(block) == BLOCK_CHARS:
+                block += _rest_of_record(stream, block, line)
+            if line == 1:
+                block = block.lstrip("\ufeff")
+                if "\0" in block[:100]:
+                    raise InputError(
+                        f"it is not {encoding} text, nor in any other format that can be read. "
+                        "If it is Unicode text from Windows, pass --encoding utf-16."
+                    )
+            yield line, block
+            line += block.count("\n")
+    except UnicodeError as error:
+        raise InputError(f"it is not {encoding} text ({error}). Check --encoding.") from error
+    finally:
+        if not member.stream.closed:
+            stream.detach()
+
+
+def _rest_of_record(stream: io.TextIOWrapper, block: str, first_line: int) -> str:
+    begun = len(block) - block.rfind("\n") - 1
+    lines = [stream.readline(limits.MAX_LINE_CHARS - begun + 1)]
+    quotes, size = block.count('"') + lines[0].count('"'), begun + len(lines[0])
+    while quotes % 2 and len(lines) < MAX_CELL_LINES and size < BLOCK_CHARS:
+        lines.append(stream.readline(limits.MAX_LINE_CHARS + 1))
+        quotes, size = quotes + lines[-1].count('"'), size + len(lines[-1])
+    if begun + len(lines[0]) > limits.MAX_LINE_CHARS or len(lines[-1]) > limits.MAX_LINE_CHARS:
+        line = first_line + block.count("\n") + len(lines) - 1
+        raise InputError(
+            f"line {line} is longer than the limit of {limits.MAX_LINE_CHARS // limits.MB} MB. Is it a table?"
+        )
+    return "".join(lines)

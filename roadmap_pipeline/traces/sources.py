@@ -1,0 +1,123 @@
+"""Which files on disk a list of files, folders and patterns stands for."""
+
+import glob
+import logging
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from roadmap_pipeline.errors import InputError
+
+log = logging.getLogger(__name__)
+
+TEXT_ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".plt", ".nmea", ".nma")
+ENDINGS = (
+    *TEXT_ENDINGS,
+    *(".xlsx", ".xlsm", ".parquet", ".pq", ".geoparquet", ".gpx", ".kml", ".kmz"),
+    *(".geojson", ".json", ".gpkg", ".shp", ".zip"),
+)
+"""In a folder or an archive, files with these endings are read, also with `.gz` after them."""
+
+SHAPEFILE_SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
+
+NOT_DATA = re.compile(
+    r"(\.|~\$|__MACOSX$|_(SUCCESS|temporary|metadata|delta_log|cabs\.txt)$|dataset\.toml$|labels\.txt$"
+    r"|(readme|licen[cs]e|copying|notice|changelog)([-_. ]|$))",
+    re.IGNORECASE,
+)
+"""Hidden files, lock files, notes, and the indexes that Spark, Cabspotting and GeoLife keep with traces."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file on disk; an archive is one source."""
+
+    path: Path
+    name: str
+    """Its path below the folder that holds all the sources given, so that it survives a move."""
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that reading it opens: itself, and a Shapefile's sidecars."""
+        if self.path.suffix.lower() != ".shp":
+            return [self.path]
+        endings = SHAPEFILE_SIDECARS if self.path.suffix.islower() else map(str.upper, SHAPEFILE_SIDECARS)
+        return [self.path, *(file for ending in endings if (file := self.path.with_suffix(ending)).is_file())]
+
+
+def list_sources(given: Sequence[str | Path]) -> list[Source]:
+    """The files to read, each once, sorted by name. A file named outright is read whatever its ending."""
+    if not given:
+        raise InputError("No traces were given. Name a file, a folder or a pattern such as 'export/*.csv'.")
+    places = [Path(os.path.expanduser(each)) for each in given]  # noqa: PTH111
+    paths = sorted(
+        ((os.path.abspath(path), path) for place in places for path in _expand(place)), reverse=True
+    )  # noqa: PTH100
+    root = os.path.commonpath([_folder_of(place) for place in places])
+    distinct = {os.path.realpath(path): Source(path, _as_name(full[len(root) :])) for full, path in paths}
+    return sorted(distinct.values(), key=lambda source: source.name)
+
+
+def readable_names(names: Iterable[str], place: str, endings: tuple[str, ...] = ENDINGS) -> list[str]:
+    """Those of the relative paths in a folder or archive that may hold data, sorted."""
+    wanted, unknown = [], []
+    for name in sorted(names):
+        if not any(NOT_DATA.match(part) for part in name.split("/") if part not in (".", "..")):
+            plain = name.lower().removesuffix(".gz")
+            if plain.endswith(endings):
+                wanted.append(name)
+            elif not plain.endswith(SHAPEFILE_SIDECARS):
+                unknown.append(name)
+    if unknown:
+        log.info("%s: passed over %d file(s) of other kinds, such as %s", place, len(unknown), unknown[0])
+    return wanted
+
+
+def _as_name(path: str) -> str:
+    return path.replace(os.sep, "/").lstrip("/").encode(errors="backslashreplace").decode()
+
+
+def _folder_of(place: Path) -> Path:
+    """The place itself if it is a folder, or else the nearest folder above it."""
+    full = Path(os.path.abspath(place))  # noqa: PTH100
+    return next(folder for folder in (full, *full.parents) if folder.is_dir())
+
+
+def _expand(source: Path) -> list[Path]:
+    if source.is_file():
+        is_sidecar = source.suffix.lower() in SHAPEFILE_SIDECARS and source.with_suffix(".shp").is_file()
+        return [source.with_suffix(".shp") if is_sidecar else source]
+    if source.is_dir():
+        files = _files_below(source)
+    elif source.exists():
+        raise InputError(f"{source} is a pipe or a device. Save the traces to a file and name that.")
+    elif re.search(r"[*?[]", str(source)):
+        matches = [Path(match) for match in glob.glob(str(source), recursive=True)]  # noqa: PTH207
+        files = [path for path in matches if path.is_file() and not _is_companion(path)]
+        files += [path for folder in matches if folder.is_dir() for path in _files_below(folder)]
+    else:
+        raise InputError(f"{source}: no such file or folder. Check the path.")
+    if not files:
+        raise InputError(f"{source}: no trace files there. These endings are read: {' '.join(ENDINGS)}.")
+    return files
+
+
+def _is_companion(path: Path) -> bool:
+    return bool(NOT_DATA.match(path.name)) or path.suffix.lower() in SHAPEFILE_SIDECARS
+
+
+def _files_below(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}. Make the folder readable, or move it away.")
+
+    names, seen = [], set()
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = [] if real in seen else sorted(name for name in folders if not NOT_DATA.match(name))
+        if real not in seen:
+            below = PurePath(parent).relative_to(folder).as_posix()
+            names += [f"{below}/{name}".removeprefix("./") for name in files]
+        seen.add(real)
+    return [folder / name for name in readable_names(names, str(folder))]

@@ -1,0 +1,87 @@
+"""The one shape in which every format hands over its rows."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+SAMPLE_ROWS = 5_000
+"""Enough rows to judge a column by."""
+
+X, Y, Z, TIME, PART = "(x)", "(y)", "(z)", "(time)", "(part)"
+"""Names for the columns that come out of a geometry. A part is one line or segment, and so one trace."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows of a table."""
+
+    columns: Mapping[int, pa.Array]
+    line: np.ndarray
+    """Each row's line in a text file, or else its row or feature number, from 1."""
+    malformed: np.ndarray | None = None
+    """True in rows that could not be split into their fields."""
+
+    def take(self, rows: np.ndarray) -> "Batch":
+        columns = {number: column.take(rows) for number, column in self.columns.items()}
+        return Batch(columns, self.line[rows], None if self.malformed is None else self.malformed[rows])
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under column names, with whatever their format or layout settles about them."""
+
+    layout: str
+    names: Sequence[str]
+    first: Batch
+    """The first rows, in every column."""
+    read: Callable[[Sequence[int]], Iterator[Batch]] | None = None
+    """Reads all rows afresh, in at least the given columns; None if `first` has them all."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Values of `Reading` fields that are known, and so are neither guessed nor taken from options."""
+    notes: Mapping[str, Any] = field(default_factory=dict)
+    """The guesses made in getting at the rows, such as the delimiter."""
+
+    def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
+        return self.read(columns) if self.read else iter([self.first])
+
+    def sample(self, column: int) -> pa.Array:
+        """The first values of a column, without its empty cells."""
+        values = self.first.columns[column]
+        return (values.drop_null() if values.null_count else values)[:SAMPLE_ROWS]
+
+
+def table_of(
+    layout: str, columns: Mapping[str, Any], line: Sequence[int] | np.ndarray, **known: Any
+) -> Table:
+    """A table of columns that are already in memory: lists of text, or arrays."""
+    arrays = [
+        pa.array(values, pa.string() if isinstance(values, list) else None) for values in columns.values()
+    ]
+    return Table(layout, list(columns), Batch(dict(enumerate(arrays)), np.asarray(line, np.int64)), **known)
+
+
+def text_batch(rows: Sequence[Sequence[str]], line: Sequence[int], width: int) -> Batch:
+    """Rows of text as a batch. Short rows are padded; a row with values past `width` is malformed."""
+    malformed = np.array([len(row) > width and any(map(str.strip, row[width:])) for row in rows], bool)
+    columns = {
+        number: pa.array([row[number] or None if number < len(row) else None for row in rows], pa.string())
+        for number in range(width)
+    }
+    return Batch(columns, np.asarray(line, np.int64), malformed)
+
+
+def plain_column(column: pa.ChunkedArray) -> pa.Array:
+    """A column of a typed format as one array, with text and bytes each in their one usual type."""
+    array = column.combine_chunks()
+    if isinstance(array, pa.ExtensionArray):
+        array = array.storage
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_large_string(array.type) or pa.types.is_string_view(array.type):
+        return array.cast(pa.string())
+    if pa.types.is_large_binary(array.type) or pa.types.is_binary_view(array.type):
+        return array.cast(pa.binary())
+    return array
