@@ -9,12 +9,13 @@ import pandas as pd
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.evaluation.findings.connections import missing_connections, suspected_turn_bans
-from roadmap_pipeline.evaluation.findings.directions import direction_findings
+from roadmap_pipeline.evaluation.findings.directions import suspected_oneways, wrong_oneways
 from roadmap_pipeline.evaluation.findings.evidence import with_evidence
 from roadmap_pipeline.evaluation.findings.identity import finding_ids, is_dismissed
 from roadmap_pipeline.evaluation.findings.overlay import Overlay
 from roadmap_pipeline.evaluation.findings.stretches import misplaced_roads, missing_roads
 from roadmap_pipeline.evaluation.findings.table import findings
+from roadmap_pipeline.evaluation.findings.verdicts import verdicts_of
 from roadmap_pipeline.evaluation.findings.versions import new_roads, unused_roads
 from roadmap_pipeline.evaluation.reference import aligned, in_metres, near
 from roadmap_pipeline.evaluation.settings import ChangeSettings
@@ -77,12 +78,14 @@ def find_changes(
 
 
 def _against_reference(overlay: Overlay, turns: pd.DataFrame) -> list[gpd.GeoDataFrame]:
-    roads = pd.concat([missing_roads(overlay), misplaced_roads(overlay)])
+    verdicts = verdicts_of(overlay)
+    roads = pd.concat([missing_roads(overlay, verdicts), misplaced_roads(overlay, verdicts)])
     if turns.empty and len(overlay.edges) > 1:
         log.info("Turns are not checked, as the map has none. Of the export formats, GeoPackage keeps them.")
     return [
         roads,
-        *direction_findings(overlay),
+        wrong_oneways(overlay, verdicts),
+        suspected_oneways(overlay),
         missing_connections(overlay, turns, roads.geometry.to_numpy()),
         suspected_turn_bans(overlay, turns),
     ]

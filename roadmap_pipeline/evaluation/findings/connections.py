@@ -9,9 +9,8 @@ import shapely
 from scipy.spatial import KDTree
 
 from roadmap_pipeline.evaluation.driving import Network
-from roadmap_pipeline.evaluation.findings.directions import SUSPICION_FACTOR
 from roadmap_pipeline.evaluation.findings.overlay import PARALLEL_DEG, Overlay
-from roadmap_pipeline.evaluation.findings.table import findings
+from roadmap_pipeline.evaluation.findings.table import SUSPICION_FACTOR, findings
 from roadmap_pipeline.evaluation.reference import ids_at
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.evaluation.samples import Samples
@@ -48,24 +47,24 @@ def missing_connections(overlay: Overlay, turns: pd.DataFrame, explained: np.nda
     places = Samples.of(arcs.lines, SPACING_M)
     along_edges = Drives(places.line, places.line, places.along_m, arcs.passes[places.line])
     drives = Drives(*map(np.append, _seen_turns(overlay, turns), along_edges))
-    in_area = overlay.edges["in_area"].to_numpy(bool)[arcs.edge]
-    drives = drives.take(
-        (drives.passes >= overlay.settings.min_passes) & ~in_area[drives.before] & ~in_area[drives.after]
-    )
+    is_sound = arcs.is_well_driven[drives.before] & arcs.is_well_driven[drives.after]
+    drives = drives.take(is_sound & (drives.passes >= overlay.settings.min_passes))
     open_roads = Network.of(Roads(overlay.roads.lines, *np.ones((2, len(overlay.roads)), bool)))
     drives = drives.take(_detour_m(overlay, drives, open_roads) > DETOUR_M)
 
     lines = _geometry(overlay, drives)
     is_new = np.ones(len(lines), bool)
     is_new[shapely.STRtree(explained).query(lines, "dwithin", overlay.tolerance_m)[0]] = False
-    return _as_findings(overlay, "missing_connection", _one_per_place(overlay, drives.take(is_new)))
+    drives, nodes = _one_per_place(overlay, drives.take(is_new)), overlay.roads.node_xy
+    landmark = nodes[KDTree(nodes).query(arcs.lines.point_at(drives.before, drives.at_m))[1]]
+    return _as_findings(overlay, "missing_connection", drives, landmark)
 
 
 def suspected_turn_bans(overlay: Overlay, turns: pd.DataFrame) -> gpd.GeoDataFrame:
     """Turns between busy roads that the reference allows and nobody makes, though many make their reverse."""
     arcs, seen = overlay.arcs, _seen_turns(overlay, turns)
     enough = SUSPICION_FACTOR * overlay.settings.min_passes
-    driven = Network(arcs.lines, (seen.before, seen.after))
+    driven, legal = Network(arcs.lines, (seen.before, seen.after)), Network.of(overlay.roads)
     reverse = turns.assign(
         from_edge=turns["to_edge"],
         from_forward=~turns["to_forward"].astype(bool),
@@ -81,10 +80,12 @@ def suspected_turn_bans(overlay: Overlay, turns: pd.DataFrame) -> gpd.GeoDataFra
         & (angle_deg <= BANNED_TURN_DEG[1])
     )
     drives = drives.take(_detour_m(overlay, drives, driven) > DETOUR_M)
-    drives = drives.take(_detour_m(overlay, drives, overlay.legal) <= ARM_M)
-    return _as_findings(
-        overlay, "suspected_turn_ban", drives._replace(passes=arcs.passes[drives.before]), False
-    )
+    drives = drives.take(_detour_m(overlay, drives, legal) <= ARM_M)
+    twins = [legal.twins(places, overlay.tolerance_m, PARALLEL_DEG) for places in _ends(overlay, drives)]
+    arms = legal.samples.line[twins]
+    landmark = np.hstack([legal.arcs.point_at(arm, legal.arcs.length_m[arm] / 2) for arm in arms])
+    approaches = drives._replace(passes=arcs.passes[drives.before])
+    return _as_findings(overlay, "suspected_turn_ban", approaches, landmark).assign(next_edge=-1)
 
 
 def _seen_turns(overlay: Overlay, turns: pd.DataFrame) -> Drives:
@@ -142,18 +143,9 @@ def _one_per_place(overlay: Overlay, drives: Drives) -> Drives:
     return drives.take(is_first)
 
 
-def _as_findings(overlay: Overlay, kind: str, drives: Drives, was_driven: bool = True) -> gpd.GeoDataFrame:
-    arcs, count, nodes = overlay.arcs, len(drives.before), overlay.roads.node_xy
+def _as_findings(overlay: Overlay, kind: str, drives: Drives, landmark: np.ndarray) -> gpd.GeoDataFrame:
+    arcs, count = overlay.arcs, len(drives.before)
     start, end = _ends(overlay, drives)
-    landmark = nodes[KDTree(nodes).query(arcs.lines.point_at(drives.before, drives.at_m))[1]]
-    if not was_driven:
-        roads = [
-            overlay.legal.samples.line[overlay.legal.twins(at, overlay.tolerance_m, PARALLEL_DEG)]
-            for at in (start, end)
-        ]
-        landmark = np.hstack(
-            [overlay.legal.arcs.point_at(road, overlay.legal.arcs.length_m[road] / 2) for road in roads]
-        )
     return findings(
         kind,
         _geometry(overlay, drives),
@@ -162,5 +154,5 @@ def _as_findings(overlay: Overlay, kind: str, drives: Drives, was_driven: bool =
         drives.passes,
         ids_at(np.vstack([start.xy, end.xy]), np.tile(np.arange(count), 2), count, overlay.other),
         forward=arcs.forward[drives.before],
-        next_edge=np.where(was_driven & (drives.before != drives.after), arcs.edge[drives.after], -1),
+        next_edge=np.where(drives.before != drives.after, arcs.edge[drives.after], -1),
     )

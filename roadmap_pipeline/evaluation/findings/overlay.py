@@ -1,29 +1,30 @@
-"""An inferred map laid over another map: what lies beside each of its roads."""
+"""An inferred map laid over another map."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
+import pandas as pd
 
-from roadmap_pipeline.evaluation.driving import Network
+from roadmap_pipeline.evaluation.findings.conflation import conflate
 from roadmap_pipeline.evaluation.roads import Roads
-from roadmap_pipeline.evaluation.samples import Counterparts, Samples, counterparts
+from roadmap_pipeline.evaluation.samples import Samples, counterparts
 from roadmap_pipeline.evaluation.settings import ChangeSettings
 from roadmap_pipeline.geometry.noding import directed
 from roadmap_pipeline.geometry.polylines import Polylines
 
 PARALLEL_DEG = 40.0
-FAR_M = 45.0
-"""Lines farther apart than this are different roads, however badly either is drawn."""
-ABEAM_M = 6.0
-"""A line that ends this far before or after a place is not beside it."""
 TOLERANCES_M = np.array([10.0, 15.0, 20.0, 25.0])
-TOLERANCE_QUARTILES = 6.0
+TOLERANCE_QUARTILES = 9.0
 """The tolerance is the first of those steps past this many times the lower quartile of the distance
-between the maps: two deviations of a normal error, however many roads are misplaced."""
-NEARER_M = 6.0
-"""Of two lines, one is clearly the nearer if it is by this much."""
+between the maps: three deviations of a normal error, however many roads are misplaced."""
+MAX_SHIFT_M = 15.0
+"""Roads within this of each other show how one whole map is shifted against the other."""
+SHIFT_PRIOR_SAMPLES = 100
+"""A shift must show on more road than this many samples stand for."""
+SURVEY_STEP_M = 20.0
+MIN_DIRECTION_SHARE = 0.1
+"""A direction with less than this share of an edge's passes may be slips of matching."""
 
 
 class Arcs(NamedTuple):
@@ -33,61 +34,54 @@ class Arcs(NamedTuple):
     edge: np.ndarray
     forward: np.ndarray
     passes: np.ndarray
+    is_well_driven: np.ndarray
 
 
 class Overlay:
+    """`fits` says for each step along `arcs` which of `roads` it is on; see `conflate`."""
+
     def __init__(self, edges: gpd.GeoDataFrame, other: gpd.GeoDataFrame, settings: ChangeSettings) -> None:
         self.edges, self.other, self.settings = edges, other, settings
         self.lines = Polylines.from_shapely(edges.geometry)
-        self.samples = Samples.of(self.lines)
-        self.passes = edges["passes_forward"].to_numpy() + edges["passes_backward"].to_numpy()
         self.roads = Roads.from_frame(other[["oneway", "geometry"]])
-        self.legal = Network.of(self.roads)
-        oneway = self.roads.forward != self.roads.backward
-        self.is_oneway = np.concatenate([oneway[self.roads.forward], oneway[self.roads.backward]])
-        """For each arc of `legal`."""
+        passes = edges[["passes_forward", "passes_backward"]].to_numpy()
+        self.passes = passes.sum(1)
 
-    @cached_property
-    def arcs(self) -> Arcs:
-        passes = self.edges[["passes_forward", "passes_backward"]].to_numpy()
         edge, backward = np.nonzero(passes)
-        return Arcs(directed(self.lines, edge, backward == 0), edge, backward == 0, passes[edge, backward])
-
-    @cached_property
-    def ahead(self) -> Counterparts:
-        """For each sample, the other map's arc that allows its direction."""
-        return beside(self.samples, self.legal.arcs)
-
-    @cached_property
-    def behind(self) -> Counterparts:
-        """For each sample, the other map's arc that allows the opposite direction."""
-        return beside(self.samples.reversed(), self.legal.arcs)
-
-    @cached_property
-    def nearest(self) -> Counterparts:
-        """For each sample, the other map's nearest parallel arc."""
-        return Counterparts(
-            *map(np.where, [self.ahead.away_m <= self.behind.away_m] * 3, self.ahead, self.behind)
+        is_road = (self.passes >= settings.min_passes) & ~edges["in_area"].to_numpy(bool)
+        enough = np.minimum(passes.max(1), np.maximum(settings.min_passes, MIN_DIRECTION_SHARE * self.passes))
+        own, forward = passes[edge, backward], backward == 0
+        self.arcs = Arcs(
+            directed(self.lines, edge, forward), edge, forward, own, is_road[edge] & (own >= enough[edge])
         )
 
-    @cached_property
-    def tolerance_m(self) -> float:
-        if self.settings.tolerance_m:
-            return self.settings.tolerance_m
-        away_m = self.nearest.away_m[self.nearest.away_m <= TOLERANCES_M[-1]]
-        quartile_m = np.quantile(away_m, 0.25) if len(away_m) else 0.0
-        return float(TOLERANCES_M[np.searchsorted(TOLERANCES_M[:-1], TOLERANCE_QUARTILES * quartile_m)])
+        shift, derived_m = _agreement(self.lines, self.roads.lines)
+        self.tolerance_m = settings.tolerance_m or derived_m
+        self.fits = conflate(self.arcs.lines, own, self.roads, self.tolerance_m, shift)
 
-    def places(self, found: Counterparts) -> Samples:
-        """Counterparts as places on the other map; rows that have none hold any place."""
-        return Samples.at(self.legal.arcs, np.maximum(found.line, 0), found.along_m)
+    @property
+    def edge_steps(self) -> np.ndarray:
+        """For each row of `fits`, the number of its step in the direction in which the edge is digitised."""
+        by_arc = self.fits.groupby("arc")
+        return np.where(
+            self.arcs.forward[self.fits["arc"]], by_arc.cumcount(), by_arc.cumcount(ascending=False)
+        )
+
+    def places(self, fits: pd.DataFrame) -> Samples:
+        """Where on the inferred map some rows of `fits` are."""
+        return Samples.at(self.arcs.lines, fits["arc"].to_numpy(), fits["along_m"].to_numpy())
 
 
-def beside(samples: Samples, lines: Polylines) -> Counterparts:
-    """The nearest place that runs the samples' way, if it lies to their side."""
-    found = counterparts(samples, lines, FAR_M, PARALLEL_DEG)
+def _agreement(lines: Polylines, others: Polylines) -> tuple[np.ndarray, float]:
+    """The shift that best lays `lines` on `others`, and the distance within which they then agree."""
+    samples = Samples.of(lines, SURVEY_STEP_M)
+    found = counterparts(samples, others, TOLERANCES_M[-1], PARALLEL_DEG, either_way=True)
     rows = np.flatnonzero(found.line >= 0)
-    place = Samples.at(lines, found.line[rows], found.along_m[rows])
-    past = rows[np.abs(((place.xy - samples.xy[rows]) * place.direction).sum(1)) > ABEAM_M]
-    found.line[past], found.away_m[past] = -1, np.inf
-    return found
+    places = Samples.at(others, found.line[rows], found.along_m[rows])
+    normal = places.direction[:, ::-1] * (1, -1)
+    across_m = ((places.xy - samples.xy[rows]) * normal).sum(1)
+    close = np.abs(across_m) <= MAX_SHIFT_M
+    weight = normal[close].T @ normal[close] + SHIFT_PRIOR_SAMPLES * np.eye(2)
+    shift = np.linalg.solve(weight, normal[close].T @ across_m[close]).round()
+    quartile_m = np.quantile(np.abs(across_m - normal @ shift), 0.25) if len(rows) else 0.0
+    return shift, float(TOLERANCES_M[np.searchsorted(TOLERANCES_M[:-1], TOLERANCE_QUARTILES * quartile_m)])

@@ -5,6 +5,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 BOTH_WAYS = -1
+SUSPICION_FACTOR = 3
+"""Never seeing something proves less than seeing it, and needs this many times the passes."""
 
 
 def findings(

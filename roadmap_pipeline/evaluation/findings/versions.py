@@ -3,9 +3,10 @@
 import geopandas as gpd
 import pandas as pd
 
-from roadmap_pipeline.evaluation.findings.directions import SUSPICION_FACTOR
 from roadmap_pipeline.evaluation.findings.overlay import Overlay
 from roadmap_pipeline.evaluation.findings.stretches import absent_stretches
+from roadmap_pipeline.evaluation.findings.table import SUSPICION_FACTOR
+from roadmap_pipeline.evaluation.findings.verdicts import verdicts_of
 from roadmap_pipeline.evaluation.settings import ChangeSettings
 
 
@@ -13,7 +14,7 @@ def new_roads(
     edges: gpd.GeoDataFrame, earlier: gpd.GeoDataFrame, settings: ChangeSettings
 ) -> gpd.GeoDataFrame:
     """Well-driven stretches that the earlier map lacks."""
-    return absent_stretches(Overlay(edges, _as_reference(earlier), settings), "new_road")
+    return _absent(edges, earlier, settings, "new_road")
 
 
 def unused_roads(
@@ -32,12 +33,15 @@ def unused_roads(
     enough = settings.model_copy(
         update={"min_passes": SUSPICION_FACTOR * settings.min_passes / traffic_ratio}
     )
-    found = absent_stretches(Overlay(earlier, _as_reference(recent), enough), "unused_road")
+    found = _absent(earlier, recent, enough, "unused_road")
     found = found[found["reference_ids"] != ""]
     ids = earlier["edge_id"].astype(str).to_numpy()[found["edge"]]
     return found.assign(reference_ids=ids, landmark=ids)
 
 
-def _as_reference(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """The direction in which an edge was seen says nothing of whether the road is there."""
-    return edges.assign(reference_id=edges["edge_id"].astype(str), oneway=False)
+def _absent(
+    edges: gpd.GeoDataFrame, other: gpd.GeoDataFrame, settings: ChangeSettings, kind: str
+) -> gpd.GeoDataFrame:
+    """The direction in which an edge of `other` was seen says nothing of whether the road is there."""
+    overlay = Overlay(edges, other.assign(reference_id=other["edge_id"].astype(str), oneway=False), settings)
+    return absent_stretches(overlay, verdicts_of(overlay), kind)
