@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import geopandas as gpd
 
+from roadmap_pipeline.simulation.drone import write_drone_sample
 from roadmap_pipeline.simulation.roads import Town
 from roadmap_pipeline.simulation.towns import make_town
 from roadmap_pipeline.simulation.traffic import drive
@@ -53,4 +54,8 @@ def _outdated_map(town: Town) -> gpd.GeoDataFrame:
     return roads[["reference_id", "oneway", "geometry"]]
 
 
-SAMPLES: dict[str, Callable[[Path], Sample]] = {"town": _write_town}
+def _write_drone(folder: Path) -> Sample:
+    return Sample([write_drone_sample(folder)], labels=folder / "labels")
+
+
+SAMPLES: dict[str, Callable[[Path], Sample]] = {"town": _write_town, "drone": _write_drone}

@@ -14,10 +14,10 @@ from roadmap_pipeline.geometry.noding import directed
 from roadmap_pipeline.geometry.polylines import Polylines
 
 PARALLEL_DEG = 40.0
-TOLERANCES_M = np.array([10.0, 15.0, 20.0, 25.0])
+TOLERANCE_RANGE_M = (10.0, 25.0)
 TOLERANCE_QUARTILES = 9.0
-"""The tolerance is the first of those steps past this many times the lower quartile of the distance
-between the maps: three deviations of a normal error, however many roads are misplaced."""
+"""The tolerance is this many times the lower quartile of the distance between the maps: three deviations
+of a normal error, however many roads are misplaced."""
 MAX_SHIFT_M = 15.0
 """Roads within this of each other show how one whole map is shifted against the other."""
 SHIFT_PRIOR_SAMPLES = 100
@@ -75,13 +75,13 @@ class Overlay:
 def _agreement(lines: Polylines, others: Polylines) -> tuple[np.ndarray, float]:
     """The shift that best lays `lines` on `others`, and the distance within which they then agree."""
     samples = Samples.of(lines, SURVEY_STEP_M)
-    found = counterparts(samples, others, TOLERANCES_M[-1], PARALLEL_DEG, either_way=True)
+    found = counterparts(samples, others, TOLERANCE_RANGE_M[1], PARALLEL_DEG, either_way=True)
     rows = np.flatnonzero(found.line >= 0)
     places = Samples.at(others, found.line[rows], found.along_m[rows])
     normal = places.direction[:, ::-1] * (1, -1)
     across_m = ((places.xy - samples.xy[rows]) * normal).sum(1)
     close = np.abs(across_m) <= MAX_SHIFT_M
     weight = normal[close].T @ normal[close] + SHIFT_PRIOR_SAMPLES * np.eye(2)
-    shift = np.linalg.solve(weight, normal[close].T @ across_m[close]).round()
+    shift = np.linalg.solve(weight, normal[close].T @ across_m[close])
     quartile_m = np.quantile(np.abs(across_m - normal @ shift), 0.25) if len(rows) else 0.0
-    return shift, float(TOLERANCES_M[np.searchsorted(TOLERANCES_M[:-1], TOLERANCE_QUARTILES * quartile_m)])
+    return shift, float(np.clip(TOLERANCE_QUARTILES * quartile_m, *TOLERANCE_RANGE_M))
