@@ -1,16 +1,13 @@
 """Files are written aside and renamed, so that nobody ever finds one half-written."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from roadmap_pipeline.errors import RoadmapError
-
-
-class OutputError(RoadmapError):
-    """A result cannot be written where, or in the form, that it was asked for."""
+from roadmap_pipeline.errors import OutputError
 
 
 def check_writable(path: Path) -> None:
@@ -48,6 +45,18 @@ def written_aside(path: Path) -> Iterator[Path]:
                 draft.replace(path.with_name(draft.name))
     except OSError as error:
         raise _cannot_write(path, error) from error
+
+
+@contextmanager
+def written_in_scratch(path: Path, plain_name: str) -> Iterator[Path]:
+    """Yield a path in the temporary folder, and copy the file written there to `path`.
+
+    For libraries that cannot take users' paths: GDAL reads `!` and `;` in one as syntax, and osmium ends
+    the process if its disk is full.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder) / plain_name
+        shutil.copyfile(Path(folder) / plain_name, path)
 
 
 def _cannot_write(path: Path, error: OSError) -> OutputError:

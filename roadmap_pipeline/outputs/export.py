@@ -1,9 +1,10 @@
 """The map, or the findings, as a file. Each format's libraries are loaded only when it is written."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from roadmap_pipeline.outputs.aside import OutputError, written_aside
+from roadmap_pipeline.errors import OutputError
+from roadmap_pipeline.outputs.aside import written_aside
 from roadmap_pipeline.outputs.formats import ENDINGS, Format, check_output
 from roadmap_pipeline.outputs.gis_files import write_geojson, write_geopackage, write_geoparquet
 from roadmap_pipeline.outputs.layers import map_layers
@@ -42,12 +43,14 @@ def export_formats(tables: Tables, folder: Path, settings: ExportSettings) -> li
         return [folder / file.name for file in sorted(draft.parent.iterdir())]
 
 
-def check_findings_output(path: str | Path, *, local: bool = False) -> Format:
+def check_findings_output(
+    path: str | Path, *, local: bool = False, inputs: Iterable[str | Path] = ()
+) -> Format:
     """The format of a file of findings, if one can be written at `path`."""
     endings = tuple(ending for format in GIS_WRITERS for ending in ENDINGS[format])
     if not Path(path).name.lower().endswith(endings):
         raise OutputError(f"{path}: findings are written as .gpkg, .geojson or .parquet. End the name so.")
-    return check_output(path, local=local)
+    return check_output(path, local=local, inputs=inputs)
 
 
 def export_findings(tables: Tables, path: str | Path, settings: ExportSettings | None = None) -> Path:

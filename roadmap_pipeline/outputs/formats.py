@@ -1,9 +1,11 @@
 """The export formats, and the check of an output path that is cheap enough to run before any work."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from roadmap_pipeline.outputs.aside import OutputError, check_writable
+from roadmap_pipeline.errors import OutputError
+from roadmap_pipeline.outputs.aside import check_writable
 
 Format: TypeAlias = Literal["gpkg", "parquet", "geojson", "osm", "pbf", "josm", "graphml", "sumo", "png"]
 
@@ -32,14 +34,22 @@ IN_DEGREES: frozenset[Format] = frozenset({"geojson", "osm", "pbf", "josm"})
 """The formats that hold only longitude and latitude."""
 
 
-def check_output(path: str | Path, format: str | None = None, *, local: bool = False) -> Format:
+def check_output(
+    path: str | Path, format: str | None = None, *, local: bool = False, inputs: Iterable[str | Path] = ()
+) -> Format:
     """The format named, or else the one that `path` ends in, if a map can be written there in it.
 
-    `local` says that the map is in plain metres, with no place on Earth.
+    `local` says that the map is in plain metres, with no place on Earth. No file of `inputs` is replaced.
     """
     path = Path(path)
     check_writable(path)
+    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
+        raise OutputError(f"{path}: this is one of the inputs, and would be lost. Choose another name.")
     chosen = _named(format) if format else format_of(path)
+    if chosen == "gpkg" and (journal := Path(f"{path}-wal")).exists() and journal.stat().st_size:
+        raise OutputError(  # SQLite would play the old file's journal into the new one
+            f"{path}: a program is editing it, as {journal.name} shows. Close it, or choose another name."
+        )
     if local and chosen in IN_DEGREES:
         raise OutputError(
             f"{path}: {chosen} holds longitude and latitude, and a map made with --crs local has none. "

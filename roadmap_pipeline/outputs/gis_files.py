@@ -1,5 +1,6 @@
-"""GeoPackage, GeoParquet and GeoJSON: tables with geometry, written and read back."""
+"""GeoPackage, GeoParquet and GeoJSON: tables with geometry."""
 
+import io
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,37 +10,36 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
+from roadmap_pipeline.outputs.aside import written_in_scratch
+
 DEGREE_DECIMALS = 7
 """About a centimetre, and the precision of OpenStreetMap."""
 
-GEOMETRY_TYPES = {"edges": "LineString", "nodes": "Point", "areas": "Polygon"}
+GEOMETRY_TYPES = {"edges": "LineString", "nodes": "Point", "areas": "Polygon", "findings": "LineString"}
 """Declared, since an empty layer has no geometry to tell its type by."""
 
 
 def write_geopackage(layers: Mapping[str, pd.DataFrame], path: Path) -> None:
-    """Write every layer. Version 1.2 is the newest that all QGIS and ArcGIS in use open without a warning."""
-    for name, table in layers.items():
-        declared = None if len(table) else GEOMETRY_TYPES.get(name)
-        _write(table, path, "GPKG", layer=name, geometry_type=declared, dataset_options={"VERSION": "1.2"})
+    """Write every layer. As version 1.2, since older GDAL, and QGIS on it, warn of 1.4."""
+    with written_in_scratch(path, "layers.gpkg") as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")  # plain metres have none
+        try:
+            for name, table in layers.items():
+                declared = None if len(table) else GEOMETRY_TYPES.get(name)
+                pyogrio.write_dataframe(table, scratch, name, geometry_type=declared, VERSION="1.2")
+        except (DataLayerError, DataSourceError) as error:
+            raise OSError(str(error)) from error
 
 
 def write_geoparquet(layers: Mapping[str, gpd.GeoDataFrame], path: Path) -> None:
     """Write the first layer; the format holds one."""
-    next(iter(layers.values())).to_parquet(path, index=False)
+    with path.open("wb") as file:
+        next(iter(layers.values())).to_parquet(file, index=False)
 
 
 def write_geojson(layers: Mapping[str, gpd.GeoDataFrame], path: Path) -> None:
     """Write the first layer, in WGS 84; the format holds one."""
     name, table = next(iter(layers.items()))
-    options = {"RFC7946": "YES", "COORDINATE_PRECISION": DEGREE_DECIMALS}
-    _write(table.to_crs(4326), path, "GeoJSON", layer=name, layer_options=options)
-
-
-def _write(table: pd.DataFrame, path: Path, driver: str, **options: object) -> None:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "'crs' was not provided")  # plain metres have none
-        warnings.filterwarnings("ignore", ".*extension")  # --format may overrule the ending
-        try:
-            pyogrio.write_dataframe(table, path, driver=driver, promote_to_multi=False, **options)
-        except (DataLayerError, DataSourceError) as error:
-            raise OSError(str(error)) from error
+    text, options = io.BytesIO(), {"RFC7946": "YES", "COORDINATE_PRECISION": DEGREE_DECIMALS}
+    pyogrio.write_dataframe(table.to_crs(4326), text, name, driver="GeoJSON", layer_options=options)
+    path.write_bytes(text.getbuffer())

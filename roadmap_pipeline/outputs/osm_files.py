@@ -11,6 +11,7 @@ from osmium.osm import mutable
 
 from roadmap_pipeline.geometry.angles import heading_of, turn_deg
 from roadmap_pipeline.outputs import driving
+from roadmap_pipeline.outputs.aside import written_in_scratch
 from roadmap_pipeline.outputs.layers import edges_of
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.outputs.ways import Ways, ways_of
@@ -49,7 +50,10 @@ def _write(tables: Tables, path: Path, settings: ExportSettings, encoding: str, 
     for name, value in {"generator": "roadmap-pipeline", "xml_josm_upload": "false"}.items():
         header.set(name, value)
     try:
-        with osmium.SimpleWriter(osmium.io.File(str(path.absolute()), encoding), header=header) as writer:
+        with (
+            written_in_scratch(path, f"map.{encoding}") as scratch,
+            osmium.SimpleWriter(scratch, header=header) as writer,
+        ):
             for number, place in enumerate(in_degrees.xy.tolist(), 1):
                 writer.add_node(mutable.Node(id=sign * number, version=version, location=place))
             for number, way in enumerate(ways.table.itertuples(), 1):

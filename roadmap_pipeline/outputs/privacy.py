@@ -1,6 +1,7 @@
 """What may be published when roads used by few vehicles, and all single traces, must stay unknown.
 
 Only the tables that `publishable` names get through, so a table added later is private by default.
+The reference map is not among them: it is cropped to the roads driven, and so tells them.
 """
 
 import geopandas as gpd
@@ -19,7 +20,7 @@ CELL_M = 25.0
 """Vehicles are counted along an edge in cells this long: about the frontage of a house."""
 
 NEAR_M = 40.0
-"""Findings and reference roads are shown only this near to published roads: enough for misplaced ones."""
+"""Findings and lanes are shown only this near to published roads, which allows for a misplaced road."""
 
 WITHOUT_PLACES = ("site", "edge_lanes", "evaluation_metrics", "evaluation_scope")
 """Tables that tell of no place and no vehicle."""
@@ -58,8 +59,6 @@ def publishable(tables: Tables, settings: ExportSettings) -> Tables:
     }
     if "changes" in tables:
         public["changes"] = _near(_by_day(_shared(tables["changes"], settings)), edges)
-    if "reference" in tables:  # cropped to the roads driven, so it tells them
-        public["reference"] = _near(tables["reference"][["reference_id", "oneway", "geometry"]], edges)
     if "lane_tables" in tables:
         lanes = tables["lane_tables"]
         public["lane_tables"] = _near(lanes[lanes["vehicles"] >= settings.min_vehicles], edges)

@@ -1,5 +1,7 @@
 """An exported map, read back as the tables that it was written from."""
 
+import io
+import warnings
 from pathlib import Path
 
 import geopandas as gpd
@@ -9,6 +11,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.outputs.formats import ENDINGS
+from roadmap_pipeline.outputs.gis_files import GEOMETRY_TYPES
 from roadmap_pipeline.outputs.layers import nodes_of
 
 MAP_COLUMNS = ("edge_id", "from_node", "to_node", "oneway")
@@ -32,9 +35,10 @@ def read_map(path: str | Path) -> dict[str, pd.DataFrame]:
             f"{path}: there is no column {missing[0]}, so this is no map written by roadmap. "
             "Give the file that `roadmap infer` or `roadmap export` wrote."
         )
-    edges = _typed(edges)
     if edges.crs is not None and edges.crs.is_geographic:
-        edges = edges.to_crs(edges.estimate_utm_crs())
+        crs = edges.estimate_utm_crs()
+        layers |= {name: layers[name].to_crs(crs) for name in GEOMETRY_TYPES if name in layers}
+    edges = _typed(layers["edges"])
     turn_columns = ["node_id", "from_edge", "from_forward", "to_edge", "to_forward", "passes"]
     no_areas = gpd.GeoDataFrame(columns=["area_id", "traces", "area_m2"], geometry=[], crs=edges.crs)
     dated = "first_seen" in edges and edges["first_seen"].notna().any()
@@ -55,14 +59,17 @@ def _layers(path: Path) -> dict[str, pd.DataFrame]:
             f"{path}: a map is read back only from .gpkg, .parquet or .geojson. Export one."
         )
     try:
+        content = path.read_bytes()  # GDAL and Arrow would read `!`, `;` or `:` in a path as syntax
         if path.name.lower().endswith(ENDINGS["parquet"]):
-            return {"edges": gpd.read_parquet(path)}
-        names = pyogrio.list_layers(path)[:, 0]
-        if "edges" not in names:
-            return {"edges": pyogrio.read_dataframe(path, layer=0)}
-        return {name: pyogrio.read_dataframe(path, layer=name) for name in names}
+            return {"edges": gpd.read_parquet(io.BytesIO(content))}
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*non conformant file extension")
+            names = pyogrio.list_layers(content)[:, 0]
+            if "edges" not in names:
+                return {"edges": pyogrio.read_dataframe(content, layer=0)}
+            return {name: pyogrio.read_dataframe(content, layer=name) for name in names}
     except (DataLayerError, DataSourceError, OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read as a map ({error}). Export the map again.") from error
+        raise InputError(f"{path}: cannot be read as a map; it may be cut short. Export it again.") from error
 
 
 def _typed(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:

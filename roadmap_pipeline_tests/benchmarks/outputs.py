@@ -42,6 +42,8 @@ def region_tables(town, copies):
         shifts = {"x": east_m, "y": north_m, "trace": copy * len(town["traces"])}
         shifts |= dict.fromkeys(ID_COLUMNS | NUMBER_COLUMNS, copy * NUMBERS_PER_COPY)
         table = table.assign(**{name: table[name] + shift for name, shift in shifts.items() if name in table})
+        if "cluster" in table:
+            table["cluster"] = table["cluster"].where(table["cluster"] >= shifts["cluster"], -1)
         if isinstance(table, gpd.GeoDataFrame):
             table["geometry"] = table.translate(east_m, north_m)
         return table

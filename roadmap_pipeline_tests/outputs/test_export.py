@@ -1,5 +1,7 @@
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import geopandas as gpd
 import pandas as pd
@@ -28,6 +30,23 @@ def test_a_map_reads_back_as_it_was_written(tmp_path, name, vehicle_ids):
     assert back["inferred_map"].crs == edges.crs
     assert back["inferred_map"].hausdorff_distance(edges).max() < 0.02
     assert back["nodes"]["degree"].tolist() == tables["nodes"]["degree"].tolist()
+
+
+@pytest.mark.parametrize("stem", ["new!/m", "a:b/m", "m!x", "m;x", "~m", "x.zip/m"])
+def test_a_path_is_never_read_as_syntax(tiny, tmp_path, monkeypatch, stem):
+    monkeypatch.chdir(tmp_path)
+    for ending in (".gpkg", ".parquet", ".geojson"):
+        assert len(read_map(*export_map(tiny, stem + ending))["inferred_map"]) == 7
+    assert sum(path.is_file() for path in tmp_path.rglob("*")) == 3
+
+
+def test_a_geopackage_that_is_being_edited_is_not_replaced(tiny, tmp_path):
+    (path,) = export_map(tiny, tmp_path / "m.gpkg")
+    with closing(sqlite3.connect(path)) as editor:
+        editor.executescript("PRAGMA journal_mode=WAL; CREATE TABLE notes (note TEXT)")
+        with pytest.raises(RoadmapError, match="a program is editing it"):
+            export_map(tiny, path)
+    assert export_map(tiny, path) == [path]
 
 
 def test_a_geopackage_has_four_layers_and_replaces_the_old_file_whole(tiny, tmp_path):
@@ -81,6 +100,13 @@ def test_a_bad_output_is_refused_before_any_work(tmp_path, name, format, message
     (tmp_path / "file").touch()
     with pytest.raises(RoadmapError, match=message):
         check_output(tmp_path / name, format)
+
+
+def test_an_input_is_never_the_output(tmp_path):
+    (tmp_path / "day.parquet").touch()
+    assert check_output(tmp_path / "day.parquet", inputs=[tmp_path / "*.csv"]) == "parquet"
+    with pytest.raises(RoadmapError, match="one of the inputs"):
+        check_output(tmp_path / "day.parquet", inputs=[tmp_path / "." / "day.parquet"])
 
 
 def test_every_format_is_written_the_same_each_time(tiny, tmp_path):

@@ -30,8 +30,8 @@ def test_nothing_tells_of_the_road_home(tiny):
     assert set(public["turns"][["from_edge", "to_edge"]].stack()) == {11, 12, 13, 15, 16, 17}
     assert public["areas"].empty
     assert public["changes"]["finding_id"].tolist() == ["f-busy"]
-    assert northmost_m(public["reference"]) == northmost_m(public["lane_tables"]) == 40
-    assert not {"raw_traces", "split_traces", "traces", "passes", "a_later_table"} & set(public)
+    assert northmost_m(public["lane_tables"]) == 40
+    assert not {"raw_traces", "split_traces", "traces", "passes", "reference", "a_later_table"} & set(public)
     assert (public["inferred_map"]["last_seen"].dt.minute == 0).all()
 
 

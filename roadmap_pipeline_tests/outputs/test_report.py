@@ -35,9 +35,8 @@ def test_a_private_report_has_no_trace_name_or_hidden_road(tiny, tmp_path):
         assert secret not in private
     assert "resident" in layers_of(everything)["traces"]["columns"]["vehicle"]
     layers = layers_of(private)
-    assert set(layers) == {"edges", "junctions", "findings", "reference"}
+    assert set(layers) == {"edges", "junctions", "findings"}
     assert 14 not in layers["edges"]["columns"]["edge_id"]
-    assert len(layers["reference"]["sizes"]) == 6
 
 
 def test_the_rows_add_up(tiny):
