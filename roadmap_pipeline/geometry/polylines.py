@@ -75,6 +75,11 @@ class Polylines:
         """At each vertex, the unit vector to the right of its line."""
         return right_of(tangents(self.xy, self.line))
 
+    @cached_property
+    def middle(self) -> np.ndarray:
+        """The point half way along each line."""
+        return self.point_at(np.arange(len(self)), self.length_m / 2)
+
     def take(self, lines: np.ndarray) -> "Polylines":
         """The lines with these numbers, in this order."""
         counts = np.diff(self.bounds)[lines]

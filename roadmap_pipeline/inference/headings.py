@@ -12,14 +12,14 @@ from roadmap_pipeline.inference.sampling import sample_weights
 
 PLACE_M = 100.0
 """Crowding is judged in cells this wide, so that stray fixes are thinned with the road beside them."""
-WINDOW_M, MIN_WINDOW_FIXES = 400.0, 8
+WINDOW_M, MIN_WINDOW_FIXES = 300.0, 3
 """Traces are sampled in windows long enough to be matched on their own."""
 SECTORS = 8
 MIN_ACROSS_M = 4.0
 """Half a street: fixes spread this far even with no noise."""
 DEVICE_COSINE = 0.7
 """A trace's device headings are believed if they agree this well, on average, with its steps."""
-MAX_SAG_M = 12.0
+MAX_SAG_M = 9.0
 """A step is taken to follow a road if its ends' headings bend the road no further than this from it."""
 
 

@@ -5,6 +5,8 @@ import numpy as np
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of
 from roadmap_pipeline.network.graph import Graph, groups
+from roadmap_pipeline.network.growth import with_strokes
+from roadmap_pipeline.network.laying import SNAP_M
 from roadmap_pipeline.network.traffic import Traffic
 
 DIVIDED_M = 9.0
@@ -36,8 +38,9 @@ def divided_links(traffic: Traffic) -> np.ndarray:
     return divided[stretch_at(lines.line[lines.segments], lines.along_m[lines.segments])]
 
 
-def carriageways(graph: Graph, divided: np.ndarray) -> tuple[Polylines, np.ndarray]:
-    """Two lines for each long run of divided links, joined at its ends, and the links that they replace."""
+def with_carriageways(graph: Graph, kept: np.ndarray, divided: np.ndarray) -> Graph:
+    """The `kept` links, with each long run of `divided` ones laid again as two lines that meet at its ends."""
+    divided = divided & kept
     xy, links = graph.as_strands(np.ones(len(graph.degree), bool))
     strand = groups(len(xy), links[divided])[links[:, 0]]
     link_m = np.hypot(*(xy[links[:, 1]] - xy[links[:, 0]]).T)
@@ -46,4 +49,6 @@ def carriageways(graph: Graph, divided: np.ndarray) -> tuple[Polylines, np.ndarr
     taper = np.minimum(middle.along_m, middle.length_m[middle.line] - middle.along_m) > 0
     shift = middle.normals * (START_OFFSET_M * taper)[:, None]
     bounds = bounds_of(np.tile(np.diff(middle.bounds), 2))
-    return Polylines(np.vstack([middle.xy + shift, middle.xy - shift]), bounds), divided
+    pairs = Polylines(np.vstack([middle.xy + shift, middle.xy - shift]), bounds)
+    xy, links = graph.as_links()
+    return with_strokes(Graph.from_links(xy, links[kept & ~divided]), pairs, SNAP_M)

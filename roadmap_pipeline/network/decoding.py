@@ -12,7 +12,9 @@ import numpy as np
 from roadmap_pipeline.geometry.kernels import inner_kernel
 from roadmap_pipeline.network.heap import CAPACITY, pop, push
 
-BEAM = 4.5
+OVERSHOOT = 0.3
+"""The search aims at the fix, not at its place on the road, so it runs on a little past its goal."""
+BEAM = 4.0
 """States this much worse than a fix's best are given up."""
 TURN_COST = 0.5
 """Of a right-angle turn."""
@@ -79,6 +81,19 @@ def new_search(roads: Roads) -> Search:
 
 
 @inner_kernel
+def _horizon(trellis: Trellis, fix: int, after: np.ndarray) -> float:
+    """The cost past which a route can improve no state of `fix` that would stay in the beam."""
+    best, horizon = np.inf, -np.inf
+    for state in range(OFF_ROAD):
+        if after[state] > -np.inf:
+            best = min(best, after[state] + trellis.emission[fix, state])
+    for state in range(OFF_ROAD):
+        if trellis.arc[fix, state] >= 0:
+            horizon = max(horizon, min(after[state], best + BEAM - trellis.emission[fix, state]))
+    return horizon + OVERSHOOT
+
+
+@inner_kernel
 def advance(
     roads: Roads,
     trellis: Trellis,
@@ -96,23 +111,19 @@ def advance(
     """
     keys, items, cost, parent, origin, touched = search[:6]
     tail, leaving_bounds, leaving, tail_xy, departure, length_m, toll_per_m = roads
-    arcs, along_m, emission = trellis.arc, trellis.along_m, trellis.emission
+    arcs, along_m = trellis.arc, trellis.along_m
     states, per_m = OFF_ROAD, trellis.detour_per_m[fix]
     x, y, credit = trellis.xy[fix, 0], trellis.xy[fix, 1], trellis.step_m[fix] * per_m
-    best, least_emission = np.inf, np.inf
-    for state in range(states):
-        if arcs[fix, state] >= 0 and after[state] > -np.inf:
-            best = min(best, after[state] + emission[fix, state])
-            least_emission = min(least_emission, emission[fix, state])
     size = seen = source = np.int64(0)
-    while least_emission < np.inf:
+    horizon = _horizon(trellis, fix, after)
+    while horizon > -np.inf:
         if source < states:
             arc, start, from_m = np.int64(arcs[fix - 1, source]), source, along_m[fix - 1, source]
             source += 1
             if arc < 0 or before[start] == np.inf:
                 continue
             here, first = before[start] - credit, True
-        elif size and keys[0] + least_emission < best + BEAM:
+        elif size and keys[0] < horizon:
             arc = items[0]
             size = pop(keys, items, size)
             here, start, from_m, first = cost[arc], origin[arc], 0.0, False
@@ -125,7 +136,7 @@ def advance(
                 total = here + max(ahead_m, -BACKING * ahead_m) * rate
                 if total < after[state]:
                     after[state], back[state], direct[state] = total, start, first
-                    best = min(best, total + emission[fix, state])
+                    horizon = _horizon(trellis, fix, after)
         here += (length_m[arc] - from_m) * rate
         node = tail[arc ^ 1]
         to_go = np.sqrt((tail_xy[arc ^ 1, 0] - x) ** 2 + (tail_xy[arc ^ 1, 1] - y) ** 2) * per_m
@@ -140,7 +151,8 @@ def advance(
                     touched[seen] = onward
                     seen += 1
                 cost[onward], parent[onward], origin[onward] = total, OFF if first else arc, start
-                size = push(keys, items, size, total + to_go, onward)
+                if total + to_go < horizon:
+                    size = push(keys, items, size, total + to_go, onward)
     for slot in range(seen):
         cost[touched[slot]] = np.inf
 

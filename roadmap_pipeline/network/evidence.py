@@ -5,6 +5,7 @@ import pandas as pd
 
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.network.matching import road_sigma_m
 from roadmap_pipeline.traces.scales import MAD_TO_SIGMA
 
 MIN_PASS_M = 20.0
@@ -27,7 +28,7 @@ def passes_by_direction(passes: pd.DataFrame, edges: int) -> np.ndarray:
 
 
 def edge_evidence(
-    lines: Polylines, passes: pd.DataFrame, fixes: pd.DataFrame, vehicle: np.ndarray, dated: bool, sigma_m: float
+    lines: Polylines, passes: pd.DataFrame, fixes: pd.DataFrame, vehicle: np.ndarray, in_area: np.ndarray, dated: bool, noise_m: float
 ) -> pd.DataFrame:
     """A row per line, from its counted passes and matched fixes. `vehicle` is a code by trace, or -1."""
     every = pd.RangeIndex(len(lines))
@@ -38,7 +39,7 @@ def edge_evidence(
     ).groupby("edge")
     speeds = by_edge["speed_mps"]
     offsets = fixes["offset_m"].abs().groupby(fixes["edge"])
-    oneway = backward <= CONTRAFLOW_SHARE * forward
+    oneway = (backward <= CONTRAFLOW_SHARE * forward) & ~in_area
     vehicles = by_edge["vehicle"].nunique().reindex(every, fill_value=0).astype("Int64")
     evidence = pd.DataFrame(
         {
@@ -59,8 +60,8 @@ def edge_evidence(
         index=every,
     )
     held = offsets.size().reindex(every, fill_value=0).to_numpy()
-    evidence["confidence"] = _confidence(evidence, held / lines.length_m, sigma_m)
-    return evidence
+    evidence["confidence"] = _confidence(evidence, held / lines.length_m, road_sigma_m(noise_m))
+    return evidence.assign(in_area=in_area)
 
 
 def _timestamps(time_s: pd.Series, dated: bool) -> pd.Series:

@@ -85,6 +85,11 @@ class Graph:
         bead[self.tips] = self.tail
         return bead
 
+    @cached_property
+    def link_edge(self) -> np.ndarray:
+        """The edge of each link."""
+        return self.lines.line[self.lines.segments]
+
     def as_links(self) -> tuple[np.ndarray, np.ndarray]:
         """The beads' places, and a pair of beads for each of `lines.segments`."""
         xy = np.zeros((self.bead.max(initial=-1) + 1, 2))
@@ -105,7 +110,10 @@ class Graph:
         return np.where(onward[onward] == np.arange(len(onward)), onward, -1)
 
     def as_strands(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """As `as_links`, but at the nodes marked true a road connects only to the one straight on."""
+        """As `as_links`, but at the nodes marked true a road connects only to the one straight on.
+
+        Their beads there are new ones, from a spare for each arc that follows the old beads.
+        """
         xy, _ = self.as_links()
         arc, onward, bead = np.arange(2 * len(self)), self.straight_on(), self.bead.copy()
         cut = nodes[self.tail]
@@ -116,7 +124,7 @@ class Graph:
     def keeping(self, edges: np.ndarray) -> "Graph":
         """Only the edges marked true, joined up where a junction has gone."""
         xy, links = self.as_links()
-        return Graph.from_links(xy, links[edges[self.lines.line[self.lines.segments]]])
+        return Graph.from_links(xy, links[edges[self.link_edge]])
 
     def rebeaded(self) -> "Graph":
         """With evenly spaced beads; each edge has an inner one, so that parallel edges stay distinct."""

@@ -4,10 +4,19 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.geometry.runs import starts_run
+from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.matching import Match
 
 RUN_GAP_M = 1.0
 """Runs are laid end to end this far apart, so that nothing is interpolated from one into the next."""
+
+
+def movements(graph: Graph, passes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each drive through a node: the row of the pass that leaves it, and the arcs arriving and leaving."""
+    arc = (2 * passes["edge"] + ~passes["forward"]).to_numpy(np.int64)
+    from_node = passes["from_m"].to_numpy() == graph.lines.length_m[arc >> 1] * (arc & 1)
+    row = np.flatnonzero(~starts_run(passes["run"].to_numpy()) & from_node)
+    return row, arc[row - 1], arc[row]
 
 
 def timed_passes(match: Match, fixes: pd.DataFrame) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from roadmap_pipeline.network.graph import Graph
 
 ROAD_SIGMA_M = 5.0
 """Lanes and the error of a map's lines spread fixes this far even with no noise."""
+LANE_SIGMA_M = 1.5
 NOISE_FACTOR = 1.0
 RADIUS_SIGMAS = 8.0
 TAIL_FREEDOM = 4.0
@@ -91,6 +92,7 @@ class Matcher:
         toll_per_m: np.ndarray | None = None,
     ) -> None:
         self.graph, self.usual_sigma_m = graph, road_sigma_m(noise_m)
+        self.fit_sigma_m = float(np.hypot(noise_m, LANE_SIGMA_M))
         self.sigma_m = np.full(len(graph), self.usual_sigma_m) if sigma_m is None else sigma_m
         self.index = LineIndex(graph.lines, RADIUS_SIGMAS * self.usual_sigma_m)
         self.roads = Roads(

@@ -20,9 +20,10 @@ GENTLE_RAD = 0.03
 """Below this turn at a bead, the cost is quadratic, so that curves come out smooth."""
 MOVE_SIGMA_M = 40.0
 NODE_MOVE_SIGMA_M = 15.0
-FULL_VOTES = 8.0
+FULL_VOTES = 2.0
 OUTLIER_SIGMAS = 2.0
 SOLVES = 2
+DENSE_STIFFNESS = 10.0
 SHARP_RAD = 0.2
 
 
@@ -44,10 +45,11 @@ def refitted(traffic: Traffic, keep: np.ndarray) -> Graph:
     damping = np.full(data.shape[1], MOVE_SIGMA_M**-2.0)
     damping[: 2 * nodes] = NODE_MOVE_SIGMA_M**-2.0
     fit = data.T @ sparse.diags_array(weight[vertex]) @ data + sparse.diags_array(damping)
+    dense = DENSE_STIFFNESS * (weight * traffic.spread_m[lines.line] ** 2 / FULL_VOTES)[triples].mean(1)
     move = np.zeros(data.shape[1])
     for _ in range(SOLVES):
         bend_rad = np.hypot(turn_rad + bending @ move, GENTLE_RAD)
-        stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD)
+        stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD) + dense
         system = (fit + bending.T @ sparse.diags_array(stiffness) @ bending).tocsc()
         target = data.T @ (weight * offset_m)[vertex] - bending.T @ (stiffness * turn_rad)
         move = splu(system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1, options={"SymmetricMode": True}).solve(target)
@@ -72,7 +74,7 @@ def _pull(traffic: Traffic) -> tuple[np.ndarray, np.ndarray]:
     vote = vote / (1 + (offset_m / (OUTLIER_SIGMAS * sigma_m[edge])) ** 2)
     votes = np.bincount(vertex, vote, len(lines.xy))
     mean_m = np.bincount(vertex, vote * offset_m, len(lines.xy)) / np.maximum(votes, 1e-9)
-    return votes / (1 + votes / FULL_VOTES) / sigma_m[lines.line] ** 2, mean_m
+    return votes / (1 + votes / FULL_VOTES) / traffic.spread_m[lines.line] ** 2, mean_m
 
 
 def _triples(graph: Graph, keep: np.ndarray) -> np.ndarray:

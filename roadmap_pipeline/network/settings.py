@@ -9,7 +9,7 @@ from roadmap_pipeline.settings import Settings
 
 
 class MapSettings(Settings):
-    rounds: NonNegativeInt = 4
+    rounds: NonNegativeInt = 5
     """Rounds of matching the traces and adding what they need. With 0, the strokes are the map as they are."""
 
     paper: ClassVar[Mapping[str, Any]] = {"rounds": 0}

@@ -5,8 +5,10 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from roadmap_pipeline.network.areas import within
 from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.identity import ids_at
+from roadmap_pipeline.network.journeys import movements
 from roadmap_pipeline.network.matching import Match
 
 PASS_COLUMNS = ["trace", "piece", "run", "edge_id", "forward", "from_m", "to_m", "time_s"]
@@ -14,8 +16,8 @@ PASS_COLUMNS = ["trace", "piece", "run", "edge_id", "forward", "from_m", "to_m",
 
 def map_tables(graph: Graph, evidence: pd.DataFrame, match: Match, crs: str | None) -> dict[str, pd.DataFrame]:
     lines, node_id = graph.lines, ids_at(graph.node_xy)
-    middle = lines.point_at(np.arange(len(graph)), lines.length_m / 2)
-    edge_id = ids_at(graph.node_xy[graph.ends[:, 0]], middle, graph.node_xy[graph.ends[:, 1]])
+
+    edge_id = ids_at(graph.node_xy[graph.ends[:, 0]], lines.middle, graph.node_xy[graph.ends[:, 1]])
     ends = pd.DataFrame({"edge_id": edge_id, "from_node": node_id[graph.ends[:, 0]], "to_node": node_id[graph.ends[:, 1]]})
     edges = ends.join(evidence).assign(length_m=lines.length_m.round(2))
     nodes = {"node_id": node_id, "degree": graph.degree}
@@ -30,17 +32,22 @@ def map_tables(graph: Graph, evidence: pd.DataFrame, match: Match, crs: str | No
     }
 
 
-def movements(graph: Graph, passes: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each pair of arcs driven one after the other through a node, and how often."""
-    arc, arcs = (2 * passes["edge"] + ~passes["forward"]).to_numpy(np.int64), 2 * len(graph)
-    from_node = passes["from_m"].to_numpy() == graph.lines.length_m[arc >> 1] * (arc & 1)
-    onward = np.flatnonzero((np.diff(passes["run"]) == 0) & from_node[1:])
-    pairs, count = np.unique(arc[onward] * arcs + arc[onward + 1], return_counts=True)
-    return pairs // arcs, pairs % arcs, count
+def area_table(areas: np.ndarray, xy: np.ndarray, trace: np.ndarray, crs: str | None) -> gpd.GeoDataFrame:
+    """`xy` and `trace` are those of the fixes."""
+    area = within(areas, xy)
+    traces = pd.Series(trace[area >= 0]).groupby(area[area >= 0]).nunique()
+    columns = {
+        "area_id": ids_at(shapely.get_coordinates(shapely.centroid(areas))),
+        "traces": traces.reindex(range(len(areas)), fill_value=0).to_numpy(),
+        "area_m2": shapely.area(areas).round(),
+    }
+    return gpd.GeoDataFrame(columns, geometry=areas, crs=crs)
 
 
 def _turns(graph: Graph, passes: pd.DataFrame, node_id: np.ndarray, edge_id: np.ndarray) -> pd.DataFrame:
-    arriving, leaving, count = movements(graph, passes)
+    _, arriving, leaving = movements(graph, passes)
+    pairs, count = np.unique(arriving * 2 * len(graph) + leaving, return_counts=True)
+    arriving, leaving = np.divmod(pairs, 2 * len(graph))
     return pd.DataFrame(
         {
             "node_id": node_id[graph.tail[leaving]],

@@ -20,21 +20,21 @@ def driven_links(traffic: Traffic) -> np.ndarray:
     low_m, high_m = np.full(len(graph), np.inf), np.zeros(len(graph))
     np.minimum.at(low_m, passes["edge"].to_numpy(), np.minimum(passes["from_m"], passes["to_m"]).to_numpy())
     np.maximum.at(high_m, passes["edge"].to_numpy(), np.maximum(passes["from_m"], passes["to_m"]).to_numpy())
-    edge = lines.line[lines.segments]
+    edge = graph.link_edge
     return (lines.along_m[lines.segments + 1] > low_m[edge]) & (lines.along_m[lines.segments] < high_m[edge])
 
 
 def tidied(graph: Graph) -> Graph:
     graph = graph.rebeaded()
     graph = _merged(graph, _coinciding(graph))
-    graph = graph.keeping(~_stubs(graph))
+    graph = without_stubs(graph)
     graph = _merged(graph, _within_junctions(graph))
-    return graph.keeping(~_stubs(graph)).rebeaded()
+    return without_stubs(graph).rebeaded()
 
 
-def _stubs(graph: Graph) -> np.ndarray:
+def without_stubs(graph: Graph) -> Graph:
     dead_end, loop = (graph.degree[graph.ends] == 1).any(1), graph.ends[:, 0] == graph.ends[:, 1]
-    return (dead_end & (graph.lines.length_m < STUB_M)) | (loop & (graph.lines.length_m < 3 * STUB_M))
+    return graph.keeping(graph.lines.length_m >= np.select([dead_end, loop], [STUB_M, 3 * STUB_M], 0))
 
 
 def _coinciding(graph: Graph) -> np.ndarray:
@@ -49,7 +49,7 @@ def _coinciding(graph: Graph) -> np.ndarray:
 def _within_junctions(graph: Graph) -> np.ndarray:
     """The links of the short edges between junctions."""
     short = (graph.lines.length_m < JUNCTION_M) & (graph.degree[graph.ends] > 2).all(1)
-    return graph.as_links()[1][(short & ~_rungs(graph))[graph.lines.line[graph.lines.segments]]]
+    return graph.as_links()[1][(short & ~_rungs(graph))[graph.link_edge]]
 
 
 def _rungs(graph: Graph) -> np.ndarray:

@@ -9,7 +9,7 @@ from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.nearest import LineIndex, Nearest
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.decoding import Trellis
-from roadmap_pipeline.network.graph import Graph
+from roadmap_pipeline.network.graph import Graph, groups
 from roadmap_pipeline.network.matching import Match, Matcher, Track, road_sigma_m
 
 PRIOR_FIXES = 10.0
@@ -25,9 +25,20 @@ DRIFT_GROWTH = 0.7
 BUSY_REACH_M = 150.0
 SCATTER_SHARE = 0.04
 DRIFT_POWER = 2.0
-RIVAL_TOLL_PER_M = 0.01
+RIVAL_TOLL_PER_M = 0.02
 RIVAL_M = 40.0
+KINK_TOLL = 0.7
+ALIKE_RATIO = 2.5
 PROBE_M = 30.0
+
+
+def _kinks(lines: Polylines) -> np.ndarray:
+    """How much each line turns, in right angles; gentle curves count for little."""
+    coarse = lines.resampled(16.0)
+    first = coarse.segments
+    direction = unit(coarse.xy[first + 1] - coarse.xy[first])
+    turn = (1 - (direction[1:] * direction[:-1]).sum(1)) * (np.diff(first) == 1)
+    return np.bincount(coarse.line[first[1:]], turn, len(lines))
 
 
 @dataclass(frozen=True)
@@ -41,7 +52,7 @@ class Traffic:
     match: Match
 
     @classmethod
-    def on(cls, graph: Graph, track: Track, weight: np.ndarray, noise_m: float, earlier: "Traffic | None") -> "Traffic":
+    def on(cls, graph: Graph, track: Track, weight: np.ndarray, noise_m: float, earlier: "Traffic | None" = None) -> "Traffic":
         """Match the track; the edges take their spread and tolls from the same roads in `earlier`."""
         matcher = Matcher(graph, noise_m, *(earlier.carried_to(graph) if earlier else ()))
         trellis, offset_m = matcher.trellis(track)
@@ -73,18 +84,22 @@ class Traffic:
         return self.arc_passes.sum(1)
 
     @cached_property
-    def sigma_m(self) -> np.ndarray:
+    def spread_m(self) -> np.ndarray:
         """How far fixes spread across each edge: wide in an urban canyon."""
-        usual_m, edge, vote = self.matcher.usual_sigma_m, self.matched("edge"), self.track.vote[self.on_road]
-        total_m = np.bincount(edge, vote * np.abs(self.matched("offset_m")), len(self.graph)) * MEAN_TO_SIGMA
-        sigma_m = (total_m + PRIOR_FIXES * usual_m) / (np.bincount(edge, vote, len(self.graph)) + PRIOR_FIXES)
-        return np.maximum(sigma_m, usual_m)
+        edge, vote, edges = self.matched("edge"), self.track.vote[self.on_road], len(self.graph)
+        away_m = np.abs(self.matched("offset_m")) * MEAN_TO_SIGMA
+        total_m = np.bincount(edge, vote * away_m, edges) + PRIOR_FIXES * self.matcher.fit_sigma_m
+        return total_m / (np.bincount(edge, vote, edges) + PRIOR_FIXES)
+
+    @cached_property
+    def sigma_m(self) -> np.ndarray:
+        return np.maximum(self.spread_m, self.matcher.usual_sigma_m)
 
     def carried_to(self, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
         """Spread by edge and toll by arc for a later graph, from the roads that its edges lie on."""
         lines = graph.lines
         edge = np.arange(len(graph))
-        near = self.matcher.index.nearest(lines.point_at(edge, lines.length_m / 2))
+        near = self.matcher.index.nearest(lines.middle)
         direction = lines.direction_at(edge, lines.length_m / 2)
         cosine = near.east[:, 0] * direction[:, 0] + near.north[:, 0] * direction[:, 1]
         same = (np.abs(near.offset_m[:, 0]) < self.matcher.usual_sigma_m) & (np.abs(cosine) > 0.8)
@@ -95,6 +110,7 @@ class Traffic:
         toll_per_m = RARE_TOLL_PER_M / (1 + passes / 2) + CONTRAFLOW_TOLL_PER_M * np.maximum(1 - 2 * share, 0)
         rivalry = np.vstack([self.rivalry, [0, 0]])[twin]
         toll_per_m += RIVAL_TOLL_PER_M * np.where((cosine < 0)[:, None], rivalry[:, ::-1], rivalry)
+        toll_per_m += (KINK_TOLL * _kinks(lines) / lines.length_m)[:, None]
         return np.append(self.sigma_m, self.matcher.usual_sigma_m)[twin], toll_per_m.ravel()
 
     @cached_property
@@ -140,7 +156,13 @@ class Traffic:
     def bustle(self) -> np.ndarray:
         """The same along each edge, of the other edges."""
         edge, near, cosine = self._beside
-        return np.bincount(edge, self._bustle(near, cosine, (self.arc_passes[:, :1] / np.maximum(self.passes, 1e-9)[:, None])[edge])) / np.bincount(edge)
+        bustle = self._bustle(near, cosine, (self.arc_passes[:, :1] / np.maximum(self.passes, 1e-9)[:, None])[edge])
+        onward = self.graph.straight_on()
+        pairs = np.column_stack([np.arange(len(onward)), onward])[onward >= 0] >> 1
+        alike = self.passes[pairs].max(1) < ALIKE_RATIO * self.passes[pairs].min(1)
+        strand = groups(len(self.graph), pairs[alike])
+        own = np.bincount(edge, bustle) / np.bincount(edge)
+        return np.minimum(own, (np.bincount(strand[edge], bustle) / np.bincount(strand[edge]))[strand])
 
     @cached_property
     def rivalry(self) -> np.ndarray:
