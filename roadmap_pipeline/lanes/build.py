@@ -53,7 +53,7 @@ def build_lanes(
         if reference_lines is None:
             chains = chains_of_map(ways, tables["matches"], samples, settings.min_vehicles)
         else:
-            chains = (Chain(shapely.get_coordinates(line)) for line in roads)
+            chains = [Chain(shapely.get_coordinates(line)) for line in roads]
         for chain, found in find_carriageways(chains, samples, junction_xy, settings):
             if isinstance(found, str):
                 ways.loc[chain.ways, "reason"] = found

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.lanes.chains import Chain
@@ -13,7 +14,7 @@ from roadmap_pipeline.lanes.jenks import jenks_centres
 from roadmap_pipeline.lanes.reference import NEAR_M, driven_parts, fit_reference_line
 from roadmap_pipeline.lanes.resolution import TOO_FEW, TOO_NOISY, lane_spread_m
 from roadmap_pipeline.lanes.ridges import ridge_centres
-from roadmap_pipeline.lanes.samples import Samples
+from roadmap_pipeline.lanes.samples import REACH_M, Samples
 from roadmap_pipeline.lanes.settings import LaneSettings
 
 MIN_SECTION_M = 20.0
@@ -45,7 +46,7 @@ def find_carriageways(
     free = np.ones(len(samples), bool)
     for chain in chains:
         for part in driven_parts(chain.xy, samples, free):
-            line = fit_reference_line(part, samples, free, settings.min_vehicles, grow=len(chain.ways) > 0)
+            line = fit_reference_line(part, samples, free, settings.min_vehicles, chain.grows)
             found = TOO_FEW if line is None else _carriageway(line, samples, free, junction_xy, settings)
             if isinstance(found, Carriageway):
                 free[found.visits.sample] = False
@@ -76,7 +77,7 @@ def _carriageway(
     along_m, offset_m = line.locate(junction_xy, np.zeros_like(junction_xy))
     at_junction = line.station_at(np.sort(along_m[np.abs(offset_m) < 1.5 * NEAR_M]))
     junctions = with_cuts(np.array([0, len(line)]), at_junction)
-    corner = _corners(line, at_junction)
+    corner = _corners(line, junction_xy[np.isfinite(offset_m)])
     visits, track = _in_lanes(visits, centres, corner, samples, settings)
     if settings.lane_method == "jenks" and len(visits):
         centres = jenks_centres(visits[samples.fitted[visits.sample]], junctions, settings)
@@ -87,11 +88,11 @@ def _carriageway(
     return Carriageway(line, centres, junctions, spread_m, visits, track) if len(visits) else TOO_FEW
 
 
-def _corners(line: ReferenceLine, at_junction: np.ndarray) -> np.ndarray:
+def _corners(line: ReferenceLine, junction_xy: np.ndarray) -> np.ndarray:
     """The stations at which the line turns sharply through a junction."""
     turned_deg = np.abs(line.heading_at(line.along_m + CORNER_M) - line.heading_at(line.along_m - CORNER_M))
-    away_m = np.abs(line.along_m[:, None] - line.along_m[at_junction]).min(axis=1, initial=np.inf)
-    return (turned_deg > CORNER_DEG) & (away_m < 2 * CORNER_M)
+    away_m = cdist(line.xy, junction_xy).min(axis=1, initial=np.inf)
+    return (turned_deg > CORNER_DEG) & (away_m < REACH_M)
 
 
 def _in_lanes(

@@ -1,20 +1,17 @@
 """Chains of edges that traffic follows straight on: where the search for each carriageway starts."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.cluster.hierarchy import DisjointSet
 
-from roadmap_pipeline.geometry.angles import turn_deg
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.lanes.samples import Samples
+from roadmap_pipeline.lanes.samples import TURN_SWERVE_DEG, Samples
 
-MAX_TURN_DEG, TURN_SAMPLES = 60.0, 12
-"""Vehicles that turn more sharply, between this many samples before and after a node, leave the road."""
+MAX_LINK_SAMPLES = 50
+"""Ways between which a trace is unmatched for longer than this do not follow one another."""
 
 
 class Chain(NamedTuple):
@@ -22,6 +19,8 @@ class Chain(NamedTuple):
     """A rough line in the direction of travel."""
     ways: np.ndarray = np.empty(0, np.int64)
     """Its rows in the table of ways; none for a user's line."""
+    grows: bool = False
+    """Whether its ends may follow the traffic further; a ring's and a user's line's do not."""
 
 
 def ways_of(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
@@ -46,19 +45,23 @@ def way_of(ways: pd.DataFrame, edge_id: pd.Series, forward: pd.Series) -> np.nda
 
 def chains_of_map(
     ways: gpd.GeoDataFrame, matches: pd.DataFrame, samples: Samples, min_passes: int
-) -> Iterator[Chain]:
-    """The chains with at least `min_passes` on some edge, those with the most distance driven first."""
+) -> list[Chain]:
+    """The chains with at least `min_passes` on some edge.
+
+    Roundabouts come first, so that no arm takes a part of one; then the chains with the most distance driven.
+    """
     lines, passes = Polylines.from_shapely(ways.geometry.to_numpy()), ways["passes"].to_numpy()
-    following = _links(_movements(ways, matches, samples), len(ways))
-    chains = []
-    for first in np.setdiff1d(np.arange(len(ways)), list(following.values())).tolist():
-        chain = [first]
-        while chain[-1] in following:
-            chain.append(following[chain[-1]])
-        if passes[chain].max() >= min_passes:
-            chains.append(np.array(chain))
-    for members in sorted(chains, key=lambda members: -passes[members] @ lines.length_m[members]):
-        yield Chain(lines.take(members).xy, members)
+    following = _links(_movements(ways, matches, samples))
+    chains, unused = [], set(range(len(ways)))
+    for way in [*sorted(unused.difference(following.values())), *following.values()]:
+        members = []
+        while way in unused:
+            unused.remove(way)
+            members.append(way)
+            way = following.get(way, -1)
+        if members and passes[members].max() >= min_passes:
+            chains.append(Chain(lines.take(np.array(members)).xy, np.array(members), grows=way < 0))
+    return sorted(chains, key=lambda chain: (chain.grows, -passes[chain.ways] @ lines.length_m[chain.ways]))
 
 
 def both_ways(lines: gpd.GeoSeries) -> np.ndarray:
@@ -77,27 +80,21 @@ def _movements(ways: pd.DataFrame, matches: pd.DataFrame, samples: Samples) -> p
     way, fix = way[way >= 0], matches["fix"].to_numpy()[way >= 0]
     step = np.flatnonzero(np.diff(way))
     left, entered = (samples.sample_at(fix[step + shift]) for shift in (0, 1))
-    before, after = (left - TURN_SAMPLES).clip(0), (entered + TURN_SAMPLES).clip(0, len(samples) - 1)
-    steps = {
-        "source": way[step],
-        "target": way[step + 1],
-        "turn_deg": np.abs(turn_deg(samples.heading_deg[before], samples.heading_deg[after])),
-        "swerve_deg": samples.swerve_deg[entered],
-    }
-    through = (samples.piece[before] == samples.piece[after]) & (entered - left < 4 * TURN_SAMPLES)
+    steps = {"source": way[step], "target": way[step + 1], "swerve_deg": samples.swerve_deg[entered]}
+    through = (samples.piece[left] == samples.piece[entered]) & (entered - left < MAX_LINK_SAMPLES)
     pairs = pd.DataFrame(steps)[through].groupby(["source", "target"])
     movements = pairs.median().assign(passes=pairs.size()).reset_index()
     movements["merit"] = np.log1p(movements["passes"]) / (1 + movements["swerve_deg"])
-    straight = movements[movements["turn_deg"] < MAX_TURN_DEG]
+    straight = movements[movements["swerve_deg"] < TURN_SWERVE_DEG]
     return straight.sort_values("merit", ascending=False, kind="stable")
 
 
-def _links(movements: pd.DataFrame, way_count: int) -> dict[int, int]:
-    """Each way's successor, taken in the order of the movements. A ring stays open at one node."""
+def _links(movements: pd.DataFrame) -> dict[int, int]:
+    """Each way's successor, in the order of the movements; so a ring is opened at its smoothest node."""
     following: dict[int, int] = {}
-    followed, joined = set(), DisjointSet(range(way_count))
+    followed = set()
     for way, successor in movements[["source", "target"]].to_numpy().tolist():
-        if way not in following and successor not in followed and joined.merge(way, successor):
+        if way not in following and successor not in followed:
             following[way] = successor
             followed.add(successor)
     return following

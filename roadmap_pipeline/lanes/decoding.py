@@ -5,13 +5,15 @@ import numpy as np
 from roadmap_pipeline.geometry.runs import run_bounds, starts_run
 from roadmap_pipeline.geometry.viterbi import decode, transitions_of
 from roadmap_pipeline.lanes.frame import Maneuvers, Visits, run_ends
-from roadmap_pipeline.lanes.samples import Samples
+from roadmap_pipeline.lanes.samples import SAMPLE_M, Samples
 from roadmap_pipeline.lanes.settings import LaneSettings
 
 OFF_ROAD_WIDTHS = 0.8
 """A vehicle this many lane widths from every centre is in no lane."""
-SETTLED_M, SETTLED_DEG = 1.0, 8.0
+SETTLED_M, SETTLED_DEG = 1.1, 15.0
 """A vehicle this near to a lane's centre and this parallel to it is driving in that lane."""
+MAX_UNFINISHED_M = 30.0
+"""A change counts unfinished if the vehicle's visit ends this soon after it crosses the marking."""
 CENTRED_M = 0.2
 """A maneuver starts and ends this near to a lane's centre, or where a settled vehicle stops moving sideways."""
 
@@ -37,7 +39,8 @@ def decode_tracks(
     transitions = transitions_of(source, target, settings.switch_cost_m * lanes_apart.ravel(), tracks + 1)
     states = np.broadcast_to(np.arange(tracks + 1), costs.shape)
     track = decode(states, costs, run_bounds(visits.visit), transitions).state
-    return _without_turns(visits, np.where(track < tracks, track, -1), centres, samples)
+    track = _without_turns(visits, np.where(track < tracks, track, -1), centres, samples)
+    return _without_swerves(visits, track, centres)
 
 
 def _without_turns(visits: Visits, track: np.ndarray, centres: np.ndarray, samples: Samples) -> np.ndarray:
@@ -51,6 +54,18 @@ def _without_turns(visits: Visits, track: np.ndarray, centres: np.ndarray, sampl
     before = (count[lane_last + 1] > count[first]) | appears[visits.sample[first]]
     after = (count[last + 1] > count[lane_first]) | appears[(visits.sample[last] + 1) % len(samples)]
     return np.where(before & after & (count[last + 1] > count[first]), track, -1)
+
+
+def _without_swerves(visits: Visits, track: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Keep a vehicle in its lane while it only rides over the marking, and never nears the next centre."""
+    bounds = run_bounds(visits.visit, track)
+    first, sizes = bounds[:-1], np.diff(bounds)
+    nearest_m = np.fmin.reduceat(np.abs(visits.offset_m - centres[visits.station, track]), first)
+    enters = starts_run(visits.visit, track >= 0)[first]
+    cut_off = np.roll(enters, -1) & (sizes * SAMPLE_M < MAX_UNFINISHED_M)
+    stands = enters | cut_off | (nearest_m < SETTLED_M)
+    kept = np.repeat(track[first][stands][np.cumsum(stands) - 1], sizes)
+    return np.where(np.isfinite(centres[visits.station, kept]), kept, track)
 
 
 def decoded_maneuvers(visits: Visits, track: np.ndarray, centres: np.ndarray) -> Maneuvers:

@@ -19,7 +19,7 @@ from roadmap_pipeline.lanes.frame import (
     visits_to,
 )
 from roadmap_pipeline.lanes.ridges import BIN_M, density_of
-from roadmap_pipeline.lanes.samples import SAMPLE_M, Samples
+from roadmap_pipeline.lanes.samples import SAMPLE_M, TURN_SWERVE_DEG, Samples
 
 MIN_LINE_M = 16.0
 SEED_SMOOTHING_M = 40.0
@@ -69,7 +69,7 @@ def fit_reference_line(
         if grow and round_ in GROWTH_ROUNDS:
             for way in (1, -1):
                 line = _grown(line, visits_to(line, samples, sample), samples, free, way)
-    return _lengthened(line) if grow else line
+    return _lengthened(line)
 
 
 def _fitted_near(line: ReferenceLine, samples: Samples, free: np.ndarray) -> np.ndarray:
@@ -87,7 +87,8 @@ def _smoothed(xy: np.ndarray, span_m: float) -> ReferenceLine:
 def _parallel_to(line: ReferenceLine, visits: Visits, samples: Samples) -> ReferenceLine:
     """Bend the line to the commonest azimuth at each station, and centre it on the traffic."""
     weight = _through_share(line, visits, samples) * np.exp(-0.5 * (visits.offset_m / NEAR_M) ** 2)
-    weight *= 0.03 + 1 / (1 + (samples.swerve_deg[visits.sample] / CALM_DEG) ** 3)
+    swerve_deg = samples.swerve_deg[visits.sample]
+    weight *= (0.03 + 1 / (1 + (swerve_deg / CALM_DEG) ** 3)) / (1 + (swerve_deg / TURN_SWERVE_DEG) ** 8)
     azimuth_deg = np.zeros(len(line))
     for width_deg in MODE_WIDTHS_DEG:
         miss_deg = visits.azimuth_deg - azimuth_deg[visits.station]
@@ -137,6 +138,7 @@ def _grown(
     end = len(line) - 1 if way > 0 else 0
     at_end = visits[(np.abs(visits.station - end) <= 2) & (np.abs(visits.offset_m) < NEAR_M * 1.5)]
     sample = at_end.sample[np.unique(run_ends(at_end.visit)[way > 0])]
+    sample = sample[samples.swerve_deg[sample] < TURN_SWERVE_DEG]
     stride, lag = round(STATION_M / SAMPLE_M), round(GROWTH_TURN_M / STATION_M)
     directions = [line.tangent[end]] * lag
     while len(directions) < MAX_GROWTH_M / STATION_M:

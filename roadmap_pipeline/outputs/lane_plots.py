@@ -109,10 +109,10 @@ def _time_space(tables: Tables) -> Figure:
 
     figure = Figure(figsize=(10, 6), layout="constrained")
     axes = _plain(figure.subplots())
-    for lane in np.unique(fixes["lane"]):
-        shown = np.where((fixes["lane"] == lane).to_numpy(bool)[:, None], points, np.nan)
+    for lane_id in np.unique(fixes["lane_id"]):
+        shown = np.where((fixes["lane_id"] == lane_id).to_numpy(bool)[:, None], points, np.nan)
         shown = np.insert(shown, np.flatnonzero(starts_run(stay)), np.nan, axis=0)
-        axes.plot(*shown.T, color=_colour(lane), linewidth=0.7, label=f"Lane {lane}")
+        axes.plot(*shown.T, color=_colour(lane_id), linewidth=0.7, label=f"Lane id {lane_id}")
     changes = tables["lane_changes"]
     _mark_changes(axes, changes[changes["section"].isin(own)], start_s, "along_m")
     axes.set(xlabel=f"Seconds after {start_s:.1f} on the input's clock", ylabel="Distance along the road (m)")
@@ -148,7 +148,9 @@ def _vehicle(tables: Tables) -> Figure:
             )
     _mark_changes(lane, changes, start_s, "to_lane")
     azimuth.set_title(
-        f"Vehicle {trace_id!a:.40}; shaded while it changes lanes", loc="left", parse_math=False
+        f"Vehicle {trace_id.encode('ascii', 'replace').decode():.40}; shaded while it changes lanes",
+        loc="left",
+        parse_math=False,
     )
     azimuth.set(ylabel="Azimuth (° right)", yinverted=True)
     offset.set(ylabel="Offset (m right)", yinverted=True)
