@@ -204,7 +204,9 @@ def _encoded(features: gpd.GeoDataFrame, to_degrees: Callable[[np.ndarray], np.n
 
 
 def _as_shown(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_datetime64_any_dtype(column):
-        minutes = np.datetime_as_string(column.to_numpy("datetime64[ms]"), unit="m")
-        return (pd.Series(minutes, column.index).str.replace("T", " ") + " UTC").where(column.notna())
-    return column
+    """Times as text: to the minute, or the day alone where the privacy setting left no more."""
+    if not pd.api.types.is_datetime64_any_dtype(column):
+        return column
+    by_day = column.equals(column.dt.floor("D"))
+    text = np.datetime_as_string(column.to_numpy("datetime64[ms]"), unit="D" if by_day else "m")
+    return (pd.Series(text, column.index).str.replace("T", " ") + " UTC").where(column.notna())

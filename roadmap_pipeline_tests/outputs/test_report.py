@@ -36,6 +36,7 @@ def test_a_private_report_has_no_trace_name_or_hidden_road(tiny, tmp_path):
     assert "resident" in layers_of(everything)["traces"]["columns"]["vehicle"]
     layers = layers_of(private)
     assert set(layers) == {"edges", "junctions", "findings"}
+    assert layers["edges"]["columns"]["first_seen"][0] == "2026-01-01 UTC"
     assert 14 not in layers["edges"]["columns"]["edge_id"]
 
 

@@ -64,7 +64,7 @@ const STYLES = {
     parts: [line("#fff", 2, 10), line(UNKNOWN, 1.3, 6.5), arrows(14.5, ["!=", ["get", "direction"], config.directions[0][0]])],
   },
   strokes: { title: "Stroke", shape: "LineString", reads: ["stroke"], parts: [line(distinct("stroke"), 1.2, 4), arrows(15)] },
-  junctions: { title: "Junction", shape: "Point", parts: [{ ...dot(colourOf("junctions"), 0.5, 5.5, 1.5), minzoom: 13 }] },
+  junctions: { title: "Junction", shape: "Point", parts: [{ ...dot(colourOf("junctions"), 1.6, 6, 1.5), minzoom: 13.5 }] },
   lane_changes: { title: "Lane change", shape: "Point", parts: [dot(colourOf("lane_changes"), 0, 3, 1)] },
 };
 const ROAD_PART = "edges-1";
