@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from io import BytesIO
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
@@ -56,7 +56,7 @@ class Member:
 
     @property
     def stem(self) -> str:
-        return PurePosixPath(self.name).stem.encode(errors="backslashreplace").decode()
+        return (self.name.rpartition(".")[0] or self.name).encode(errors="backslashreplace").decode()
 
     @contextmanager
     def on_disk(self, ending: str) -> Iterator[Path]:

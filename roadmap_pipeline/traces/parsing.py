@@ -5,6 +5,7 @@ import logging
 import re
 import time
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import pandas as pd
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.archives import Member, members_of
 from roadmap_pipeline.traces.columns.rows import MEASURES, Rows, read_rows
+from roadmap_pipeline.traces.formats.trips import read_trip
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.sources import Source
 from roadmap_pipeline.traces.table import Table
@@ -91,7 +93,8 @@ def _parse(member: Member, place: str, settings: ParseSettings) -> tuple[Rows, s
     try:
         if member.error:
             raise InputError(member.error)
-        return read_rows(_table_of(member, settings), settings, member.stem), None
+        rows = read_trip(member, settings) or read_rows(_table_of(member, settings), settings, member.stem)
+        return rows, None
     except InputError as error:
         if not settings.skip_broken:
             raise InputError(f"{place}: {error}") from error
@@ -130,12 +133,10 @@ def _table_of(member: Member, settings: ParseSettings) -> Table:
 
 def _fix_table(pieces: list[dict[str, np.ndarray]]) -> pd.DataFrame:
     """The pieces as one table. Each is released as it is copied, so that memory does not double."""
-    counts = [len(columns["line"]) for columns in pieces]
+    bounds = [0, *accumulate(len(columns["line"]) for columns in pieces)]
     table = {}
     for name, dtype in FIX_TYPES.items():
-        arrays = [
-            columns.pop(name) if name in columns else np.broadcast_to(np.nan, count)
-            for columns, count in zip(pieces, counts, strict=True)
-        ]
-        table[name] = np.concatenate([np.empty(0, dtype), *arrays], dtype=dtype)
+        table[name] = np.empty(bounds[-1], dtype)
+        for columns, start, end in zip(pieces, bounds, bounds[1:], strict=False):
+            table[name][start:end] = columns.pop(name, np.nan)
     return pd.DataFrame(table, copy=False)

@@ -60,15 +60,17 @@ class Layout(NamedTuple):
     """What comes before the rows."""
 
 
+TRIPS = Layout(
+    "map construction trips",
+    rf"{FLOAT} +{FLOAT} +{FLOAT}",
+    " ",
+    "x y seconds",
+    only(x_column="x", y_column="y", time_column="seconds", time_unit="s", undated=True),
+    file_name=r"trip_?\d+\.txt$",
+)
+
 WITHOUT_HEADER = (
-    Layout(
-        "map construction trips",
-        rf"{FLOAT} +{FLOAT} +{FLOAT}",
-        " ",
-        "x y seconds",
-        only(x_column="x", y_column="y", time_column="seconds", time_unit="s", undated=True),
-        file_name=r"trip_?\d+\.txt$",
-    ),
+    TRIPS,
     Layout(
         "GeoLife",
         rf"{FLOAT},{FLOAT},\d,.*",

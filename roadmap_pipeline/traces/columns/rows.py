@@ -23,6 +23,7 @@ ASSUMED_SECONDS = "s (assumed)"
 
 Label = tuple[str | None, ...]
 """A row's vehicle, trace id, vehicle type and part."""
+NO_LABEL: Label = (None,) * len(LABEL_ROLES)
 
 REMEDIES = {
     "x": "is not a coordinate. Check --x-column and --decimal",
@@ -151,7 +152,7 @@ class _Converter:
     def labels(self, count: int) -> tuple[np.ndarray, list[Label]]:
         """Each row's number in a list of the distinct labels, and that list."""
         if not self.ids or not count:
-            return np.zeros(count, np.int32), [(None,) * len(LABEL_ROLES)]
+            return np.zeros(count, np.int32), [NO_LABEL]
         coded = {
             role: pa.chunked_array(ids).dictionary_encode(null_encoding="encode").combine_chunks()
             for role, ids in self.ids.items()

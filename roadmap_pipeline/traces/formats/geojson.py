@@ -53,7 +53,7 @@ def features_of(document: Any) -> list[dict[str, Any]]:
 
 def stated_crs(document: Any) -> str | None:
     """The CRS that a file of the 2008 specification names."""
-    name = _object(_object(_object(document).get("crs")).get("properties")).get("name")
+    name = object_of(object_of(object_of(document).get("crs")).get("properties")).get("name")
     return name if isinstance(name, str) else None
 
 
@@ -76,7 +76,7 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     row, *values, part = zip(*rows, strict=True)
     x, y, z, times = map(_column, values)
     parts = pa.array(part, pa.int64()) if are_lines else pa.nulls(len(row), pa.int64())
-    properties = _properties([_object(feature.get("properties")) for feature in features])
+    properties = _properties([object_of(feature.get("properties")) for feature in features])
     columns = {name: column.take(np.array(row)) for name, column in properties.items()}
     columns |= {X: x, Y: y, Z: z, TIME: times, PART: parts}
     facts = position_facts(z, times, parts)
@@ -92,7 +92,7 @@ def _in_degrees(rows: list[tuple[Any, ...]]) -> bool:
     return sum(abs(latitude) <= 90 for latitude in latitudes) > len(latitudes) / 2
 
 
-def _object(value: Any) -> dict[str, Any]:
+def object_of(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
@@ -104,14 +104,14 @@ def _positions(features: list[dict[str, Any]], kind: str) -> Iterator[tuple[Any,
     """The feature's number, x, y, z, time and part, for each position in the geometries of a kind."""
     part = 0
     for number, feature in enumerate(features):
-        geometry = _object(feature.get("geometry"))
-        for shape in map(_object, _list(geometry.get("geometries")) or [geometry]):
+        geometry = object_of(feature.get("geometry"))
+        for shape in map(object_of, _list(geometry.get("geometries")) or [geometry]):
             if shape.get("type") not in (kind, f"Multi{kind}"):
                 continue
             depth, coordinates = DEPTHS[shape["type"]], shape.get("coordinates")
             lines = [_list(line) for line in ([[coordinates]], [coordinates], _list(coordinates))[depth]]
             times = iter(
-                _vertex_times(_object(feature.get("properties")), sum(map(len, lines))) if depth else []
+                _vertex_times(object_of(feature.get("properties")), sum(map(len, lines))) if depth else []
             )
             for line in lines:
                 part += 1
@@ -122,7 +122,7 @@ def _positions(features: list[dict[str, Any]], kind: str) -> Iterator[tuple[Any,
 
 
 def _vertex_times(properties: dict[str, Any], count: int) -> list[Any]:
-    for name, value in (properties | _object(properties.get("coordinateProperties"))).items():
+    for name, value in (properties | object_of(properties.get("coordinateProperties"))).items():
         if isinstance(value, list) and words_of(name) in (*VERTEX_TIMES, "time"):
             times = [time for item in value for time in (item if isinstance(item, list) else [item])]
             if len(times) == count:

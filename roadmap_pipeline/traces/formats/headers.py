@@ -1,5 +1,6 @@
 """Where a table starts among the first rows of a text file or a sheet, and what its columns are called."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,6 +13,9 @@ from roadmap_pipeline.traces.settings import ParseSettings
 
 HEAD_ROWS = 100
 """How far down a header is looked for, below titles and remarks."""
+
+MEASURED = re.compile(r"[0-9][.,][0-9]{2}|\( ?-?[0-9]+ ")
+"""A decimal number or a WKT position: data may have cells such as POINT, N and E, but no header has these."""
 
 
 class Header(NamedTuple):
@@ -65,7 +69,7 @@ def _count_numbers(cells: Sequence[str]) -> int:
 
 
 def _is_header(cells: list[str], wanted: set[str]) -> bool:
-    if _count_numbers(cells) > len(cells) / 2:
+    if any(map(MEASURED.search, cells)):
         return False
     names = tuple(cells[: limits.MAX_COLUMNS])
     return names_a_position(names) or not wanted.isdisjoint(map(words_of, names))
