@@ -8,12 +8,19 @@ import shapely
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.evaluation.roads import Roads, Segments
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.network.matching import match_traces
+from roadmap_pipeline.network.graph import Graph
+from roadmap_pipeline.network.matching import Matcher
 
 MARGIN_M = 50.0
 """A map is taken to cover its convex hull and this much around it."""
 NEARBY_M = 500.0
 """Reference roads this far outside the box of the traces or the map can still be part of a route."""
+REFERENCE_SIGMA_M = 6.0
+"""How far a reference's lines are from the traffic, on top of the traces' noise."""
+WRONG_WAY_TOLL_PER_M, RARE_TOLL_PER_M = 0.04, 0.02
+"""The matcher's extra cost of driving against a one-way, and of a road that no trace matched before."""
+MIN_RUN_M = 200.0
+"""A shorter unbroken match is mostly noise that happened to fall on a side road."""
 CROP_STEP_M = 25.0
 """The reference is cropped in pieces of at most this length."""
 
@@ -92,9 +99,9 @@ def ids_at(xy: np.ndarray, owner: np.ndarray, owners: int, reference: gpd.GeoDat
 def driven_part(reference: gpd.GeoDataFrame, fixes: pd.DataFrame, noise_m: float) -> Roads:
     """The stretches of the reference that the fixes match to, each in the directions driven."""
     box = np.concatenate([fixes[["x", "y"]].min(), fixes[["x", "y"]].max()])
-    lines = Roads.from_frame(near(reference, box)).lines.to_shapely()
-    passes = match_traces(gpd.GeoDataFrame(geometry=lines), fixes, noise_m).passes
-    pieces = Polylines.from_shapely(shapely.segmentize(lines, CROP_STEP_M))
+    roads = Roads.from_frame(near(reference, box))
+    passes = _passes(roads, fixes, noise_m)
+    pieces = Polylines.from_shapely(shapely.segmentize(roads.lines.to_shapely(), CROP_STEP_M))
 
     line_start_m = np.cumsum(pieces.length_m) - pieces.length_m
     odometer_m = line_start_m[pieces.line] + pieces.along_m
@@ -111,3 +118,19 @@ def driven_part(reference: gpd.GeoDataFrame, fixes: pd.DataFrame, noise_m: float
     return Roads.from_segments(
         Segments(pieces.xy[first], pieces.xy[first + 1], is_driven(forward), is_driven(~forward))
     )
+
+
+def _passes(roads: Roads, fixes: pd.DataFrame, noise_m: float) -> pd.DataFrame:
+    """Match twice: one noisy trace must not make a footpath beside a busy road count as driven."""
+    graph, xy, piece = Graph.from_lines(roads.lines), fixes[["x", "y"]].to_numpy(), fixes["piece"].to_numpy()
+    noise_m = float(np.hypot(noise_m, REFERENCE_SIGMA_M))
+    toll_per_m = WRONG_WAY_TOLL_PER_M * ~np.column_stack([roads.forward, roads.backward]).ravel()
+    passes = Matcher(graph, noise_m, toll_per_m=toll_per_m).match(xy, piece).passes
+    count = np.bincount(2 * passes["edge"] + ~passes["forward"], minlength=len(toll_per_m))
+    passes = (
+        Matcher(graph, noise_m, toll_per_m=toll_per_m + RARE_TOLL_PER_M / np.sqrt(1 + count))
+        .match(xy, piece)
+        .passes
+    )
+    run_m = (passes["to_m"] - passes["from_m"]).abs().groupby(passes["run"]).transform("sum")
+    return passes[run_m >= min(MIN_RUN_M, run_m.median() / 2)]

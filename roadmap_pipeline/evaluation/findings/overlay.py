@@ -15,15 +15,17 @@ from roadmap_pipeline.geometry.polylines import Polylines
 
 PARALLEL_DEG = 40.0
 TOLERANCE_RANGE_M = (10.0, 25.0)
-TOLERANCE_QUARTILES = 9.0
-"""The tolerance is this many times the lower quartile of the distance between the maps: three deviations
+TOLERANCE_QUARTILES = 11.0
+"""The tolerance is this many times the lower quartile of the distance between the maps: 3.5 deviations
 of a normal error, however many roads are misplaced."""
 MAX_SHIFT_M = 15.0
 """Roads within this of each other show how one whole map is shifted against the other."""
 SHIFT_PRIOR_SAMPLES = 100
 """A shift must show on more road than this many samples stand for."""
 SURVEY_STEP_M = 20.0
-MIN_DIRECTION_SHARE = 0.1
+MIN_CONFIDENCE = 0.3
+"""An edge below this is more likely the inferred map's mistake than the other map's."""
+MIN_DIRECTION_SHARE = 0.15
 """A direction with less than this share of an edge's passes may be slips of matching."""
 
 
@@ -49,6 +51,7 @@ class Overlay:
 
         edge, backward = np.nonzero(passes)
         is_road = (self.passes >= settings.min_passes) & ~edges["in_area"].to_numpy(bool)
+        is_road &= edges["confidence"].to_numpy() >= MIN_CONFIDENCE
         enough = np.minimum(passes.max(1), np.maximum(settings.min_passes, MIN_DIRECTION_SHARE * self.passes))
         own, forward = passes[edge, backward], backward == 0
         self.arcs = Arcs(

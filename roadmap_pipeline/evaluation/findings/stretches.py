@@ -25,7 +25,7 @@ MISPLACED_SHARE = 0.5
 
 
 def missing_roads(overlay: Overlay, verdicts: Verdicts) -> gpd.GeoDataFrame:
-    """Driven stretches with no road of the reference beside them, where the reference has coverage."""
+    """Driven stretches that the reference lacks, where it has coverage."""
     found = absent_stretches(overlay, verdicts, "missing_road")
     tips = _tips(found.geometry.to_numpy())
     away_m = LineIndex(overlay.roads.lines, FAR_M).nearest(tips).offset_m[:, 0]

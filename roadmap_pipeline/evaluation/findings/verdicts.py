@@ -28,7 +28,18 @@ def verdicts_of(overlay: Overlay) -> Verdicts:
     absent = (fits["road"] < 0).to_numpy() | _is_second_road(overlay) | _is_other_carriageway(overlay)
     wrong_way = fits["wrong_way"].to_numpy() & ~absent
     displaced = _is_displaced(overlay) & ~absent & ~wrong_way
-    return Verdicts(absent & is_well_driven, wrong_way & is_well_driven, displaced & is_well_driven)
+    wrong_way &= is_well_driven
+    counts = is_well_driven & ~_is_beside_wrong_way(overlay, wrong_way)
+    return Verdicts(absent & counts, wrong_way, displaced & counts)
+
+
+def _is_beside_wrong_way(overlay: Overlay, wrong_way: np.ndarray) -> np.ndarray:
+    """Traffic beside a road that points the wrong way lacks no road: it would have that one."""
+    fits = overlay.fits[wrong_way]
+    wrong_m = fits.groupby("road")["length_m"].sum()
+    suspects = overlay.roads.lines.take(wrong_m.index[wrong_m >= overlay.settings.min_length_m].to_numpy())
+    found = counterparts(overlay.places(overlay.fits), suspects, FAR_M, PARALLEL_DEG, either_way=True)
+    return found.line >= 0
 
 
 def _abreast(fits: pd.DataFrame) -> list[pd.Series]:
