@@ -227,6 +227,5 @@ def _map_with_traces(road_map: MapSource, traces: Sources | None, crs: str | Non
         update={"metric_crs": map_crs.to_string() if map_crs else "local"}
     )
     read = run_in_memory(_listed(traces), {"raw_traces": reading, "split_traces": chosen["split_traces"]})
-    return {
-        name: tables[name] for name in ("inferred_map", "nodes", "turns", "areas") if name in tables
-    } | read
+    of_map = {name: tables[name] for name in ("inferred_map", "nodes", "turns", "areas") if name in tables}
+    return {**of_map, **read}

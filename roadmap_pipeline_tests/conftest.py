@@ -13,3 +13,14 @@ def shared():
             "needs the benchmarks and sample files in ../shared, which are not part of the repository"
         )
     return SHARED
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    """The current workspace, in which the dataset "fleet" is published. Its path needs quoting everywhere."""
+    from roadmap_pipeline_tests.workspaces import copy_published
+
+    home = tmp_path / "it's a [home]"
+    monkeypatch.setenv("ROADMAP_HOME", str(home))
+    monkeypatch.delenv("DAGSTER_HOME", raising=False)
+    return copy_published(home)

@@ -14,7 +14,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "terminal_width": min(shutil.get_terminal_size((110, 24)).columns, 110)},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "terminal_width": min(shutil.get_terminal_size((110, 24)).columns, 110),
+    },
 )
 for module in (one_shot, running, stored):
     app.add_typer(module.commands)

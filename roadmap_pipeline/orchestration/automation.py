@@ -2,10 +2,10 @@
 
 import json
 import os
-import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from time import time
 
 import dagster as dg
 
@@ -25,11 +25,11 @@ DEFAULT_SETTLE_S = 30
 PARTITION_TAG = "dagster/partition"
 
 
-def nightly_schedule() -> dg.ScheduleDefinition:
+def nightly_schedule(variables: Mapping[str, str] = os.environ) -> dg.ScheduleDefinition:
     @dg.schedule(
         job=pipeline,
-        cron_schedule=os.environ.get("ROADMAP_CRON") or DEFAULT_CRON,
-        execution_timezone=os.environ.get("ROADMAP_TIMEZONE") or "UTC",
+        cron_schedule=variables.get("ROADMAP_CRON") or DEFAULT_CRON,
+        execution_timezone=variables.get("ROADMAP_TIMEZONE") or "UTC",
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
     def nightly(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
@@ -58,7 +58,7 @@ def new_dataset_sensor() -> dg.SensorDefinition:
     def new_datasets(context: dg.SensorEvaluationContext) -> dg.SensorResult:
         """Registers each folder under data/ as a partition, and runs a new one once its files lie still."""
         fail_dead_runs(context.instance)
-        workspace, now_s = api.workspace(), time.time()
+        workspace, now_s = api.workspace(), time()
         register(context.instance, workspace.names())
         for folder in workspace.home.glob("data/[!._]*/"):
             if not NAME.fullmatch(folder.name):

@@ -31,8 +31,7 @@ GRACE_S = 5.0
 
 def serve(home: Path, port: int, variables: Mapping[str, str]) -> None:
     """Run until interrupted. `variables` set the schedule and the sensor."""
-    os.environ.update(variables)
-    _check_schedule()
+    _check_schedule(variables)
     _check_port(port)
     with open_instance(home) as instance:
         register(instance, dataset_names(home))
@@ -42,7 +41,8 @@ def serve(home: Path, port: int, variables: Mapping[str, str]) -> None:
             name == "SIGHUP" and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
         ):
             signal.signal(getattr(signal, name), signal.default_int_handler)
-    server, family = _start(home, port), set()
+    server = _start(home, port, variables)
+    family: set[psutil.Process] = set()
     try:
         is_announced = False
         while server.poll() is None:
@@ -58,11 +58,12 @@ def serve(home: Path, port: int, variables: Mapping[str, str]) -> None:
         _end(family | _descendants())
 
 
-def _start(home: Path, port: int) -> subprocess.Popen[bytes]:
+def _start(home: Path, port: int, variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
     command = [sys.executable, "-m", "dagster", "dev", "--module-name", "roadmap_pipeline.definitions"]
     command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
     folder = dagster_home(home)
     environment = os.environ | {
+        **variables,
         "ROADMAP_HOME": str(home),
         "DAGSTER_HOME": str(folder),
         "DAGSTER_DISABLE_TELEMETRY": "1",
@@ -72,9 +73,9 @@ def _start(home: Path, port: int) -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, env=environment, cwd=folder)
 
 
-def _check_schedule() -> None:
+def _check_schedule(variables: Mapping[str, str]) -> None:
     try:
-        nightly_schedule()
+        nightly_schedule(variables)
     except dg.DagsterInvalidDefinitionError as error:
         raise SettingsError(
             f'{error} Give --cron five fields, such as "0 2 * * *", and --timezone a name such as Europe/Berlin.'

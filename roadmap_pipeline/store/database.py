@@ -1,7 +1,9 @@
 """Immutable DuckDB files. Each is written aside and renamed, and only ever attached read-only."""
 
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ STORAGE_VERSION = "v1.5.0"
 SMALL_BLOCK_BYTES = 16_384
 """The default block of 256 KB would make a tiny stage ten times larger."""
 
+_idle_connections: list[duckdb.DuckDBPyConnection] = []
+
 
 class DamagedFileError(StoreError):
     """A file of the store is missing, cut short or corrupt. The next run makes it again."""
@@ -25,6 +29,21 @@ def connect() -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     return connection
+
+
+@contextmanager
+def _shared_connection() -> Iterator[duckdb.DuckDBPyConnection]:
+    """Connecting takes five times as long as reading a small file, so a connection left clean is used again."""
+    try:
+        connection = _idle_connections.pop()
+    except IndexError:
+        connection = connect()
+    try:
+        yield connection
+    except BaseException:
+        connection.close()
+        raise
+    _idle_connections.append(connection)
 
 
 def literal(text: str | Path) -> str:
@@ -40,12 +59,12 @@ def write_database(path: Path, tables: Mapping[str, Any]) -> None:
     """Write Arrow tables. Whatever happens, `path` is afterwards either whole or as it was."""
     options = f"BLOCK_SIZE {SMALL_BLOCK_BYTES}, STORAGE_VERSION {literal(STORAGE_VERSION)}"
     try:
-        with written_aside(path) as draft, connect() as connection:
+        with written_aside(path) as draft, _shared_connection() as connection:
             connection.execute(f"ATTACH {literal(draft)} AS draft ({options})")
             for name, table in tables.items():
                 connection.register("incoming", table)
                 connection.execute(f"CREATE TABLE draft.{identifier(name)} AS FROM incoming")
-            connection.execute("CHECKPOINT draft; DETACH draft")
+            connection.execute("CHECKPOINT draft; DETACH draft").unregister("incoming")
     except duckdb.Error as error:
         raise StoreError(
             f"{path}: cannot be written ({first_line(error)}). Earlier results are safe. "
@@ -53,13 +72,25 @@ def write_database(path: Path, tables: Mapping[str, Any]) -> None:
         ) from error
 
 
+def attach(connection: duckdb.DuckDBPyConnection, path: Path, alias: str, cleanup: ExitStack) -> None:
+    """Attach a file read-only. `duckdb.connect(path)` in a notebook locks it; then a copy is attached."""
+    try:
+        connection.execute(f"ATTACH {literal(path)} AS {alias} (READ_ONLY)")
+    except duckdb.IOException as error:
+        if "Conflicting lock" not in str(error):
+            raise
+        copy = shutil.copy(path, cleanup.enter_context(tempfile.TemporaryDirectory()))
+        connection.execute(f"ATTACH {literal(copy)} AS {alias} (READ_ONLY)")
+
+
 @contextmanager
 def reading(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection on which the file's tables go by their own names."""
     try:
-        with connect() as connection:
-            connection.execute(f"ATTACH {literal(path)} AS stored (READ_ONLY); USE stored")
-            yield connection
+        with ExitStack() as cleanup, _shared_connection() as connection:
+            attach(connection, path, "stored", cleanup)
+            yield connection.execute("USE stored")
+            connection.execute("USE memory; DETACH stored")
     except (duckdb.OutOfMemoryException, duckdb.InterruptException):
         raise
     except duckdb.Error as error:

@@ -84,6 +84,8 @@ class Dataset:
             return State()
 
     def write_state(self, state: State) -> None:
+        if state == self.read_state():
+            return
         with written_aside(self.store / "state.json") as draft:
             draft.write_text(state.model_dump_json(indent=2), encoding="utf-8")
 

@@ -1,5 +1,7 @@
 """Which version of each stage a dataset asks for. Working that out reads no table and writes nothing."""
 
+import glob
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -19,9 +21,14 @@ REFERENCE_READER = "roadmap_pipeline.traces.references"
 MAP_EXTRAS = ("reference", "reference_lines")
 
 
-def stage_code_version(stage: Stage) -> str:
+def stage_modules(stage: Stage) -> list[str]:
+    """Where a stage's code begins."""
     readers = [REFERENCE_READER for extra in stage.extras if extra in MAP_EXTRAS]
-    return code_version([name.partition(":")[0] for name in (stage.function, stage.settings)] + readers)
+    return [name.partition(":")[0] for name in (stage.function, stage.settings)] + readers
+
+
+def stage_code_version(stage: Stage) -> str:
+    return code_version(stage_modules(stage))
 
 
 class Plan:
@@ -58,13 +65,14 @@ class Plan:
 
     @cached_property
     def sources(self) -> list[Source]:
-        """The files of traces. A reference or labels that lie among them are not traces."""
-        others = {file.resolve() for path in self.extra_paths.values() for file in self._files_at(path)}
-        found = list_sources(
-            [self.dataset.folder / Path(name).expanduser() for name in self.definition.sources]
-        )
-        names = {file.name for file in others}
-        return [each for each in found if each.path.name not in names or each.path.resolve() not in others]
+        """The files of traces. The dataset's other files and the workspace's outputs may lie among them."""
+        found = list_sources([self._place_of(name) for name in self.definition.sources])
+        others = {
+            os.path.normpath(file) for path in self.extra_paths.values() for file in self._files_at(path)
+        }
+        ours = tuple(f"{folder.parent}{os.sep}" for folder in (self.dataset.store, self.dataset.output))
+        places = ((os.path.normpath(each.path), each) for each in found)
+        return [each for place, each in places if place not in others and not place.startswith(ours)]
 
     def source_digest(self, source: Source) -> str:
         """A file's SHA-256, or for a Shapefile a digest of those of its files."""
@@ -111,6 +119,12 @@ class Plan:
     def forget_map(self, version: str) -> None:
         self.state.maps = [each for each in self.state.maps if each.version != version]
         self._recipes.clear()
+
+    def _place_of(self, name: str) -> Path:
+        """Where a source is. In a pattern, the dataset's folder stands for itself whatever its name."""
+        folder, path = self.dataset.folder, Path(name).expanduser()
+        is_pattern = glob.escape(name) != name and not (folder / path).exists()
+        return (Path(glob.escape(str(folder))) if is_pattern else folder) / path
 
     def _pin_key(self, stage: Stage) -> str:
         """Choices hold under the settings that they were made with, so a trial of others disturbs none."""

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import duckdb
 
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.store.database import DamagedFileError, connect, first_line, identifier, literal
+from roadmap_pipeline.store.database import DamagedFileError, attach, connect, first_line, identifier
 from roadmap_pipeline.store.layout import Dataset
 from roadmap_pipeline.store.lineage import lineage_frame, stages_under
 from roadmap_pipeline.store.parts import select_table
+from roadmap_pipeline.store.versions import Version, Versions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,8 +26,13 @@ LINEAGE_FILES = """
 
 def run_query(dataset: Dataset, chosen: Mapping[str, str], query: str) -> "pd.DataFrame":
     """The query's rows, with geometry as WKT. A damaged stage stops only the queries that need it."""
-    with connect() as connection:
-        damage = [fault for stage in chosen if (fault := _attach(connection, dataset, stage, chosen[stage]))]
+    with ExitStack() as cleanup, connect() as connection:
+        damage = []
+        for stage, version in chosen.items():
+            try:
+                _add_stage(connection, dataset.versions, dataset.versions.get(stage, version), cleanup)
+            except (DamagedFileError, duckdb.Error) as error:
+                damage.append(f"The stage {stage} is damaged: {first_line(error)}")
         if "lineage" in query.lower():
             _add_lineage(connection, dataset)
         try:
@@ -37,20 +44,17 @@ def run_query(dataset: Dataset, chosen: Mapping[str, str], query: str) -> "pd.Da
             raise InputError("\n".join([str(error), *damage])) from error
 
 
-def _attach(connection: duckdb.DuckDBPyConnection, dataset: Dataset, stage: str, version: str) -> str | None:
-    """Give each of the version's tables a view, or else say why not."""
-    versions, alias = dataset.versions, identifier(f"_{stage}")
-    try:
-        tables = versions.get(stage, version).tables
-        connection.execute(f"ATTACH {literal(versions.path(stage, version))} AS {alias} (READ_ONLY)")
-        for name, info in tables.items():
-            select = select_table(f"{alias}.{identifier(name)}", info, versions.parts_folder)
-            connection.execute(f"CREATE VIEW {identifier(name)} AS {select}")
-    except (DamagedFileError, duckdb.Error) as error:
-        return f"The stage {stage} is damaged: {first_line(error)}"
-    if stage == "inferred_map":
+def _add_stage(
+    connection: duckdb.DuckDBPyConnection, versions: Versions, version: Version, cleanup: ExitStack
+) -> None:
+    """Give each of the version's tables a view of its name."""
+    alias = identifier(f"_{version.stage}")
+    attach(connection, versions.path(version.stage, version.version), alias, cleanup)
+    for name, info in version.tables.items():
+        select = select_table(f"{alias}.{identifier(name)}", info, versions.parts_folder)
+        connection.execute(f"CREATE VIEW {identifier(name)} AS {select}")
+    if version.stage == "inferred_map":
         connection.execute("CREATE VIEW edges AS FROM inferred_map")
-    return None
 
 
 def _add_lineage(connection: duckdb.DuckDBPyConnection, dataset: Dataset) -> None:

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from importlib.metadata import version as installed_version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,6 +18,8 @@ from roadmap_pipeline.store.parts import move_to_parts, select_table
 
 if TYPE_CHECKING:
     import pandas as pd
+
+log = logging.getLogger(__name__)
 
 EARLIER_MAP = "earlier_map"
 """In `rests_on`, the version of `inferred_map` that the map was compared with."""
@@ -140,8 +143,25 @@ class StoredTables(Mapping[str, "pd.DataFrame"]):
         self._versions = versions
         self._owners = {table: version for version in chosen for table in version.tables}
         self._loaded = {} if loaded is None else loaded
+        self._damage: DamagedFileError | None = None
+
+    @classmethod
+    def of(cls, versions: Versions, chosen: Mapping[str, str]) -> Self:
+        """The tables of each stage's chosen version. A damaged one stops only those who need a table of it."""
+        tables = cls(versions, [])
+        for stage, name in chosen.items():
+            try:
+                version = versions.get(stage, name)
+            except DamagedFileError as error:
+                log.warning("The stored %s is damaged, and is left out. The next run makes it again.", stage)
+                tables._damage = error
+            else:
+                tables._owners |= dict.fromkeys(version.tables, version)
+        return tables
 
     def __getitem__(self, name: str) -> "pd.DataFrame":
+        if name not in self._owners and self._damage:
+            raise self._damage
         owner = self._owners[name]
         if name not in self._loaded:
             self._loaded[name] = self._versions.read(owner, name)

@@ -61,13 +61,16 @@ class Workspace:
         for path in filter(None, others.values()):
             if not Path(path).expanduser().exists():
                 raise InputError(f"{path}: there is no such file. Check the path.")
+        paths: dict[str, Any] = {
+            key: as_seen_from(folder, path, self.home) for key, path in others.items() if path
+        }
         definition = Definition(
             sources=tuple(as_seen_from(folder, source, self.home) for source in sources),
             crs=crs,
             reference_crs=reference_crs,
             preset=preset,
             settings=self._by_stage(preset, settings or {}),
-            **{key: as_seen_from(folder, path, self.home) for key, path in others.items() if path},
+            **paths,
         )
         if not (folder / DEFINITION).exists() or replace:
             return definition.write(folder)
@@ -104,8 +107,7 @@ class Workspace:
     def tables(self, name: str, version: str | None = None) -> Tables:
         """The published tables, or those that belong with a kept version of any stage. Read when used."""
         dataset = self.dataset(name)
-        chosen = choose_versions(dataset, version).items()
-        return StoredTables(dataset.versions, [dataset.versions.get(stage, each) for stage, each in chosen])
+        return StoredTables.of(dataset.versions, choose_versions(dataset, version))
 
     def sql(self, name: str, query: str, version: str | None = None) -> "pd.DataFrame":
         """Query those tables, and `lineage` and `lineage_files`. Geometry comes as WKT."""
@@ -132,7 +134,7 @@ class Workspace:
         own = {key: value for key, value in defined.items() if key.startswith("exports.")}
         chosen: Any = configure(stages, "default", own | dict(settings or {}))["exports"]
         tables = self.tables(name, version)
-        if "inferred_map" not in tables:
+        if version and "inferred_map" not in tables:
             raise InputError(
                 f"No map was made from version {version}. `roadmap history {name}` lists others."
             )

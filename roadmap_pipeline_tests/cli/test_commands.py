@@ -1,0 +1,130 @@
+import json
+import subprocess
+import sys
+
+import geopandas as gpd
+import pytest
+
+from roadmap_pipeline.cli import main
+from roadmap_pipeline_tests.workspaces import STAGE_NAMES, redefine, snapshot, write_day
+
+
+@pytest.fixture
+def roadmap(workspace, capfd, monkeypatch):
+    """Runs a command in the fleet's folder. Returns its output, parsed if JSON; or its errors, if it fails."""
+    monkeypatch.chdir(workspace.dataset("fleet").folder)
+
+    def run(*arguments, exit_code=0):
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, arguments)))
+        output, errors = capfd.readouterr()
+        assert ended.value.code == exit_code, errors
+        assert "Traceback" not in errors
+        return errors if exit_code else json.loads(output) if "--json" in arguments else output
+
+    return run
+
+
+def modules_loaded_by(*arguments):
+    script = "import atexit, sys; from roadmap_pipeline.cli import main; atexit.register(lambda: print(*sys.modules)); main()"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
+    )
+    return set(done.stdout.splitlines()[-1].split())
+
+
+def test_help_and_infer_load_only_what_they_need(tmp_path):
+    assert not modules_loaded_by("--help") & {"pydantic", "numpy", "rich", "dagster"}
+    loaded = modules_loaded_by("infer", write_day(tmp_path, 1), "-o", tmp_path / "map.gpkg")
+    assert not loaded & {"dagster", "duckdb", "matplotlib", "sklearn", "rich"}
+
+
+def test_inspect_accounts_for_every_row_and_takes_reader_options(roadmap):
+    whole = roadmap("inspect", "day01.csv", "--json")
+    assert whole["rows_read"] == whole["fixes_kept"] + sum(whole["dropped"].values())
+    assert whole["start"].startswith("2025-03-01")
+    west, south, east, north = whole["bounds"]
+    half = roadmap("inspect", "day01.csv", "--area", f"{west},{south},{(west + east) / 2},{north}", "--json")
+    assert 0 < half["fixes_kept"] < whole["fixes_kept"]
+    assert f"{whole['rows_read']:,}" in roadmap("inspect", "day01.csv")
+
+
+def test_infer_evaluate_and_diff_work_on_files(roadmap, tmp_path):
+    inferred, findings = tmp_path / "new folder" / "map.geojson", tmp_path / "findings.gpkg"
+    summary = roadmap("infer", "day*.csv", "-o", inferred, "--set", "centerlines.span_m=70", "--json")
+    assert summary["edges"] == len(gpd.read_file(inferred))
+    assert roadmap("evaluate", inferred, "reference.geojson", "--json")["geo_recall_15m"] > 0.9
+    alone = roadmap("evaluate", inferred, "--traces", "day*.csv", "--held-out", "0.3", "--json")
+    assert min(alone["fixes_matched_share"], alone["held_out_fixes_matched_share"]) > 0.9
+    assert "missing_road" in roadmap("diff", inferred, "reference.geojson", "-o", findings)
+    assert "missing_road" in gpd.read_file(findings, layer="findings")["kind"].tolist()
+
+
+def test_lanes_says_why_ordinary_gps_shows_none(roadmap, tmp_path):
+    assert "No lanes can be told apart" in roadmap("lanes", "day01.csv", "-o", tmp_path / "lanes")
+    assert (tmp_path / "lanes" / "lane_changes.csv").exists()
+
+
+def test_a_run_goes_through_dagster_and_can_be_queried(roadmap, workspace, tmp_path):
+    assert roadmap("run", "fleet", "--json") == {"fleet": dict.fromkeys(STAGE_NAMES, "reused")}
+    trial = roadmap("run", "fleet", "--to", "centerlines", "--set", "centerlines.span_m=70", "--json")[
+        "fleet"
+    ]
+    assert list(trial.values()) == ["reused", "reused", "reused", "computed"]
+    assert "span_m changed" in roadmap("history", "fleet")
+    assert roadmap("history", "fleet", "--json")[-1]["published"] is False
+    assert roadmap("status", "--json")["fleet"]["state"] == "current"
+    assert roadmap("prune", "--json")["fleet"]["versions"] == 1
+
+    (edge,) = roadmap("sql", "fleet", "SELECT *, 'nan'::DOUBLE AS odd FROM inferred_map LIMIT 1", "--json")
+    assert (type(edge["edge_id"]), edge["odd"], edge["first_seen"][:7]) == (int, None, "2025-03")
+    assert edge["geometry"].startswith("LINESTRING")
+    assert roadmap("sql", "fleet", "SELECT e'a\\nb' AS text").splitlines() == ["text", "a\\nb"]
+    assert roadmap("export", "fleet", "-o", tmp_path / "map.osm", "--json") == {
+        "files": [str(tmp_path / "map.osm")]
+    }
+    version = workspace.dataset("fleet").read_state().published["inferred_map"]
+    assert roadmap("diff", "fleet", f"fleet@{version}", "--json")["findings"] == 0
+
+
+def test_a_blocking_check_fails_the_run_with_its_remedy(roadmap, workspace):
+    outputs = snapshot(workspace.dataset("fleet").output)
+    redefine(workspace, "[settings.raw_traces]\narea = [8.9, 48.7, 9.004, 48.8]")
+    assert "roadmap run fleet --accept" in roadmap("run", "fleet", exit_code=1)
+    assert snapshot(workspace.dataset("fleet").output) == outputs
+
+
+def test_run_all_lets_one_bad_dataset_fail_alone(roadmap, workspace, tmp_path):
+    (tmp_path / "notes.csv").write_text("these,are\nno,traces\n")
+    roadmap("add", "broken", tmp_path / "notes.csv")
+    (workspace.dataset("fleet").output / "map.gpkg").unlink()
+    errors = roadmap("run", "--all", exit_code=1)
+    assert "Error: broken: " in errors
+    assert "notes.csv" in errors
+    assert workspace.status("fleet").state == "current"
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("infer gone.csv -o map.gpkg", "gone.csv"),
+        ("infer day01.csv -o map.xyz", "does not tell the format"),
+        ("infer day01.csv -o map.gpkg --set centerlines.span=1", "Did you mean span_m?"),
+        ("infer day01.csv -o map.gpkg --set span_m=1", "stage.name"),
+        ("infer day01.csv -o map.gpkg --set centerlines.span_m", "no value"),
+        ("infer day01.csv -o map.gpkg --set centerlines.span_m=wide", "valid number"),
+        ("infer day01.csv -o map.gpkg --date-order myd", "'dmy'"),
+        ("add other gone.csv", "gone.csv"),
+        ("run flet", "Did you mean fleet?"),
+        ("run fleet --to map", "no stage"),
+        ("sql fleet nonsense", "nonsense"),
+        ("sql fleet --version zzz FROM", "roadmap history fleet"),
+        ("dismiss fleet nothing", "no finding"),
+        ("evaluate gone.gpkg reference.geojson", "gone.gpkg"),
+        ("ui --cron never", "five fields"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_writes_nothing(roadmap, workspace, command, message):
+    before = snapshot(workspace.home / "data")
+    assert message in roadmap(*command.split(), exit_code=1)
+    assert snapshot(workspace.home / "data") == before

@@ -1,0 +1,112 @@
+"""One real web server and daemon, used in turn as an engineer would. The tests run in this order."""
+
+import shutil
+from urllib.parse import urlparse
+
+import psutil
+import pytest
+
+from roadmap_pipeline_tests.orchestration.ui import PATIENCE_S, REPOSITORY, running_ui, wait_for
+from roadmap_pipeline_tests.workspaces import STAGE_NAMES, copy_published, redefine
+
+GOOD = ["fleet", "north", "south", "east", "west"]
+FAILURES = """query($run: ID!) { logsForRun(runId: $run) { ... on EventConnection { events {
+    ... on ExecutionStepFailureEvent { failureMetadata { description } } } } } }"""
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    """Five published datasets, of which "north" has a changed setting, and one that has become broken."""
+    workspace = copy_published(tmp_path_factory.mktemp("home"))
+    for name in [*GOOD[1:], "broken"]:
+        for part in ("data", "store", "output"):
+            shutil.copytree(workspace.home / part / "fleet", workspace.home / part / name)
+        workspace.run(name)
+    redefine(workspace, '[settings.exports]\nformats = ["parquet"]', "north")
+    (workspace.dataset("broken").folder / "day03.csv").write_text("these,are\nno,traces\n")
+    return workspace
+
+
+@pytest.fixture(scope="module")
+def ui(workspace):
+    arguments = ["--cron", "* * * * *", "--timezone", "Europe/Athens"]
+    with running_ui(workspace.home, *arguments, ROADMAP_SETTLE_SECONDS="2") as ui:
+        yield ui
+
+
+def test_the_schedule_runs_just_what_changed(ui, workspace):
+    wait_for(lambda: ui.runs("dagster/schedule_name"))
+    schedule = ui.ask(
+        """query($at: ScheduleSelector!) { scheduleOrError(scheduleSelector: $at) {
+            ... on Schedule { executionTimezone scheduleState { id } } } }""",
+        at=REPOSITORY | {"scheduleName": "nightly"},
+    )
+    ui.ask(
+        "mutation($id: String!) { stopRunningSchedule(id: $id) { __typename } }",
+        id=schedule["scheduleState"]["id"],
+    )
+    runs = ui.finished_runs("dagster/schedule_name", 2)
+    assert schedule["executionTimezone"] == "Europe/Athens"
+    assert {name: run["status"] for name, run in runs.items()} == {"north": "SUCCESS", "broken": "FAILURE"}
+    assert (workspace.dataset("north").output / "map.parquet").exists()
+
+
+def test_the_sensor_registers_and_runs_a_new_folder(ui, workspace):
+    shutil.copytree(workspace.dataset("fleet").folder, workspace.home / "data" / "new depot")
+    runs = ui.finished_runs("dagster/sensor_name", 1)
+    assert {name: run["status"] for name, run in runs.items()} == {"new depot": "SUCCESS"}
+    assert workspace.status("new depot").state == "current"
+
+
+def test_in_a_backfill_one_broken_dataset_fails_alone(ui):
+    request = {
+        "partitionNames": [*GOOD, "broken"],
+        "assetSelection": [{"path": [name]} for name in STAGE_NAMES],
+    }
+    launch = (
+        "mutation($it: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $it) { __typename } }"
+    )
+    assert ui.ask(launch, it=request)["__typename"] == "LaunchBackfillSuccess"
+    runs = ui.finished_runs("dagster/backfill", 6)
+    assert {name: run["status"] for name, run in runs.items()} == dict.fromkeys(GOOD, "SUCCESS") | {
+        "broken": "FAILURE"
+    }
+    (failure,) = filter(None, ui.ask(FAILURES, run=runs["broken"]["id"])["events"])
+    assert "day03.csv" in failure["failureMetadata"]["description"]
+
+
+def test_a_browser_materializes_a_partition_and_finds_its_picture(ui, workspace):
+    playwright = pytest.importorskip("playwright.sync_api")
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("needs Chromium on the PATH")
+    redefine(workspace, "[settings.centerlines]\nspan_m = 70", "south")
+    elsewhere = []
+    with playwright.sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=program).new_page(
+            viewport={"width": 1500, "height": 1100}
+        )
+        page.set_default_timeout(PATIENCE_S * 250)
+        page.route(
+            lambda url: urlparse(url).hostname != "127.0.0.1",
+            lambda route: elsewhere.append(route.request.url) or route.abort(),
+        )
+        page.goto(f"{ui.url}/assets/centerlines?view=partitions&partition=south")
+        page.get_by_test_id("materialize-button").click()
+        page.get_by_test_id("launch-button").click()
+        wait_for(lambda: workspace.status("south").stages["centerlines"].state == "current")
+        ui.finished_runs("dagster/partition", 10)
+        page.reload()
+        page.get_by_text("[Show Markdown]").click()
+        picture = page.get_by_alt_text("centerlines")
+        assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 300
+    assert elsewhere == []
+
+
+def test_it_listens_on_this_machine_alone_and_ctrl_c_leaves_no_process(ui):
+    processes = ui.processes()
+    sockets = [each for process in processes if process.is_running() for each in process.net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} <= {"127.0.0.1", "::1"}
+    assert ui.press_ctrl_c() == 0
+    assert len(processes) >= 3
+    assert not [each for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
