@@ -35,7 +35,9 @@ def open_areas(track: Track, weight: np.ndarray) -> np.ndarray:
     cell, keys = pd.factorize(cell_keys(track.xy[dense], CELL_M), sort=True)
     driven = (track.span_m * weight)[dense] / CELL_M
     spin = (track.direction[dense] @ [1, 1j]) ** 4 * driven
-    passes, real, imaginary = (np.append(np.bincount(cell, v, len(keys)), 0) for v in (driven, spin.real, spin.imag))
+    passes, real, imaginary = (
+        np.append(np.bincount(cell, v, len(keys)), 0) for v in (driven, spin.real, spin.imag)
+    )
     shifts = np.arange(-REACH_CELLS, REACH_CELLS + 1)
     offsets = (shifts[:, None] * COLUMN + shifts).ravel()
     around = pd.Index(keys).get_indexer((keys[:, None] + offsets).ravel()).reshape(len(keys), len(offsets))
@@ -60,7 +62,9 @@ def within(areas: np.ndarray, xy: np.ndarray) -> np.ndarray:
     found = np.full(len(xy), -1)
     for number, area in enumerate(areas):
         west, south, east, north = area.bounds
-        near = np.flatnonzero((xy[:, 0] >= west) & (xy[:, 0] <= east) & (xy[:, 1] >= south) & (xy[:, 1] <= north))
+        near = np.flatnonzero(
+            (xy[:, 0] >= west) & (xy[:, 0] <= east) & (xy[:, 1] >= south) & (xy[:, 1] <= north)
+        )
         found[near[shapely.contains_xy(area, *xy[near].T)]] = number
     return found
 

@@ -45,7 +45,9 @@ def build_map(tables: Tables, settings: MapSettings) -> dict[str, pd.DataFrame]:
     in_area = within(areas, graph.lines.middle) >= 0
     evidence = edge_evidence(graph.lines, passes, match.fixes, vehicle, in_area, site["dated"], noise_m)
     crs = None if site["crs"] == "local" else site["crs"]
-    return map_tables(graph, evidence, match, crs) | {"areas": area_table(areas, xy, fixes["trace"].to_numpy(), crs)}
+    return map_tables(graph, evidence, match, crs) | {
+        "areas": area_table(areas, xy, fixes["trace"].to_numpy(), crs)
+    }
 
 
 def shape_map(tables: Tables, settings: MapSettings) -> Shape:

@@ -1,19 +1,22 @@
 """Tell a dual carriageway from a two-way road, by how far apart its two directions drive."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of
 from roadmap_pipeline.network.graph import Graph, groups
 from roadmap_pipeline.network.growth import with_strokes
 from roadmap_pipeline.network.laying import SNAP_M
+from roadmap_pipeline.network.pinches import unpinched
 from roadmap_pipeline.network.traffic import Traffic
 
 DIVIDED_M = 9.0
 """Directions further apart than this have a median between them; two lanes each way are 7 m apart."""
 SURE_ERRORS = 1.0
 """The gap must exceed that by this many standard errors."""
-STRETCH_M = 150.0
+STRETCH_M = 120.0
+POOLING_ROUNDS = 2
 MIN_DIVIDED_M = 100.0
 START_OFFSET_M = 7.0
 """Each new carriageway starts this far from the old line; the next refit finds its place."""
@@ -26,19 +29,37 @@ def divided_links(traffic: Traffic) -> np.ndarray:
     bounds = bounds_of(parts)
 
     def stretch_at(edge: np.ndarray, along_m: np.ndarray) -> np.ndarray:
-        return bounds[edge] + np.minimum((along_m / lines.length_m[edge] * parts[edge]).astype(np.int64), parts[edge] - 1)
+        return bounds[edge] + np.minimum(
+            (along_m / lines.length_m[edge] * parts[edge]).astype(np.int64), parts[edge] - 1
+        )
 
     side = 2 * stretch_at(edge, traffic.matched("along_m")) + traffic.matched("forward")
     offset_m, sigma_m = traffic.matched("offset_m"), traffic.sigma_m[edge]
     vote = traffic.track.vote[traffic.on_road] * (np.abs(offset_m) < 3 * sigma_m)
     votes = np.bincount(side, vote, 2 * bounds[-1]).reshape(-1, 2) + 1e-9
     mean_m = np.bincount(side, vote * offset_m, 2 * bounds[-1]).reshape(-1, 2) / votes
-    error_m = traffic.matcher.usual_sigma_m * np.sqrt((1 / votes).sum(1))
-    divided = np.abs(mean_m[:, 1] - mean_m[:, 0]) - SURE_ERRORS * error_m > DIVIDED_M
+    weight = 1 / (1 / votes).sum(1)
+    sums = np.column_stack([weight, weight * (mean_m[:, 1] - mean_m[:, 0])])
+    pooling = _pooling(traffic.graph, bounds)
+    for _ in range(POOLING_ROUNDS):
+        sums = pooling @ sums
+    error_m = traffic.matcher.usual_sigma_m / np.sqrt(sums[:, 0])
+    divided = np.abs(sums[:, 1] / sums[:, 0]) - SURE_ERRORS * error_m > DIVIDED_M
+    divided &= votes.min(1) > 0.1 * votes.max(1) - 1
     return divided[stretch_at(lines.line[lines.segments], lines.along_m[lines.segments])]
 
 
-def with_carriageways(graph: Graph, kept: np.ndarray, divided: np.ndarray) -> Graph:
+def _pooling(graph: Graph, bounds: np.ndarray) -> csr_array:
+    """Adds to each stretch half of the stretches before and after it, also straight on through nodes."""
+    stretch, onward = np.arange(bounds[-1]), graph.straight_on()
+    inner = np.setdiff1d(stretch, bounds)
+    tips = np.column_stack([bounds[:-1], bounds[1:] - 1]).ravel()
+    rows = np.concatenate([stretch, stretch, inner, inner - 1, tips[onward >= 0]])
+    columns = np.concatenate([stretch, stretch, inner - 1, inner, tips[onward[onward >= 0]]])
+    return csr_array((np.full(len(rows), 0.5), (rows, columns)), shape=(len(stretch),) * 2)
+
+
+def with_carriageways(graph: Graph, arc_passes: np.ndarray, kept: np.ndarray, divided: np.ndarray) -> Graph:
     """The `kept` links, with each long run of `divided` ones laid again as two lines that meet at its ends."""
     divided = divided & kept
     xy, links = graph.as_strands(np.ones(len(graph.degree), bool))
@@ -50,5 +71,5 @@ def with_carriageways(graph: Graph, kept: np.ndarray, divided: np.ndarray) -> Gr
     shift = middle.normals * (START_OFFSET_M * taper)[:, None]
     bounds = bounds_of(np.tile(np.diff(middle.bounds), 2))
     pairs = Polylines(np.vstack([middle.xy + shift, middle.xy - shift]), bounds)
-    xy, links = graph.as_links()
-    return with_strokes(Graph.from_links(xy, links[kept & ~divided]), pairs, SNAP_M)
+    xy, links, kept = unpinched(graph, arc_passes, kept & ~divided)
+    return with_strokes(Graph.from_links(xy, links[kept]), pairs, SNAP_M)

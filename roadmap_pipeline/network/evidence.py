@@ -12,6 +12,8 @@ MIN_PASS_M = 20.0
 """A pass counts if it drives this far, or half of a shorter edge."""
 CONTRAFLOW_SHARE = 0.04
 """Fewer of an edge's passes than this going the other way are mismatches, not a second direction."""
+PAIRED_CONTRAFLOW_SHARE = 0.25
+PLAIN_STEP_M = 60.0
 SURE_PASSES = 30
 OPPOSITE_M = 40.0
 OPPOSITE_COSINE = -0.9
@@ -28,7 +30,13 @@ def passes_by_direction(passes: pd.DataFrame, edges: int) -> np.ndarray:
 
 
 def edge_evidence(
-    lines: Polylines, passes: pd.DataFrame, fixes: pd.DataFrame, vehicle: np.ndarray, in_area: np.ndarray, dated: bool, noise_m: float
+    lines: Polylines,
+    passes: pd.DataFrame,
+    fixes: pd.DataFrame,
+    vehicle: np.ndarray,
+    in_area: np.ndarray,
+    dated: bool,
+    noise_m: float,
 ) -> pd.DataFrame:
     """A row per line, from its counted passes and matched fixes. `vehicle` is a code by trace, or -1."""
     every = pd.RangeIndex(len(lines))
@@ -39,12 +47,19 @@ def edge_evidence(
     ).groupby("edge")
     speeds = by_edge["speed_mps"]
     offsets = fixes["offset_m"].abs().groupby(fixes["edge"])
-    oneway = (backward <= CONTRAFLOW_SHARE * forward) & ~in_area
+    has_opposite = _has_opposite(lines, backward <= PAIRED_CONTRAFLOW_SHARE * forward)
+    plain = (passes["step_m"] < PLAIN_STEP_M) & (
+        passes["driven_m"] > np.minimum(0.9 * lines.length_m[passes["edge"]], 150)
+    )
+    plainly_back = plain & ~passes["forward"]
+    seen_back = np.bincount(passes["edge"][plainly_back], minlength=len(lines)) > 0
+    share = np.where(has_opposite, PAIRED_CONTRAFLOW_SHARE, CONTRAFLOW_SHARE)
+    oneway = (backward <= share * forward) & (has_opposite | ~seen_back) & ~in_area
     vehicles = by_edge["vehicle"].nunique().reindex(every, fill_value=0).astype("Int64")
     evidence = pd.DataFrame(
         {
             "oneway": oneway,
-            "oneway_sure": oneway & ((forward >= SURE_PASSES) | _has_opposite(lines, oneway)),
+            "oneway_sure": oneway & ((forward >= SURE_PASSES) | has_opposite),
             "passes_forward": forward,
             "passes_backward": backward,
             "traces": by_edge["trace"].nunique().reindex(every, fill_value=0),
@@ -73,7 +88,9 @@ def _has_opposite(lines: Polylines, oneway: np.ndarray) -> np.ndarray:
     probes, others = lines.resampled(OPPOSITE_M / 2), np.flatnonzero(oneway)
     near = LineIndex(lines.take(others), OPPOSITE_M).nearest(probes.xy, 3)
     direction = probes.direction_at(probes.line, probes.along_m)
-    opposed = (near.east * direction[:, :1] + near.north * direction[:, 1:] < OPPOSITE_COSINE).any(1)
+    opposed = (
+        (near.along_m > 0) & (near.east * direction[:, :1] + near.north * direction[:, 1:] < OPPOSITE_COSINE)
+    ).any(1)
     return np.bincount(probes.line, opposed, len(lines)) > np.diff(probes.bounds) / 2
 
 

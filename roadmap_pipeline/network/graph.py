@@ -73,8 +73,12 @@ class Graph:
     @cached_property
     def departure(self) -> np.ndarray:
         """The unit direction in which each arc leaves its node."""
-        along_m = np.column_stack([np.full(len(self), BEARING_M), self.lines.length_m - BEARING_M]).ravel()
-        return unit(self.lines.point_at(np.arange(len(self)).repeat(2), along_m) - self.lines.xy[self.tips])
+        return unit(self.along_arcs(BEARING_M) - self.lines.xy[self.tips])
+
+    def along_arcs(self, distance_m: float) -> np.ndarray:
+        """The point this far along each arc, or its end."""
+        along_m = np.column_stack([np.full(len(self), distance_m), self.lines.length_m - distance_m])
+        return self.lines.point_at(np.arange(len(self)).repeat(2), along_m.ravel())
 
     @cached_property
     def bead(self) -> np.ndarray:

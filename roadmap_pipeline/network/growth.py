@@ -21,7 +21,9 @@ def with_strokes(graph: Graph, strokes: Polylines, join_m: float) -> Graph:
     """Lay the strokes in their order; where one runs within `join_m` of a road, it is that road."""
     course = strokes.resampled(2 * BEAD_M)
     direction = course.direction_at(course.line, course.along_m)
-    return _laid(graph, np.column_stack([course.xy, direction, np.full(len(direction), join_m)]), course.bounds)
+    return _laid(
+        graph, np.column_stack([course.xy, direction, np.full(len(direction), join_m)]), course.bounds
+    )
 
 
 def with_unexplained(graph: Graph, traffic: Traffic, max_doubt_m: float, salt: int) -> Graph:

@@ -61,7 +61,9 @@ def empty_beads(room: int) -> Beads:
 
 
 def new_reach(room: int) -> Reach:
-    return Reach(np.zeros(room, np.int64), np.full(room, np.inf), np.zeros(CAPACITY), np.zeros(CAPACITY, np.int64))
+    return Reach(
+        np.zeros(room, np.int64), np.full(room, np.inf), np.zeros(CAPACITY), np.zeros(CAPACITY, np.int64)
+    )
 
 
 @inner_kernel
@@ -90,7 +92,9 @@ def _link(neighbours: np.ndarray, degree: np.ndarray, a: int, b: int) -> None:
 
 
 @inner_kernel
-def _nearest(beads: Beads, x: float, y: float, east: float, north: float, radius_m: float, newest: int) -> int:
+def _nearest(
+    beads: Beads, x: float, y: float, east: float, north: float, radius_m: float, newest: int
+) -> int:
     """The nearest bead older than `newest`, or -1; past `SNAP_M` its road must run along (east, north)."""
     xy, axis, bucket, next_in_bucket = beads.xy, beads.axis, beads.bucket, beads.next_in_bucket
     best, best_m2 = -1, radius_m * radius_m
@@ -118,8 +122,12 @@ def _spread(beads: Beads, reach: Reach, start: int, goal: int, limit_m: float) -
         size = pop(keys, items, size)
         for slot in range(degree[bead]):
             other = neighbours[bead, slot]
-            so_far_m = distance_m[bead] + np.sqrt((xy[other, 0] - xy[bead, 0]) ** 2 + (xy[other, 1] - xy[bead, 1]) ** 2)
-            least_m = so_far_m + np.sqrt((xy[other, 0] - xy[goal, 0]) ** 2 + (xy[other, 1] - xy[goal, 1]) ** 2)
+            so_far_m = distance_m[bead] + np.sqrt(
+                (xy[other, 0] - xy[bead, 0]) ** 2 + (xy[other, 1] - xy[bead, 1]) ** 2
+            )
+            least_m = so_far_m + np.sqrt(
+                (xy[other, 0] - xy[goal, 0]) ** 2 + (xy[other, 1] - xy[goal, 1]) ** 2
+            )
             if so_far_m < distance_m[other] and least_m <= limit_m:
                 if distance_m[other] == np.inf:
                     reached[count] = other
@@ -178,15 +186,24 @@ def _bridge(beads: Beads, out: Reach, outs: int, home: Reach, homes: int) -> Non
         first_m = (dx * axis[end, 1] - dy * axis[end, 0]) / sine
         second_m = (axis[start, 0] * dy - axis[start, 1] * dx) / sine
         if abs(first_m) + abs(second_m) < ROUTE_FACTOR * np.hypot(dx, dy):
-            corner_x, corner_y = xy[start, 0] + first_m * axis[start, 0], xy[start, 1] + first_m * axis[start, 1]
+            corner_x, corner_y = (
+                xy[start, 0] + first_m * axis[start, 0],
+                xy[start, 1] + first_m * axis[start, 1],
+            )
             start = _lay(beads, start, corner_x, corner_y, newest)
     _lay(beads, start, xy[end, 0], xy[end, 1], newest)
 
 
 @inner_kernel
 def lay_courses(
-    beads: Beads, out: Reach, home: Reach, xy: np.ndarray, axis: np.ndarray, links: np.ndarray,
-    waypoints: np.ndarray, bounds: np.ndarray,
+    beads: Beads,
+    out: Reach,
+    home: Reach,
+    xy: np.ndarray,
+    axis: np.ndarray,
+    links: np.ndarray,
+    waypoints: np.ndarray,
+    bounds: np.ndarray,
 ) -> None:
     """Start from the beads `xy` and their `links`, then drive each course in turn.
 
@@ -206,7 +223,9 @@ def lay_courses(
             if bead < 0:
                 bead = _add(beads, x, y, east, north)
             if last >= 0:
-                step_m = np.hypot(beads.xy[bead, 0] - beads.xy[last, 0], beads.xy[bead, 1] - beads.xy[last, 1])
+                step_m = np.hypot(
+                    beads.xy[bead, 0] - beads.xy[last, 0], beads.xy[bead, 1] - beads.xy[last, 1]
+                )
                 limit_m = ROUTE_FACTOR * step_m + ROUTE_SLACK_M
                 outs = _spread(beads, out, last, bead, limit_m)
                 if out.distance_m[bead] == np.inf:

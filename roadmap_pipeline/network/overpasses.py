@@ -14,7 +14,7 @@ CLEARANCE_M = 3.5
 """Two levels differ by more than this, and by `SURE_ERRORS` standard errors of their altitudes."""
 SURE_ERRORS = 4.0
 USUAL_ALTITUDE_ERROR_M = 5.0
-MOTORWAY_MPS = 20.0
+MOTORWAY_MPS, FAST_MPS = 20.0, 15.0
 FALSE_TURN_SHARE = 0.1
 """Sparse fixes let up to this share of the quieter road's passes be matched round a turn that is not there."""
 MANY_PASSES = 25
@@ -38,16 +38,19 @@ def overpass_nodes(graph: Graph, passes: pd.DataFrame) -> np.ndarray:
             "node": node,
             "road": np.maximum(leaving, arriving ^ 1),
             "speed_mps": np.minimum(speed_mps[row - 1], speed_mps[row]),
+            "node_speed_mps": passes["entry_speed_mps"].to_numpy()[row],
             "altitude_m": passes["entry_altitude_m"].to_numpy()[row],
         }
     )[through].groupby(["node", "road"])
     speed, altitude = roads["speed_mps"], roads["altitude_m"]
-    variance_m2 = (altitude.var().fillna(0) * (altitude.count() - 1) + USUAL_ALTITUDE_ERROR_M**2) / altitude.count()
+    variance_m2 = (
+        altitude.var().fillna(0) * (altitude.count() - 1) + USUAL_ALTITUDE_ERROR_M**2
+    ) / altitude.count()
     by_node = pd.DataFrame(
         {
             "passes": roads.size(),
             "speed_mps": speed.median(),
-            "flow": (speed.quantile(0.15) / speed.quantile(0.85)).fillna(0),
+            "flow": (roads["node_speed_mps"].quantile(0.15) / speed.quantile(0.85)).fillna(0),
             "altitude_m": altitude.mean(),
             "error_m2": variance_m2 / altitude.count(),
         }
@@ -57,7 +60,11 @@ def overpass_nodes(graph: Graph, passes: pd.DataFrame) -> np.ndarray:
     two_levels = most["altitude_m"] - least["altitude_m"] > np.maximum(CLEARANCE_M, SURE_ERRORS * error_m)
     few_turns = turns <= FALSE_TURN_SHARE * least["passes"]
     free_flow = (turns == 0) & (least["passes"] >= MANY_PASSES) & (least["flow"] > FREE_FLOW)
-    return ((few_turns & (two_levels | (most["speed_mps"] > MOTORWAY_MPS))) | free_flow).to_numpy()
+    return (
+        (few_turns & (two_levels | (most["speed_mps"] > MOTORWAY_MPS)))
+        | free_flow
+        | ((turns == 0) & (most["speed_mps"] > FAST_MPS))
+    ).to_numpy()
 
 
 def links_over(graph: Graph, overpasses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

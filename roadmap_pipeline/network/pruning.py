@@ -50,10 +50,14 @@ def _price(traffic: Traffic) -> np.ndarray:
     first, last = passes["first"].to_numpy(), passes["last"].to_numpy()
     odometer_m = np.cumsum(traffic.track.step_m)
     step_m = np.maximum(odometer_m[last] - odometer_m[first], 1) / np.maximum(last - first, 1)
-    expected = np.bincount(passes["edge"], (passes["to_m"] - passes["from_m"]).abs() / step_m * traffic.weight[first], edges)
+    expected = np.bincount(
+        passes["edge"], (passes["to_m"] - passes["from_m"]).abs() / step_m * traffic.weight[first], edges
+    )
     held = np.bincount(traffic.matched("edge"), traffic.weight[traffic.on_road], edges)
     missing = np.maximum(np.sqrt(expected) - np.sqrt(held), 0) ** 2
-    per_step_m = np.bincount(passes["edge"], 1 / np.maximum(step_m, INDEPENDENT_M), edges) / np.maximum(np.bincount(passes["edge"], minlength=edges), 1)
+    per_step_m = np.bincount(passes["edge"], 1 / np.maximum(step_m, INDEPENDENT_M), edges) / np.maximum(
+        np.bincount(passes["edge"], minlength=edges), 1
+    )
     pass_worth_per_m = OFF_ROAD_COST_PER_M + OFF_ROAD_FIX_COST * per_step_m
     dead_end = (traffic.graph.degree[traffic.graph.ends] == 1).sum(1)
     length_m = lines.length_m + NODE_PRICE_M + DEAD_END_M * dead_end
@@ -62,8 +66,16 @@ def _price(traffic: Traffic) -> np.ndarray:
 
 @inner_kernel
 def _close_spare(
-    roads: Roads, trellis: Trellis, search: Search, order: np.ndarray, bounds: np.ndarray, low: np.ndarray,
-    high: np.ndarray, price: np.ndarray, back: np.ndarray, jumped: np.ndarray,
+    roads: Roads,
+    trellis: Trellis,
+    search: Search,
+    order: np.ndarray,
+    bounds: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    price: np.ndarray,
+    back: np.ndarray,
+    jumped: np.ndarray,
 ) -> None:
     """Close each edge whose tested passes, the fixes `low:high`, lose less than `price` each without it."""
     toll = roads.toll_per_m

@@ -10,7 +10,7 @@ from roadmap_pipeline.geometry.angles import direction_of
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.areas import links_through, open_areas
 from roadmap_pipeline.network.carriageways import divided_links, with_carriageways
-from roadmap_pipeline.network.graph import Graph
+from roadmap_pipeline.network.graph import Graph, groups
 from roadmap_pipeline.network.growth import with_strokes, with_unexplained
 from roadmap_pipeline.network.journeys import timed_passes
 from roadmap_pipeline.network.matching import Track, road_sigma_m
@@ -27,6 +27,7 @@ JOIN_SIGMAS = 1.8
 """A stroke this near to an earlier one is the same road."""
 FIRST_DOUBT_M = 20.0
 """The first round lays only steps that lie about this near to their road; each round doubles it."""
+MIN_PART_FIXES, MAX_M_PER_FIX = 8, 300.0
 SETTLING_ROUNDS = 2
 DIVIDING_ROUNDS = range(1, 4)
 
@@ -54,7 +55,9 @@ def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings:
         keep = needed_edges(traffic) if number else np.ones(len(graph), bool)
         graph = refitted(traffic, keep)
         kept = keep[graph.link_edge] & driven_links(traffic)
-        graph = with_carriageways(graph, kept, divided_links(traffic) & (number in DIVIDING_ROUNDS))
+        graph = with_carriageways(
+            graph, traffic.arc_passes, kept, divided_links(traffic) & (number in DIVIDING_ROUNDS)
+        )
         if number < settings.rounds:
             graph = with_unexplained(graph, traffic, FIRST_DOUBT_M * 2**number, salt=number)
         graph = tidied(graph)
@@ -62,10 +65,20 @@ def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings:
     return _finished(traffic, working)
 
 
+def _attested(traffic: Traffic) -> np.ndarray:
+    """The edges of those connected parts of the graph that hold enough fixes to be more than a guess."""
+    graph = traffic.graph
+    part = groups(len(graph.degree), graph.ends)[graph.ends[:, 0]]
+    held = np.bincount(part[traffic.matched("edge")], minlength=len(graph.degree))
+    return (
+        held >= np.maximum(MIN_PART_FIXES, np.bincount(part, graph.lines.length_m, len(held)) / MAX_M_PER_FIX)
+    )[part]
+
+
 def _finished(traffic: Traffic, working: pd.DataFrame) -> Shape:
     """Refit once more, lift the overpasses and clear the open areas."""
     graph = refitted(traffic, traffic.passes > 0)
     xy, links = links_over(graph, overpass_nodes(traffic.graph, timed_passes(traffic.match, working)))
     areas = open_areas(traffic.track, traffic.weight)
-    links = links_through(areas, xy, links[driven_links(traffic)])
+    links = links_through(areas, xy, links[driven_links(traffic) & _attested(traffic)[graph.link_edge]])
     return Shape(without_stubs(Graph.from_links(xy, links)), areas, traffic)

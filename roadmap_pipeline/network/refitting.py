@@ -30,6 +30,8 @@ SHARP_RAD = 0.2
 def refitted(traffic: Traffic, keep: np.ndarray) -> Graph:
     """The graph with the edges marked in `keep` fitted to their fixes."""
     graph, lines = traffic.graph, traffic.graph.lines
+    if not keep.any():
+        return graph
     normal = lines.normals
     weight, offset_m = _pull(traffic)
     vertex = np.flatnonzero(keep[lines.line])
@@ -52,7 +54,14 @@ def refitted(traffic: Traffic, keep: np.ndarray) -> Graph:
         stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD) + dense
         system = (fit + bending.T @ sparse.diags_array(stiffness) @ bending).tocsc()
         target = data.T @ (weight * offset_m)[vertex] - bending.T @ (stiffness * turn_rad)
-        move = splu(system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, relax=1, panel_size=1, options={"SymmetricMode": True}).solve(target)
+        move = splu(
+            system,
+            permc_spec="MMD_AT_PLUS_A",
+            diag_pivot_thresh=0,
+            relax=1,
+            panel_size=1,
+            options={"SymmetricMode": True},
+        ).solve(target)
 
     # Inner beads follow their nodes along the road, so that a sliding node folds no edge.
     node_move = move[: 2 * nodes].reshape(-1, 2)[graph.ends[lines.line]]
@@ -99,4 +108,6 @@ def _rows(graph: Graph, normal: np.ndarray, vertices: np.ndarray, gradient: np.n
     values = [gradient[node][:, 0], gradient[node][:, 1], (gradient * normal[vertices]).sum(2)[~node]]
     columns = [2 * bead[node], 2 * bead[node] + 1, bead[~node] + nodes]
     cells = (np.concatenate([row[node], row[node], row[~node]]), np.concatenate(columns))
-    return sparse.csr_array((np.concatenate(values), cells), shape=(len(vertices), graph.bead.max() + 1 + nodes))
+    return sparse.csr_array(
+        (np.concatenate(values), cells), shape=(len(vertices), graph.bead.max() + 1 + nodes)
+    )

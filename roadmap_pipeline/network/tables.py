@@ -14,11 +14,15 @@ from roadmap_pipeline.network.matching import Match
 PASS_COLUMNS = ["trace", "piece", "run", "edge_id", "forward", "from_m", "to_m", "time_s"]
 
 
-def map_tables(graph: Graph, evidence: pd.DataFrame, match: Match, crs: str | None) -> dict[str, pd.DataFrame]:
+def map_tables(
+    graph: Graph, evidence: pd.DataFrame, match: Match, crs: str | None
+) -> dict[str, pd.DataFrame]:
     lines, node_id = graph.lines, ids_at(graph.node_xy)
 
     edge_id = ids_at(graph.node_xy[graph.ends[:, 0]], lines.middle, graph.node_xy[graph.ends[:, 1]])
-    ends = pd.DataFrame({"edge_id": edge_id, "from_node": node_id[graph.ends[:, 0]], "to_node": node_id[graph.ends[:, 1]]})
+    ends = pd.DataFrame(
+        {"edge_id": edge_id, "from_node": node_id[graph.ends[:, 0]], "to_node": node_id[graph.ends[:, 1]]}
+    )
     edges = ends.join(evidence).assign(length_m=lines.length_m.round(2))
     nodes = {"node_id": node_id, "degree": graph.degree}
     edge = match.fixes["edge"].to_numpy()

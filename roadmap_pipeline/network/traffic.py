@@ -11,10 +11,10 @@ from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.decoding import Trellis
 from roadmap_pipeline.network.graph import Graph, groups
 from roadmap_pipeline.network.matching import Match, Matcher, Track, road_sigma_m
+from roadmap_pipeline.traces.scales import MEAN_TO_SIGMA
 
 PRIOR_FIXES = 10.0
 """An edge's spread starts as the usual one, with the weight of this many fixes."""
-MEAN_TO_SIGMA = 1.25
 RARE_TOLL_PER_M = 0.003
 CONTRAFLOW_TOLL_PER_M = 0.004
 SCATTER_SIGMAS = 4.0
@@ -52,7 +52,9 @@ class Traffic:
     match: Match
 
     @classmethod
-    def on(cls, graph: Graph, track: Track, weight: np.ndarray, noise_m: float, earlier: "Traffic | None" = None) -> "Traffic":
+    def on(
+        cls, graph: Graph, track: Track, weight: np.ndarray, noise_m: float, earlier: "Traffic | None" = None
+    ) -> "Traffic":
         """Match the track; the edges take their spread and tolls from the same roads in `earlier`."""
         matcher = Matcher(graph, noise_m, *(earlier.carried_to(graph) if earlier else ()))
         trellis, offset_m = matcher.trellis(track)
@@ -138,14 +140,23 @@ class Traffic:
         """Where the nearest place on an edge is beside the point, not the edge's end ahead of it."""
         return (near.along_m > 0) & (near.along_m < np.append(self._coarse.length_m, 0)[near.line] - 0.01)
 
-    def _bustle(self, near: Nearest, cosine: np.ndarray, forward_share: np.ndarray | float = 1.0) -> np.ndarray:
+    def _bustle(
+        self, near: Nearest, cosine: np.ndarray, forward_share: np.ndarray | float = 1.0
+    ) -> np.ndarray:
         sigma_m = np.append(self.sigma_m, 1)[near.line]
         passes = np.vstack([self.arc_passes, [0, 0]])[near.line]
         share = np.where(cosine > 0, forward_share, 1 - forward_share)
         same_way = passes[..., 0] * share + passes[..., 1] * (1 - share)
         sparse = np.mean(self.track.vote) ** 2
-        scatter = SCATTER_SHARE * sparse * passes.sum(2) / (1 + (near.offset_m / (SCATTER_SIGMAS * sigma_m)) ** 2)
-        drift = (DRIFT_SHARE * (1 - sparse) + SPARSE_DRIFT * sparse) * same_way**DRIFT_GROWTH * np.abs(cosine) ** DRIFT_POWER * self._abreast(near)
+        scatter = (
+            SCATTER_SHARE * sparse * passes.sum(2) / (1 + (near.offset_m / (SCATTER_SIGMAS * sigma_m)) ** 2)
+        )
+        drift = (
+            (DRIFT_SHARE * (1 - sparse) + SPARSE_DRIFT * sparse)
+            * same_way**DRIFT_GROWTH
+            * np.abs(cosine) ** DRIFT_POWER
+            * self._abreast(near)
+        )
         return (scatter + drift / (1 + np.abs(near.offset_m / (DRIFT_SIGMAS * sigma_m)) ** 6)).max(1)
 
     def bustle_at(self, xy: np.ndarray, direction: np.ndarray) -> np.ndarray:
@@ -156,7 +167,9 @@ class Traffic:
     def bustle(self) -> np.ndarray:
         """The same along each edge, of the other edges."""
         edge, near, cosine = self._beside
-        bustle = self._bustle(near, cosine, (self.arc_passes[:, :1] / np.maximum(self.passes, 1e-9)[:, None])[edge])
+        bustle = self._bustle(
+            near, cosine, (self.arc_passes[:, :1] / np.maximum(self.passes, 1e-9)[:, None])[edge]
+        )
         onward = self.graph.straight_on()
         pairs = np.column_stack([np.arange(len(onward)), onward])[onward >= 0] >> 1
         alike = self.passes[pairs].max(1) < ALIKE_RATIO * self.passes[pairs].min(1)
@@ -176,5 +189,7 @@ class Traffic:
         for backward in (0, 1):
             rival = (passes[near.line, (cosine < 0) ^ backward] * alongside).max(1)
             own = passes[edge, backward]
-            columns.append(np.bincount(edge, np.maximum(rival - own, 0) / (rival + own + 2)) / np.bincount(edge))
+            columns.append(
+                np.bincount(edge, np.maximum(rival - own, 0) / (rival + own + 2)) / np.bincount(edge)
+            )
         return np.column_stack(columns)

@@ -16,7 +16,11 @@ PAIR_CELL_M, PAIR_SECTOR_DEG = 60.0, 20.0
 """Passes through one cell, heading into one sector, are taken to be on one road."""
 STRAIGHT_COSINE = np.cos(np.radians(10))
 MAX_MEASURED_FIXES = 500_000
-MAD_TO_SIGMA = 1.4826
+MAD_TO_SIGMA, MEAN_TO_SIGMA, QUARTILE_TO_SIGMA = 1.4826, 1.2533, 3.138
+"""A normal distribution's deviation, from the median, mean and first quartile of its absolute values."""
+TRIMS, TRIM_SIGMAS, MAX_CORE_RATIO = 4, 2.5, 1.6
+LANES_M = 16.0
+"""Passes this far apart may share a road however small the noise, and are never trimmed."""
 
 
 def coarse(value: float) -> float:
@@ -44,4 +48,12 @@ def measure_noise_m(xy: np.ndarray, piece: np.ndarray) -> float:
         return USUAL_NOISE_M
     apart, along = xy[middle[second]] - xy[middle[first]], unit(direction[first] + direction[second])
     sideways_m = np.abs(apart[:, 0] * along[:, 1] - apart[:, 1] * along[:, 0])
-    return coarse(max(MAD_TO_SIGMA * np.median(sideways_m) / np.sqrt(2), LEAST_NOISE_M))
+    return coarse(max(_spread_m(sideways_m) / np.sqrt(2), LEAST_NOISE_M))
+
+
+def _spread_m(sideways_m: np.ndarray) -> float:
+    """By the median, unless that is far above the core's spread: half of all pairs can be from two roads."""
+    core_m = QUARTILE_TO_SIGMA * np.quantile(sideways_m, 0.25)
+    for _ in range(TRIMS):
+        core_m = MEAN_TO_SIGMA * np.mean(sideways_m[sideways_m <= max(TRIM_SIGMAS * core_m, LANES_M)])
+    return min(MAD_TO_SIGMA * np.median(sideways_m), MAX_CORE_RATIO * core_m)

@@ -18,6 +18,8 @@ class SplitSettings(Settings):
     """Keep only this many days, counted back from the newest fix, so that closed roads fade."""
     drop_stopped: bool = True
     """Leave out the fixes of standing vehicles, whose jitter would draw roads."""
+    drop_spikes: bool = True
+    """Leave out single fixes that a reflection threw aside."""
     min_step_m: NonNegativeFloat = 8.0
     """Thin each trace to fixes this far apart: over a shorter step, noise decides the heading."""
     max_step_m: PositiveFloat = 300.0
@@ -33,6 +35,7 @@ class SplitSettings(Settings):
 
     paper: ClassVar[Mapping[str, Any]] = {
         "drop_stopped": False,
+        "drop_spikes": False,
         "min_step_m": 0.0,
         "max_step_ratio": 0.0,
         "max_gap_s": None,

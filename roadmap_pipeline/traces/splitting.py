@@ -15,6 +15,7 @@ from roadmap_pipeline.traces.split_settings import SplitSettings
 DAY_S = 86_400.0
 SAME_PLACE_M = 50.0
 """A recording that resumes this near to where it paused continues the same piece."""
+SPIKE_RATIO, MIN_SPIKE_M = 1.5, 25.0
 COLUMNS = ("trace", "x", "y", "time_s", "speed_mps", "heading_deg", "altitude_m")
 
 
@@ -28,6 +29,8 @@ def split_traces(tables: Tables, settings: SplitSettings) -> dict[str, pd.DataFr
     if settings.drop_stopped:
         wanted &= ~raw["stopped"].to_numpy()
     fix = np.flatnonzero(thinned(xy, starts_run(trace), wanted, settings.min_step_m))
+    if settings.drop_spikes:
+        fix = fix[~_spikes(xy[fix], trace[fix])]
     after_gap = np.diff(np.cumsum(_follows_gap(xy, time_s, settings.max_gap_s))[fix]) > 0
 
     xy = xy[fix]
@@ -71,6 +74,17 @@ def _period(time_s: np.ndarray, dated: bool, settings: SplitSettings) -> tuple[f
 
 def _epoch_s(day: date, clock: time) -> float:
     return datetime.combine(day, clock, UTC).timestamp()
+
+
+def _spikes(xy: np.ndarray, trace: np.ndarray) -> np.ndarray:
+    """Fixes that leap out and straight back, in steps much longer than the steps around them."""
+    step = np.diff(xy, axis=0)
+    step_m = np.where(np.diff(trace) == 0, np.hypot(*step.T), np.nan)
+    around_m = np.fmax(np.append(np.nan, step_m)[:-2], np.append(step_m, np.nan)[2:])
+    leaps = np.minimum(step_m[:-1], step_m[1:]) > np.maximum(SPIKE_RATIO * around_m, MIN_SPIKE_M)
+    spikes = np.zeros(len(xy), bool)
+    spikes[1:-1] = leaps & ((step[:-1] * step[1:]).sum(1) < 0)
+    return spikes
 
 
 def _follows_gap(xy: np.ndarray, time_s: np.ndarray, max_gap_s: float | None) -> np.ndarray:
