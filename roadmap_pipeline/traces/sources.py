@@ -52,11 +52,12 @@ def list_sources(given: Sequence[str | Path]) -> list[Source]:
     if not given:
         raise InputError("No traces were given. Name a file, a folder or a pattern such as 'export/*.csv'.")
     places = [Path(os.path.expanduser(each)) for each in given]  # noqa: PTH111
-    paths = sorted(
-        ((os.path.abspath(path), path) for place in places for path in _expand(place)), reverse=True
-    )  # noqa: PTH100
-    root = os.path.commonpath([_folder_of(place) for place in places])
-    distinct = {os.path.realpath(path): Source(path, _as_name(full[len(root) :])) for full, path in paths}
+    root = os.path.commonpath([_absolute(_folder_of(place)) for place in places])
+    found = [
+        Source(path, _as_name(_absolute(path)[len(root) :])) for place in places for path in _expand(place)
+    ]
+    found.sort(key=lambda source: source.name, reverse=True)
+    distinct = {os.path.realpath(source.path): source for source in found}
     return sorted(distinct.values(), key=lambda source: source.name)
 
 
@@ -79,10 +80,14 @@ def _as_name(path: str) -> str:
     return path.replace(os.sep, "/").lstrip("/").encode(errors="backslashreplace").decode()
 
 
+def _absolute(path: Path) -> str:
+    """Links are not followed: a file is known by the name that the user sees."""
+    return os.path.abspath(path)  # noqa: PTH100
+
+
 def _folder_of(place: Path) -> Path:
     """The place itself if it is a folder, or else the nearest folder above it."""
-    full = Path(os.path.abspath(place))  # noqa: PTH100
-    return next(folder for folder in (full, *full.parents) if folder.is_dir())
+    return next(folder for folder in (place, *place.parents) if folder.is_dir())
 
 
 def _expand(source: Path) -> list[Path]:
@@ -94,9 +99,16 @@ def _expand(source: Path) -> list[Path]:
     elif source.exists():
         raise InputError(f"{source} is a pipe or a device. Save the traces to a file and name that.")
     elif re.search(r"[*?[]", str(source)):
-        matches = [Path(match) for match in glob.glob(str(source), recursive=True)]  # noqa: PTH207
+        base = _folder_of(source)  # its own name may have brackets
+        pattern = str(source.relative_to(base))
+        matches = [base / match for match in glob.glob(pattern, root_dir=base, recursive=True)]  # noqa: PTH207
         files = [path for path in matches if path.is_file() and not _is_companion(path)]
-        files += [path for folder in matches if folder.is_dir() for path in _files_below(folder)]
+        files += [
+            path
+            for folder in matches
+            if folder.is_dir() and not _is_companion(folder)
+            for path in _files_below(folder)
+        ]
     else:
         raise InputError(f"{source}: no such file or folder. Check the path.")
     if not files:

@@ -88,7 +88,7 @@ class Fixes:
         steps[starts_run(self["key"])] = np.nan
         return steps
 
-    def cut(self, starts_trace: np.ndarray) -> None:
+    def cut(self, starts_trace: np.ndarray | bool = False) -> None:
         """Number the keys from 0, with a new one wherever `starts_trace` is true."""
         self["key"] = np.cumsum(starts_run(self["key"]) | starts_trace) - 1
 

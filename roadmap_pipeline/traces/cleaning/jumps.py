@@ -23,9 +23,12 @@ MIN_STRAND_FIXES = 10
 MAX_OPEN_STRANDS = 8
 """How many of the latest strands a fix may continue; this keeps the work linear."""
 
+TANGLED_SHARE = 0.1
+"""With more jumps than this, a trace is followed fix by fix: its vehicles may also pass near each other."""
+
 STALE_VISITS = 3
 EXCURSION_RATIO = 2.0
-"""A fix is an excursion if it is this many times further from both neighbours than they are from each other."""
+"""An excursion is this many times further from both its neighbours than they are from each other."""
 
 
 def drop_stale(fixes: Fixes) -> None:
@@ -72,33 +75,37 @@ def drop_jumps(fixes: Fixes, max_speed_mps: float) -> None:
     same one after its clock leapt, and becomes a trace of its own.
     """
     key, steps_m = fixes["key"], fixes.steps_m()
-    if not (steps_m > NOISE_M).any():
-        return
+    far = np.flatnonzero(steps_m > NOISE_M)
     tick_s = ticks_s(fixes)
-    reach_m = np.nan_to_num(NOISE_M + max_speed_mps * (fixes.steps_s() + tick_s[key]), nan=UNTIMED_REACH_M)
-    jumps = steps_m > reach_m
-    if not jumps.any():
+    seconds = fixes["time_s"][far] - fixes["time_s"][far - 1] + tick_s[key[far]]
+    jumps = far[steps_m[far] > np.nan_to_num(NOISE_M + max_speed_mps * seconds, nan=UNTIMED_REACH_M)]
+    if not len(jumps):
         return
-    bounds = np.append(np.flatnonzero(jumps | starts_run(key)), len(key))
+    jump_counts = np.bincount(key[jumps], minlength=len(tick_s))
+    starts = starts_run(key) | (jump_counts > TANGLED_SHARE * np.bincount(key))[key]
+    starts[jumps] = True
+    bounds = np.append(np.flatnonzero(starts), len(key))
     run_key = key[bounds[:-1]]
-    strand = np.arange(len(run_key))
-    tangled = np.flatnonzero(np.bincount(run_key)[run_key] > 1)
-    strand[tangled] = _follow(fixes, tangled, bounds, tick_s, max_speed_mps)
-    counts = np.bincount(strand, np.diff(bounds), len(strand))
-    moves = np.bincount(strand, np.add.reduceat(np.where(jumps, 0, steps_m), bounds[:-1]) > 0, len(strand))
-    for axis in "xy":
-        moves += np.bincount(strand, fixes[axis][bounds[:-1]] != fixes[axis][bounds[strand]], len(strand))
-    # A trace keeps its best strand however short, and one that moves is better than one that does not.
-    merit = np.where(moves > 0, counts, np.minimum(counts, 1))
-    best = np.maximum.reduceat(merit, run_bounds(run_key)[:-1])[run_key]
-    is_kept = (merit >= MIN_STRAND_FIXES) | (merit == best)
-    reason = np.where((moves == 0) & (counts >= STALE_VISITS), Reason.STALE_POSITION, Reason.JUMP)
+    strand, runs = np.arange(len(run_key)), np.flatnonzero(jump_counts[run_key])
+    strand[runs] = _follow(fixes, runs, bounds, tick_s, max_speed_mps)
     fixes["key"] = np.repeat(strand, np.diff(bounds))
-    unwanted = ~is_kept[fixes["key"]]
-    fixes.drop(unwanted, reason[fixes["key"][unwanted]])
+    reason = _judge_strands(fixes, bounds[:-1], run_key)[fixes["key"]]
+    fixes.drop(reason != Reason.KEPT, reason[reason != Reason.KEPT])
     if (np.diff(fixes["key"]) < 0).any():
         fixes.take(np.argsort(fixes["key"], kind="stable"))
-    fixes.cut(np.zeros(len(fixes), bool))
+    fixes.cut()
+
+
+def _judge_strands(fixes: Fixes, first: np.ndarray, trace: np.ndarray) -> np.ndarray:
+    """The reason for which each strand is dropped. A trace keeps its best strand, however short."""
+    strand, x, y = fixes["key"], fixes["x"], fixes["y"]
+    counts = np.bincount(strand, minlength=len(first))
+    moves = np.bincount(strand, (x != x[first][strand]) | (y != y[first][strand]), len(first)) > 0
+    merit = np.where(moves, counts, np.minimum(counts, 1))
+    is_kept = merit >= MIN_STRAND_FIXES
+    is_kept[np.lexsort((-merit, trace))[run_bounds(trace)[:-1]]] = True
+    is_stale = ~moves & (counts >= STALE_VISITS)
+    return np.select([is_kept, is_stale], [Reason.KEPT, Reason.STALE_POSITION], Reason.JUMP).astype(np.int8)
 
 
 def _follow(

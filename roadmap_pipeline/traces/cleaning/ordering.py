@@ -47,7 +47,7 @@ def sort_by_time(fixes: Fixes) -> None:
     """Sort by key and time. A key whose rows are of several vehicles, one after another, is cut up first."""
     if (np.diff(fixes["key"]) < 0).any():
         fixes.take(np.argsort(fixes["key"], kind="stable"))
-    fixes.cut(np.zeros(len(fixes), bool))
+    fixes.cut()
     steps_s = fixes.steps_s()
     if (steps_s < 0).any():
         key, time_s = fixes["key"], fixes["time_s"]
@@ -93,9 +93,9 @@ def sort_traces(fixes: Fixes) -> None:
     x, y, time_s, last = fixes["x"], fixes["y"], fixes["time_s"], bounds[1:] - 1
     middle = first + counts // 2
     name = pd.factorize(fixes.labels["name"], sort=True)[0][fixes["label"][first]]
-    order = np.lexsort(
-        (name, time_s[first], y[middle], x[middle], counts, y[last], x[last], y[first], x[first])
-    )
+    places = (x[first], y[first], x[last], y[last], counts, x[middle], y[middle], time_s[first])
+    twins = (name, fixes.labels["file"].to_numpy()[fixes["label"][first]], fixes["line"][first])
+    order = np.lexsort((*places, *twins)[::-1])
     counts = counts[order]
     fixes.take(np.repeat(first[order] - (np.cumsum(counts) - counts), counts) + np.arange(len(fixes)))
     fixes["key"] = np.repeat(np.arange(len(counts)), counts)

@@ -99,7 +99,8 @@ def _with_month_name(text: str) -> dict[str, date]:
         return {}
     try:  # a part that the text lacks would come from the default, so two defaults must agree
         one, other = (
-            parser.parse(text, datetime(year, year % 10, year % 10), dayfirst=True) for year in (2001, 2003)
+            parser.parse(text, default=datetime(year, year % 10, year % 10), dayfirst=True)
+            for year in (2001, 2003)
         )
     except (ValueError, OverflowError):
         return {}

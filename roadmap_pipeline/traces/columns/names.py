@@ -9,23 +9,28 @@ USUAL_NAMES = {
     "lat": "latitude lat latitud breite breitengrad latitudine breedtegraad 纬度",
     "x": "x easting east utmx utmeasting utme globalx xcenter centerx rechtswert ostwert e",
     "y": "y northing north utmy utmnorthing utmn globaly ycenter centery hochwert nordwert n",
-    "geometry": "geometry geom wkt thegeom wkbgeometry shape point polyline latlon latlng latlong latitudelongitude "
-    "lonlat lnglat longlat longitudelatitude coordinates coords location position geolocation",
-    "time": "fixtime devicetime timestamp datetime time recordedattime recordedat ts t epoch unixtime unixtimestamp "
-    "unix epochtime basedatetime globaltime utc dt when timeofday zeitstempel zeit uhrzeit datumzeit horodatage "
-    "dateheure heure fechahora hora tijd ora 时间 date datum fecha data day seconds elapsed millis",
-    "vehicle": "vehicleid vehicle vehid veh vehicleref vehicleno vehiclenumber vehiclename vin deviceid device imei "
-    "unitid unitno unitnumber unitname assetid asset assetname truckid truck taxiid taxi cabid cab busid bus carid car "
-    "equipmentid equipment machineid machine trackerid tracker devicename plate licenseplate licenceplate "
-    "numberplate registration vehiclelabel mmsi userid user uid driverid driver objectid agentid fahrzeugid "
-    "fahrzeug kennzeichen vehicule vehiculo veiculo veicolo voertuig 车辆 unit",
-    "trace": "traceid trace tripid trip trackid track trajectoryid trajectory trajid tid journeyid journey rideid "
-    "sessionid session runid tripno tripnumber trackfid trackname fahrtid fahrt",
+    "geometry": """
+        geometry geom wkt thegeom wkbgeometry shape point polyline latlon latlng latlong latitudelongitude
+        lonlat lnglat longlat longitudelatitude coordinates coords location position geolocation""",
+    "time": """
+        fixtime devicetime timestamp datetime time recordedattime recordedat ts t epoch unixtime unixtimestamp
+        unix epochtime basedatetime globaltime utc dt when timeofday zeitstempel zeit uhrzeit datumzeit
+        horodatage dateheure heure fechahora hora tijd ora 时间 date datum fecha data day seconds elapsed""",
+    "vehicle": """
+        vehicleid vehicle vehid veh vehicleref vehicleno vehiclenumber vehiclename vin deviceid device imei
+        unitid unitno unitnumber unitname assetid asset assetname truckid truck taxiid taxi cabid cab busid
+        bus carid car equipmentid equipment machineid machine trackerid tracker devicename plate licenseplate
+        licenceplate numberplate registration vehiclelabel mmsi userid user uid driverid driver objectid
+        agentid fahrzeugid fahrzeug kennzeichen vehicule vehiculo veiculo veicolo voertuig 车辆 unit""",
+    "trace": """
+        traceid trace tripid trip trackid track trajectoryid trajectory trajid tid journeyid journey rideid
+        sessionid session runid tripno tripnumber trackfid trackname fahrtid fahrt""",
     "id": "id name identifier label",
-    "type": "vehicletype vehicleclass vehtype vtype vclass agenttype objecttype type class category fahrzeugtyp",
-    "speed": "speed velocity spd vel sog groundspeed speedoverground geschwindigkeit vitesse velocidad velocidade "
-    "snelheid 速度 v",
-    "heading": "heading bearing course cog azimuth courseoverground hdg direction angle kurs richtung cap rumbo",
+    "type": "vehicletype vehicleclass vehtype vtype vclass agenttype objecttype type class fahrzeugtyp",
+    "speed": """
+        speed velocity spd vel sog groundspeed speedoverground geschwindigkeit vitesse velocidad velocidade
+        snelheid 速度 v""",
+    "heading": "heading bearing course cog azimuth courseoverground hdg direction angle kurs richtung rumbo",
     "altitude": "altitude alt elevation ele elev z hohe hoehe altitud altura",
 }
 """For each role, its names from the surest to the least sure, in the form that `key_of` gives."""
@@ -80,15 +85,21 @@ FILLER_WORDS = {
 
 UNIT_PATTERNS = {
     "speed": {
-        "km/h": r"km ?(/|p|per)? ?hr?|kph",
-        "mph": r"mph|mi ?/? ?h|miles per hour",
+        "km/h": r"km ?(p|per)? ?hr?|kph",
+        "mph": r"mph|mi ?h|miles per hour",
         "knots": r"kn|kts?|knots?",
-        "m/s": r"m ?(/|p|per)? ?s(ec)?|met(er|re)s per second",
-        "ft/s": r"f(t|eet)? ?(/|p|per)? ?s",
+        "m/s": r"m ?(p|per)? ?s(ec)?|met(er|re)s per second",
+        "ft/s": r"f(t|eet)? ?(p|per)? ?s",
     },
-    "time": {"ms": r"ms|msec|millis|milliseconds?", "us": r"us|micros|microseconds", "ns": r"ns|nanos|nanoseconds", "s": r"s|secs?|seconds?"},
+    "time": {
+        "ms": r"ms|msec|millis|milliseconds?",
+        "us": r"us|micros|microseconds",
+        "ns": r"ns|nanos|nanoseconds",
+        "s": r"s|secs?|seconds?",
+    },
     "length": {"ft": r"ft|feet|foot", "m": r"m|met(er|re)s?"},
-}  # fmt: skip
+}
+"""How units end a name, once `words_of` has turned its punctuation into spaces."""
 
 ANY_UNIT = re.compile(
     " ({})$".format("|".join(p for units in UNIT_PATTERNS.values() for p in units.values()))
@@ -103,6 +114,11 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", plain.casefold()))
 
 
+def spelling_of(name: str) -> str:
+    """A name however its words are joined: `Vehicle_ID` and `vehicle id` are spelled alike."""
+    return words_of(name).replace(" ", "")
+
+
 def key_of(name: str) -> str:
     """A name less its units, remarks in brackets and words that say nothing about its role."""
     words = ANY_UNIT.sub("", words_of(re.sub(r"(?<=.)[(\[].*", "", name[:200], flags=re.DOTALL))).split()
@@ -112,18 +128,14 @@ def key_of(name: str) -> str:
 @lru_cache(maxsize=4096)
 def ranks_of(name: str) -> dict[str, int]:
     """The roles that a name may stand for, each with a rank: the lower, the surer."""
-    key, words = key_of(name), set(words_of(name).split())
-    last_key = key_of(re.split(r"[./:]", name)[-1]) if not re.search(r"[(\[]", name) else key
-    whole = words_of(name).replace(" ", "")
-    ranks = {}
-    for role, usual in RANKS.items():
-        if whole in usual or key in usual:
-            ranks[role] = usual[whole if whole in usual else key]
-        elif not words & MISLEADING_WORDS and (
-            words & TELLING_WORDS.get(role, set()) or (role in ("vehicle", "trace") and last_key in usual)
-        ):
-            ranks[role] = len(usual)
-    return ranks
+    spellings, words = (spelling_of(name), key_of(name)), set(words_of(name).split())
+    ranks = {role: usual[each] for each in spellings[::-1] for role, usual in RANKS.items() if each in usual}
+    if ranks or words & MISLEADING_WORDS:
+        return ranks
+    roles = [role for role, telling in TELLING_WORDS.items() if words & telling]
+    last_of_path = key_of(re.split(r"[./:]", name)[-1])
+    roles += [role for role in ("vehicle", "trace") if last_of_path in RANKS[role]]
+    return {role: len(RANKS[role]) for role in roles}
 
 
 @lru_cache(maxsize=1024)

@@ -17,13 +17,13 @@ NOTHING = pa.array(["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "none
 GROUPED = {".": r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$", ",": r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"}
 """For each decimal mark, a number with its thousands set apart by the other."""
 
+MARK = r"""[\s°º:D'"\x{2019}\x{201d}\x{2032}\x{2033}]"""
 SEXAGESIMAL = (
-    r"^(?P<before>[NSEW]?)\s*(?P<minus>-?)(?P<degrees>\d+(?:\.\d+)?)\s*[°º:d ]?\s*"
-    r"(?:(?P<minutes>[0-5]?\d(?:\.\d+)?)\s*['\x{2032}\x{2019}: ]?\s*)??"
-    r"(?:(?P<seconds>[0-5]?\d(?:\.\d+)?)\s*(?:\"|''|\x{2033}|\x{201d})\s*)?(?P<after>[NSEW]?)$"
+    rf"^(?P<before>[NSEW]?)\s*(?P<minus>-?)(?P<degrees>\d+(?:\.\d+)?)(?:{MARK}+(?P<minutes>[0-5]?\d(?:\.\d+)?)"
+    rf"(?:{MARK}+(?P<seconds>(?:[0-5]?\d|60)(?:\.\d+)?))?)?{MARK}*(?P<after>[NSEW]?)$"
 )
 
-ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d{1,6})?E\+\d\d$")
+ROUNDED_BY_SPREADSHEET = re.compile(r"\d([.,]\d{1,6})?E\+1[1-9]$")
 """How a spreadsheet saves a number of twelve digits or more, keeping six."""
 
 

@@ -181,8 +181,8 @@ def _settle_crs(reading: Reading) -> None:
     shown = f'"{reading.name("x")}" and "{reading.name("y")}"' + (
         f" ({x[0]:.8g}, {y[0]:.8g})" if len(x) and len(y) else ""
     )
-    is_compact = max(_spread(x), _spread(y)) < MAX_SPREAD_DEG
-    if not in_range and _within(x, 90) and _within(y, 180) and (named_degrees or is_compact):
+    is_compact = named_degrees or max(_spread(x), _spread(y)) < MAX_SPREAD_DEG
+    if not in_range and _within(x, 90) and _within(y, 180) and is_compact:
         raise InputError(
             f"{shown} seem to be swapped: a latitude cannot pass 90. "
             f'Pass --x-column "{reading.name("y")}" --y-column "{reading.name("x")}".'

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.traces.columns.names import candidates, ranks_of, words_of
+from roadmap_pipeline.traces.columns.names import candidates, ranks_of, spelling_of
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Table
 
@@ -88,8 +88,8 @@ def find_column(table: Table, wanted: str, role: str) -> int | None:
         return None
     if wanted in table.names:
         return table.names.index(wanted)
-    spelled = [words_of(name).replace(" ", "") for name in table.names]
-    if (key := words_of(wanted).replace(" ", "")) in spelled:
+    spelled = [spelling_of(name) for name in table.names]
+    if (key := spelling_of(wanted)) in spelled:
         return spelled.index(key)
     if wanted.isdecimal() and 1 <= int(wanted) <= len(table.names):
         return int(wanted) - 1

@@ -77,6 +77,9 @@ def settle_ids(reading: Reading) -> None:
     if may_search and reading.columns["vehicle"] is None and reading.columns["trace"] is None:
         repeating = [number for number in reading.named("id") if _repeats(reading, number)]
         reading.columns["vehicle"] = repeating[0] if repeating else _find_by_grouping(reading)
+        leads_nameless_table = reading.table.names[0] == "1" and 0 in reading.free_columns()
+        if reading.columns["vehicle"] is None and leads_nameless_table and _repeats(reading, 0, 0.8):
+            reading.columns["vehicle"] = 0
     for role in ("vehicle", "trace"):
         if (number := reading.columns[role]) is not None:
             refuse_rounded(reading.table.sample(number), reading.name(role))
@@ -101,7 +104,7 @@ def _find_time(reading: Reading) -> int | None:
     unnamed = [n for n in reading.free_columns() if not ranks_of(table.names[n])]
     kinds = {number: times.kind_of(table.sample(number)) for number in unnamed}
     found = [n for n, kind in kinds.items() if kind in ("instant", "clock")]
-    found = found or [n for n, kind in kinds.items() if kind == "number" and _is_epoch(table.sample(n))]
+    found = found or [n for n, kind in kinds.items() if kind == "number" and _is_date(table.sample(n))]
     varying = [number for number in found if not _repeats(reading, number, share=0.9)]
     return reading.surest(varying or found, "time", "time") if varying or len(table.first.line) < 10 else None
 
@@ -109,6 +112,10 @@ def _find_time(reading: Reading) -> int | None:
 def _is_epoch(sample: pa.Array) -> bool:
     seconds = times.to_seconds(sample[:50], times.TimeReading(numeric=True), "")
     return bool(((seconds > times.EARLIEST_S) & (seconds < times.LATEST_S)).mean() > 0.5)
+
+
+def _is_date(sample: pa.Array) -> bool:
+    return _is_epoch(sample) or times.spreadsheet_days(to_numbers(sample))
 
 
 def _is_hhmmss(sample: pa.Array) -> bool:

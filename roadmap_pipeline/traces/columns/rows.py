@@ -51,6 +51,11 @@ def read_rows(table: Table, settings: ParseSettings, file_stem: str) -> Rows:
     """Work out what the table's columns mean, and read them."""
     if all(column.null_count == len(column) for column in table.first.columns.values()) and not table.facts:
         return Rows(table.layout)
+    if table.first.malformed is not None and table.first.malformed.sum() > len(table.first.line) / 2:
+        raise InputError(
+            "most rows have more fields than the header, or are damaged. If commas are both decimal marks "
+            "and delimiters, export again with semicolons or quotes."
+        )
     table = positions.with_positions(with_known_header(table), settings)
     if not len(table.first.line) and table.read is None:
         return Rows(table.layout)
@@ -143,11 +148,6 @@ class _Converter:
                 raise InputError(
                     f'line {line}: "{value[:60]}" in column "{self.reading.name(role)}" {REMEDIES[role]}.'
                 )
-        if (reason == Reason.MALFORMED_ROW).sum() > len(reason) / 2:
-            raise InputError(
-                "most rows have more fields than the header, or are damaged. If commas are both decimal marks "
-                "and delimiters, export again with semicolons or quotes."
-            )
 
     def labels(self, count: int) -> tuple[np.ndarray, list[Label]]:
         """Each row's number in a list of the distinct labels, and that list."""

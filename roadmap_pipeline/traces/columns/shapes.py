@@ -13,6 +13,7 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry.runs import spread
 from roadmap_pipeline.traces.columns.names import words_of
 from roadmap_pipeline.traces.columns.numbers import flags, is_text, to_degrees, to_numbers
+from roadmap_pipeline.traces.columns.times import TimeReading, to_seconds
 from roadmap_pipeline.traces.table import PART, TIME, Batch, Table, X, Y, Z
 
 WKT = r"(?i)^\s*(SRID=(\d+);)?\s*(MULTI)?(POINT|LINESTRING)"
@@ -183,7 +184,8 @@ def _vertex_times(batch: Batch, column: int, row: np.ndarray, interval_s: float)
     values, counts = batch.columns[column], np.bincount(row, minlength=len(batch.line))
     place = spread(counts)[1]
     if interval_s:
-        return pa.array(to_numbers(values)[row] + place * interval_s, from_pandas=True)
+        start_s = to_seconds(values, TimeReading(numeric=True), "")
+        return pa.array(start_s[row] + place * interval_s, from_pandas=True)
     if is_text(values):
         values = pc.split_pattern(pc.replace_substring_regex(values, r'^\(\d+:|[\[\]")]', ""), ",")
     if not (pa.types.is_list(values.type) or pa.types.is_large_list(values.type)):

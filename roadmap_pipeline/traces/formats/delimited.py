@@ -12,9 +12,15 @@ import pyarrow.csv
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces import limits
 from roadmap_pipeline.traces.archives import Member
-from roadmap_pipeline.traces.columns.layouts import recognise_text
+from roadmap_pipeline.traces.columns.layouts import (
+    GEOLIFE,
+    GEOLIFE_PREAMBLE,
+    SIGNATURE_ROWS,
+    Layout,
+    recognise_rows,
+)
 from roadmap_pipeline.traces.formats import pneuma
-from roadmap_pipeline.traces.formats.headers import HEAD_ROWS, Header, header_by_shape, named_header
+from roadmap_pipeline.traces.formats.headers import HEAD_ROWS, MEASURED, Header, header_by_shape, named_header
 from roadmap_pipeline.traces.formats.text import BLOCK_CHARS, MAX_CELL_LINES, text_blocks
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Batch, Table, table_of, text_batch
@@ -24,6 +30,9 @@ DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
 """In the order tried: a file with semicolons may have commas in its numbers, and any may have spaces."""
 
 HEAD_CHARS = limits.MB
+SMALL_CHARS = 4096
+"""Below this, the csv module is done before Arrow has started."""
+
 COMMENT = "#"
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARS))
@@ -36,13 +45,10 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
         return table_of(LAYOUT, {}, [])
     if pneuma.HEADER.search(text[:4096]):
         return pneuma.read_table(member, settings)
-    if known := recognise_text(text, member.name):
-        layout, skipped = known
-        name, delimiter, facts = layout.name, layout.delimiter, layout.facts
-        header = Header(layout.names.split(), skipped, is_named=False)
-    else:
-        name, facts = LAYOUT, {}
-        delimiter, header = _find_table(text[:HEAD_CHARS], settings)
+    delimiter, header, layout = _find_table(text[:HEAD_CHARS], member.name, settings)
+    if layout is not None:
+        header = header._replace(names=layout.names.split())
+    name, facts = (layout.name, layout.facts) if layout else (LAYOUT, {})
     width = len(header.names)
 
     def split(line: int, block: str) -> Batch:
@@ -63,28 +69,34 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     )
 
 
-def _find_table(text: str, settings: ParseSettings) -> tuple[str, Header]:
+def _find_table(text: str, file_name: str, settings: ParseSettings) -> tuple[str, Header, Layout | None]:
+    """The delimiter, the header, and the public layout if the rows have no header and are in one."""
+    if preamble := GEOLIFE_PREAMBLE.match(text):
+        return ",", Header([], preamble[0].count("\n"), is_named=False), GEOLIFE
     lines = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
     given = settings.delimiter and DELIMITERS.get(settings.delimiter, settings.delimiter)
     delimiters = [given] if given else [each for each in DELIMITERS.values() if each in text[:65536]] or [","]
-    for head in (lines[:2], lines):  # most files start with their header
-        named = [
-            (each, header)
-            for each in delimiters
-            if (header := named_header(_head_rows(head, each), settings))
-        ]
-        # Spaces split a name such as "GPS latitude" too, and any delimiter leaves a whole line as one name.
-        named = [(each, header) for each, header in named if len(header.names) > 1] or named
-        if named and (
-            head is lines
-            or (named[0][1].first_row == 1 and named[0][0] != " " and _same_width(head, named[0][0]))
+    if all(MEASURED.search(line) for line in lines[:SIGNATURE_ROWS] if line):
+        lines = lines[: 2 * SIGNATURE_ROWS]  # data from the first line on
+    else:
+        # Most files start with a header and a row of data, and then two lines are enough.
+        is_plain = (
+            len(lines) > 1
+            and MEASURED.search(lines[1])
+            and any(lines[0].count(each) == lines[1].count(each) > 1 for each in delimiters if each != " ")
+        )
+        if found := (is_plain and _find_names(lines[:2], delimiters, settings)) or _find_names(
+            lines, delimiters, settings
         ):
-            return max(
-                [pair for pair in named if pair[0] != " "] or named, key=lambda pair: len(pair[1].names)
-            )
+            return *found, None
     for delimiter in delimiters:
-        if header := header_by_shape(_head_rows(lines, delimiter)):
-            return delimiter, header
+        if header := header_by_shape(rows := _head_rows(lines, delimiter)):
+            layout = (
+                None
+                if header.is_named or not rows[header.first_row][0]
+                else recognise_rows(rows[header.first_row :], file_name)
+            )
+            return delimiter, header, layout
     shown = next((line.strip()[:60] for line in lines if line.strip()), "")
     raise InputError(
         f"it starts with {shown!r} and has no table of positions. "
@@ -92,8 +104,16 @@ def _find_table(text: str, settings: ParseSettings) -> tuple[str, Header]:
     )
 
 
-def _same_width(lines: list[str], delimiter: str) -> bool:
-    return len({len(row) for row in _head_rows(lines, delimiter)}) == 1
+def _find_names(
+    lines: list[str], delimiters: list[str], settings: ParseSettings
+) -> tuple[str, Header] | None:
+    """The delimiter that gives the widest header over data. Spaces come last: they split names too."""
+    found = [
+        (each, header) for each in delimiters if (header := named_header(_head_rows(lines, each), settings))
+    ]
+    return max(
+        found, key=lambda pair: (len(pair[1].names) > 1, pair[0] != " ", len(pair[1].names)), default=None
+    )
 
 
 def _head_rows(lines: list[str], delimiter: str) -> list[list[str]]:
@@ -122,7 +142,11 @@ def _split(block: str, first_line: int, delimiter: str, width: int) -> Batch:
         or (COMMENT in block and f"\n{COMMENT}" in block)
         or ('"' in block and f'{delimiter} "' in block)
     )
-    batch = None if is_irregular else _split_regular(block, first_line, delimiter, width)
+    batch = (
+        None
+        if is_irregular or len(block) < SMALL_CHARS
+        else _split_regular(block, first_line, delimiter, width)
+    )
     return batch or _split_irregular(block, first_line, delimiter, width)
 
 

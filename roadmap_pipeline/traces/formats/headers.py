@@ -9,6 +9,7 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces import limits
 from roadmap_pipeline.traces.columns.names import names_a_position, words_of
 from roadmap_pipeline.traces.columns.numbers import NUMBER_LIKE
+from roadmap_pipeline.traces.columns.shapes import WKT
 from roadmap_pipeline.traces.settings import ParseSettings
 
 HEAD_ROWS = 100
@@ -45,7 +46,7 @@ def named_header(rows: Sequence[Sequence[str]], settings: ParseSettings) -> Head
 
 def header_by_shape(rows: Sequence[Sequence[str]]) -> Header | None:
     """Where no name is known: the table starts at the first row of the usual width that has two numbers."""
-    with_numbers = [number for number, row in enumerate(rows) if _count_numbers(row) >= 2]
+    with_numbers = [number for number, row in enumerate(rows) if _may_have_position(row)]
     if not with_numbers:
         return None
     width = Counter(len(rows[number]) for number in with_numbers).most_common(1)[0][0]
@@ -62,6 +63,10 @@ def header_by_shape(rows: Sequence[Sequence[str]]) -> Header | None:
 
 def _is_data(cells: list[str], width: int) -> bool:
     return 2 * len(cells) > width and sum(any(map(str.isdigit, cell)) for cell in cells) >= min(2, width - 1)
+
+
+def _may_have_position(cells: Sequence[str]) -> bool:
+    return _count_numbers(cells) >= 2 or any(re.match(WKT, cell) and MEASURED.search(cell) for cell in cells)
 
 
 def _count_numbers(cells: Sequence[str]) -> int:

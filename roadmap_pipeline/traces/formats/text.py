@@ -26,7 +26,7 @@ def text_blocks(member: Member, encoding: str) -> Iterator[tuple[int, str]]:
                 block += _rest_of_record(stream, block, line)
             if line == 1:
                 block = block.lstrip("\ufeff")
-                if "\0" in block[:100]:
+                if block.count("\0", 0, 200) > min(len(block), 200) / 20:
                     raise InputError(
                         f"it is not {encoding} text, nor in any other format that can be read. "
                         "If it is Unicode text from Windows, pass --encoding utf-16."
