@@ -87,11 +87,15 @@ def infer(
     settings: Overrides | None = None,
 ) -> Result:
     """Traces to a map, in memory. An `output` is checked before the work and written after it."""
+    from roadmap_pipeline.outputs.privacy import check_privacy
+
     chosen = configure([*up_to("inferred_map"), STAGE_BY_NAME["exports"]], preset, _with_crs(settings, crs))
     export_settings = cast(ExportSettings, chosen.pop("exports"))
     if output:
-        check_output(output, format, local=crs == "local")
-    result = Result(run_in_memory(_listed(sources), chosen), export_settings)
+        check_output(output, format, local=crs == "local", inputs=_listed(sources))
+    read = run_in_memory(_listed(sources), {"raw_traces": chosen.pop("raw_traces")})
+    check_privacy(read, export_settings)
+    result = Result(run_in_memory(read, chosen), export_settings)
     if output:
         result.export(output, format)
     return result
@@ -169,7 +173,8 @@ def diff(
 
     chosen = configure([*up_to("changes"), STAGE_BY_NAME["exports"]], "default", _with_crs(settings, crs))
     if output:
-        check_findings_output(output)
+        maps = [each for each in (road_map, reference) if not isinstance(each, Result)]
+        check_findings_output(output, inputs=[*maps, *_listed(traces or [])])
     if earlier:
         other = {"earlier": _read_map(reference, crs)["inferred_map"]}
     else:

@@ -55,11 +55,12 @@ def infer(
     format_name: options.FormatName = None,
     crs: options.Crs = None,
     preset: options.PresetName = "default",
+    min_vehicles: options.MinVehicles = None,
     assignments: options.Assignments = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Turn traces into a routable map."""
-    settings = overrides_of(context, assignments)
+    settings = overrides_of(context, assignments, min_vehicles)
     with progress():
         result = api.infer(sources, output, format=format_name, crs=crs, preset=preset, settings=settings)
     counts = {name: len(result.tables[name]) for name in ("raw_traces", "traces", "inferred_map", "nodes")}
@@ -69,9 +70,7 @@ def infer(
         facts = {"fixes": fixes, "traces": traces, "edges": edges, "nodes": nodes, "length_km": length_km}
         print_json({"output": output} | facts)
     else:
-        print(
-            f"Found {length_km:,.1f} km of road in {edges:,} edges, from {fixes:,} fixes of {traces:,} traces."
-        )
+        print(f"{fixes:,} fixes in {traces:,} traces show {length_km:,.1f} km of road in {edges:,} edges.")
         print(f"Wrote {output}")
 
 

@@ -34,6 +34,9 @@ FormatName = Annotated[
         "--format", help="gpkg, parquet, geojson, osm, pbf, josm, graphml, sumo or png, whatever the ending."
     ),
 ]
+MinVehicles = Annotated[
+    int | None, typer.Option(min=1, help="Privacy: leave out the roads that fewer vehicles used.")
+]
 Labels = Annotated[Path | None, typer.Option(help="Known lanes and lane changes to score against.")]
 ReferenceLine = Annotated[Path | None, typer.Option(help="Your own lines to measure lanes from.")]
 VersionName = Annotated[
@@ -59,9 +62,13 @@ class ReadingCommand(TyperCommand):
         return super().get_params(ctx)
 
 
-def overrides_of(context: typer.Context, assignments: list[str] | None) -> dict[str, Any]:
+def overrides_of(
+    context: typer.Context, assignments: list[str] | None, min_vehicles: int | None = None
+) -> dict[str, Any]:
     """The reader's options and `--set`, by `stage.name`. Values stay text, for their settings to convert."""
     overrides = dict(context.meta.get(READER_VALUES, {}))
+    if min_vehicles:
+        overrides["exports.min_vehicles"] = min_vehicles
     for assignment in assignments or []:
         key, equals, text = assignment.partition("=")
         if not equals:

@@ -93,11 +93,12 @@ def export(
     output: options.MapOutput,
     format_name: options.FormatName = None,
     version: options.VersionName = None,
+    min_vehicles: options.MinVehicles = None,
     assignments: options.Assignments = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Write a dataset's stored map in any format."""
-    settings = overrides_of(context, assignments)
+    settings = overrides_of(context, assignments, min_vehicles)
     with progress():
         files = api.workspace().export(name, output, format_name, version=version, settings=settings)
     if as_json:

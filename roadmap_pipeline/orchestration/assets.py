@@ -77,7 +77,7 @@ def _check_result(run: Run, check: Check) -> dg.AssetCheckResult:
 
 @contextmanager
 def _in_run_log(context: dg.AssetExecutionContext) -> Iterator[None]:
-    """Put the stages' messages in the run's log, and a fault that the user can mend there with no traceback."""
+    """Put the stages' messages in the run's log, and any fault that the user can mend."""
 
     def forward(record: logging.LogRecord) -> None:
         if not hasattr(record, "stage"):  # Dagster itself says when a step starts

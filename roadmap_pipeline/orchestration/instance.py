@@ -1,4 +1,4 @@
-"""The Dagster instance, which keeps the run history and the partitions: in the workspace, unless told otherwise."""
+"""The Dagster instance, which keeps the run history and the partitions."""
 
 import os
 from pathlib import Path

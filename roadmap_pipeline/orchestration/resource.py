@@ -15,7 +15,7 @@ RESOURCE_KEY = "roadmap"
 
 
 class DatasetRun:
-    """Starts with the first asset, so that a fault in the dataset is that asset's failure, with its message."""
+    """Starts with the first asset, so that a fault in the dataset is that asset's failure."""
 
     def __init__(self, options: RunOptions, cleanup: ExitStack) -> None:
         self._options, self._cleanup = options, cleanup

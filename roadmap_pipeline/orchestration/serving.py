@@ -6,8 +6,9 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,8 +25,8 @@ log = logging.getLogger(__name__)
 
 HOST = "127.0.0.1"
 """The UI has no login and can run code, so it is never offered to the network."""
-POLL_S = 0.25
-GRACE_S = 5.0
+POLL_S = 0.5
+GRACE_S = 3.0
 """How long processes get to end by themselves. Killing a run loses nothing."""
 
 
@@ -36,29 +37,35 @@ def serve(home: Path, port: int, variables: Mapping[str, str]) -> None:
     with open_instance(home) as instance:
         register(instance, dataset_names(home))
         fail_dead_runs(instance)
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
-        if hasattr(signal, name) and not (
-            name == "SIGHUP" and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-        ):
-            signal.signal(getattr(signal, name), signal.default_int_handler)
-    server = _start(home, port, variables)
+    _stop_on_signals()
+    server, stopping = _start(home, port, variables), threading.Event()
+    threading.Thread(target=_relay, args=(server.stdout, stopping), daemon=True).start()
     family: set[psutil.Process] = set()
     try:
         is_announced = False
         while server.poll() is None:
-            family = {each for each in family if each.is_running()} | _descendants()
+            family = _alive(family) | _descendants()  # an orphan is no longer a descendant
             if not is_announced and (is_announced := _is_listening(port)):
                 log.info("The UI is at http://%s:%d. Ctrl-C stops it.", HOST, port)
             time.sleep(POLL_S)
         raise RoadmapError("Dagster stopped by itself. Its last messages, above, say why.")
     except KeyboardInterrupt:
+        stopping.set()
         log.info("Stopping")
     finally:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        _end(family | _descendants())
+        _end(family)
 
 
-def _start(home: Path, port: int, variables: Mapping[str, str]) -> subprocess.Popen[bytes]:
+def _stop_on_signals() -> None:
+    """Being terminated, or losing the terminal unless under nohup, is taken as Ctrl-C."""
+    for number in signal.Signals:
+        is_hangup = number.name == "SIGHUP" and signal.getsignal(number) != signal.SIG_IGN
+        if is_hangup or number.name in ("SIGINT", "SIGTERM", "SIGBREAK"):
+            signal.signal(number, signal.default_int_handler)
+
+
+def _start(home: Path, port: int, variables: Mapping[str, str]) -> subprocess.Popen[str]:
     command = [sys.executable, "-m", "dagster", "dev", "--module-name", "roadmap_pipeline.definitions"]
     command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
     folder = dagster_home(home)
@@ -70,7 +77,21 @@ def _start(home: Path, port: int, variables: Mapping[str, str]) -> subprocess.Po
         "PYTHONWARNINGS": "ignore:Function `dev_command` is superseded",
     }
     log.info("Starting Dagster on the workspace %s", home)
-    return subprocess.Popen(command, env=environment, cwd=folder)
+    return subprocess.Popen(
+        command,
+        env=environment,
+        cwd=folder,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    )
+
+
+def _relay(lines: Iterable[str], stopping: threading.Event) -> None:
+    """Show Dagster's output, but not the tracebacks with which its processes miss each other as they end."""
+    for line in lines:
+        if not stopping.is_set():
+            sys.stderr.write(line)
 
 
 def _check_schedule(variables: Mapping[str, str]) -> None:
@@ -78,7 +99,8 @@ def _check_schedule(variables: Mapping[str, str]) -> None:
         nightly_schedule(variables)
     except dg.DagsterInvalidDefinitionError as error:
         raise SettingsError(
-            f'{error} Give --cron five fields, such as "0 2 * * *", and --timezone a name such as Europe/Berlin.'
+            f'{error} Give --cron five fields, such as "0 2 * * *", '
+            "and --timezone a name such as Europe/Berlin."
         ) from error
 
 
@@ -96,9 +118,21 @@ def _descendants() -> set[psutil.Process]:
     return set(psutil.Process().children(recursive=True))
 
 
+def _alive(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
+    alive = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                alive.add(process)
+    return alive
+
+
 def _end(processes: set[psutil.Process]) -> None:
     for stop in (psutil.Process.terminate, psutil.Process.kill):
+        processes |= _descendants()
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 stop(process)
-        processes = set(psutil.wait_procs(processes, timeout=GRACE_S)[1]) | _descendants()
+        deadline = time.monotonic() + GRACE_S
+        while (processes := _alive(processes)) and time.monotonic() < deadline:
+            time.sleep(POLL_S)

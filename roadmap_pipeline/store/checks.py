@@ -14,11 +14,11 @@ GRAPH_FAULTS = {
     "edges that end at no node": """
         SELECT count(*) FROM inferred_map
         WHERE from_node NOT IN (SELECT node_id FROM nodes) OR to_node NOT IN (SELECT node_id FROM nodes)""",
-    "edges that do not reach their nodes": r"""
+    "edges that do not reach their nodes": """
         SELECT count(*) FROM inferred_map AS edge
         JOIN nodes AS tail ON tail.node_id = from_node JOIN nodes AS head ON head.node_id = to_node
-        WHERE NOT starts_with(st_astext(edge.geometry), 'LINESTRING (' || st_astext(tail.geometry)[8:-2] || ',')
-           OR NOT ends_with(st_astext(edge.geometry), ', ' || st_astext(head.geometry)[8:])""",
+        WHERE st_aswkb(edge.geometry)[10:25] != st_aswkb(tail.geometry)[-16:]  -- WKB's first x and y
+           OR st_aswkb(edge.geometry)[-16:] != st_aswkb(head.geometry)[-16:]""",
     "edges of no length": "SELECT count(*) FROM inferred_map WHERE NOT coalesce(length_m > 0, false)",
     "repeated edge ids": "SELECT count(*) - count(DISTINCT edge_id) FROM inferred_map",
     "repeated node ids": "SELECT count(*) - count(DISTINCT node_id) FROM nodes",

@@ -33,7 +33,7 @@ def connect() -> duckdb.DuckDBPyConnection:
 
 @contextmanager
 def _shared_connection() -> Iterator[duckdb.DuckDBPyConnection]:
-    """Connecting takes five times as long as reading a small file, so a connection left clean is used again."""
+    """Connecting takes longer than reading a small file, so a connection left clean is used again."""
     try:
         connection = _idle_connections.pop()
     except IndexError:

@@ -14,7 +14,7 @@ from roadmap_pipeline.settings import Settings, Tables
 
 
 def make_exports(tables: Tables, settings: ExportSettings) -> dict[str, pd.DataFrame]:
-    """The map in each format, and the lane files, unless privacy forbids them: they follow single vehicles."""
+    """The map in each format, and the lane files unless privacy is on: they follow single vehicles."""
     with tempfile.TemporaryDirectory() as folder:
         export_formats(tables, Path(folder), settings)
         if len(tables["lane_tables"]) and settings.min_vehicles is None:

@@ -28,7 +28,7 @@ def stages_under(version: Version) -> dict[str, str]:
 
 
 def choose_versions(dataset: Dataset, version: str | None) -> Mapping[str, str]:
-    """The published version of each stage, or else those that belong with the one that `version` begins."""
+    """The published version of each stage, or else those that belong with `version`."""
     if version is None:
         if published := dataset.read_state().published:
             return published

@@ -17,7 +17,7 @@ class Pruned:
 
 
 def prune_dataset(dataset: Dataset, stages: Sequence[Stage], keep: int) -> Pruned:
-    """Keep the current and published versions, the `keep` newest of each stage, and all that those rest on."""
+    """Keep the current and published versions, the `keep` newest of each stage, and what those rest on."""
     versions = dataset.versions
     if not dataset.store.exists():
         return Pruned()

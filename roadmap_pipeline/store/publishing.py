@@ -1,9 +1,10 @@
 """Making a run's versions the published ones, and its files those in the dataset's output folder."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from roadmap_pipeline.outputs.aside import written_aside
+from roadmap_pipeline.outputs.formats import check_output
 from roadmap_pipeline.store.database import reading
 from roadmap_pipeline.store.layout import Dataset, EarlierMap
 from roadmap_pipeline.store.plan import Plan
@@ -17,7 +18,10 @@ def publish(plan: Plan, versions: Mapping[str, Version]) -> None:
     state = plan.state
     outputs = _write_outputs(plan.dataset, [versions[stage] for stage in FILE_STAGES])
     for name in set(state.outputs) - set(outputs):
-        (plan.dataset.output / name).unlink(missing_ok=True)
+        path = plan.dataset.output / name
+        path.unlink(missing_ok=True)
+        with suppress(OSError):  # a folder goes with its last file
+            path.parent.rmdir()
     newest = EarlierMap(sources=plan.sources_digest, version=versions["inferred_map"].version)
     state.maps = [newest, *(each for each in state.maps if each.sources != newest.sources)][:2]
     state.published = {stage: version.version for stage, version in versions.items()}
@@ -35,6 +39,8 @@ def _write_outputs(dataset: Dataset, versions: list[Version]) -> list[str]:
             for name, content in files:
                 path = dataset.output / name
                 if not (path.is_file() and path.read_bytes() == content):
+                    if path.suffix == ".gpkg":
+                        check_output(path)  # refuses one that a program is editing
                     drafts.enter_context(written_aside(path)).write_bytes(content)
                 names.append(name)
     return names

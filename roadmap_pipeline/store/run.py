@@ -105,7 +105,7 @@ class Run:
         versions = {name: outcome.version for name, outcome in self.outcomes.items()}
         if self.plan.is_overridden:
             log.info(
-                "This run has settings of its own, so it is kept but not published. Read it with --version %s.",
+                "With settings of its own, this run is kept but not published. Read it with --version %s.",
                 versions[self.plan.stages[-1].name].version,
             )
         else:

@@ -83,7 +83,7 @@ def configure(stages: Sequence[Stage], preset: Preset, overrides: Overrides) -> 
         stage, dot, _ = key.partition(".")
         if not dot or stage not in names:
             raise SettingsError(
-                f"{key}: a setting is written stage.name, with a stage that runs here. {suggest(stage, names)}"
+                f"{key}: write a setting as stage.name, with a stage that runs here. {suggest(stage, names)}"
             )
     return {stage.name: stage.configure(preset, overrides) for stage in stages}
 

@@ -147,7 +147,7 @@ class StoredTables(Mapping[str, "pd.DataFrame"]):
 
     @classmethod
     def of(cls, versions: Versions, chosen: Mapping[str, str]) -> Self:
-        """The tables of each stage's chosen version. A damaged one stops only those who need a table of it."""
+        """The tables of each stage's chosen version. A damaged one stops only those who need its tables."""
         tables = cls(versions, [])
         for stage, name in chosen.items():
             try:

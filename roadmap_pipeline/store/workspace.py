@@ -144,14 +144,10 @@ class Workspace:
         """Record in `dataset.toml` that a published finding is false. Later runs leave it out."""
         from roadmap_pipeline.evaluation.findings.identity import dismissal_of
 
-        dataset, findings = self.dataset(name), self.tables(name)["changes"]
-        if not findings["finding_id"].eq(finding).any():
-            raise InputError(
-                f'{name} has no finding "{finding}". `roadmap sql {name} "SELECT * FROM changes"` lists them.'
-            )
+        dataset, dismissal = self.dataset(name), dismissal_of(self.tables(name)["changes"], finding)
         with dataset.locked():
             defined = Definition.read(dataset.folder).overrides.get("changes.dismissed", [])
-            dismissed = dict.fromkeys([*defined, dismissal_of(findings, finding)])
+            dismissed = dict.fromkeys([*defined, dismissal])
             set_in_definition(dataset.folder, "changes", "dismissed", list(dismissed))
 
     def prune(self, name: str, keep: int = 0) -> Pruned:

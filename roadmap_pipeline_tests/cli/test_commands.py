@@ -11,7 +11,7 @@ from roadmap_pipeline_tests.workspaces import STAGE_NAMES, redefine, snapshot, w
 
 @pytest.fixture
 def roadmap(workspace, capfd, monkeypatch):
-    """Runs a command in the fleet's folder. Returns its output, parsed if JSON; or its errors, if it fails."""
+    """Runs a command in the fleet's folder, and returns its output or JSON, or its errors if it fails."""
     monkeypatch.chdir(workspace.dataset("fleet").folder)
 
     def run(*arguments, exit_code=0):
@@ -26,7 +26,10 @@ def roadmap(workspace, capfd, monkeypatch):
 
 
 def modules_loaded_by(*arguments):
-    script = "import atexit, sys; from roadmap_pipeline.cli import main; atexit.register(lambda: print(*sys.modules)); main()"
+    script = (
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules)); "
+        "from roadmap_pipeline.cli import main; main()"
+    )
     done = subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True, check=True
     )
@@ -114,6 +117,8 @@ def test_run_all_lets_one_bad_dataset_fail_alone(roadmap, workspace, tmp_path):
         ("infer day01.csv -o map.gpkg --set centerlines.span_m", "no value"),
         ("infer day01.csv -o map.gpkg --set centerlines.span_m=wide", "valid number"),
         ("infer day01.csv -o map.gpkg --date-order myd", "'dmy'"),
+        ("infer day01.csv -o day01.csv --format gpkg", "one of the inputs"),
+        ("diff fleet reference.geojson -o reference.geojson", "one of the inputs"),
         ("add other gone.csv", "gone.csv"),
         ("run flet", "Did you mean fleet?"),
         ("run fleet --to map", "no stage"),

@@ -51,8 +51,8 @@ API_INTRODUCTION = f"""\
 ```
 
 Tables are pandas and GeoPandas frames in a metric CRS; [map.md](map.md) and [lanes.md](lanes.md) give their
-columns. `settings` maps `stage.name` to a value ([settings.md](settings.md)). `Sources` is a path or a list of
-paths, and `MapSource` a path or a `Result`. Progress goes to the logger `roadmap_pipeline`."""
+columns. `settings` maps `stage.name` to a value ([settings.md](settings.md)). `Sources` is a path or a list
+of paths, and `MapSource` a path or a `Result`. Progress goes to the logger `roadmap_pipeline`."""
 
 
 def settings_page():
@@ -98,7 +98,7 @@ def api_page():
         sections += [f"## {kind.__name__}", inspect.getdoc(kind), *map(describe, members)]
     faults = [each for each in vars(errors).values() if inspect.isclass(each)]
     rows = "\n".join(f"| `{fault.__name__}` | {fault.__doc__} |" for fault in faults)
-    header = "All are in `roadmap_pipeline.errors`, and derive from the first.\n\n| Error | Meaning |\n| --- | --- |"
+    header = "In `roadmap_pipeline.errors`; all derive from the first.\n\n| Error | Meaning |\n| --- | --- |"
     return "\n\n".join([*sections, "## Errors", f"{header}\n{rows}"]) + "\n"
 
 

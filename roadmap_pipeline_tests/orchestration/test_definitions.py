@@ -19,7 +19,7 @@ from roadmap_pipeline_tests.workspaces import STAGE_NAMES, write_day
 
 @pytest.fixture
 def instance():
-    with dg.DagsterInstance.ephemeral() as instance:
+    with dg.instance_for_test() as instance:
         yield instance
 
 

@@ -1,4 +1,7 @@
-"""Killing `roadmap run` at random moments. `python -m roadmap_pipeline_tests.store.kills 50` does it 50 times."""
+"""Killing `roadmap run` at random moments. To do it 50 times:
+
+python -m roadmap_pipeline_tests.store.kills 50
+"""
 
 import random
 import shutil
@@ -64,6 +67,5 @@ def kill_runs(folder, count, seed=0):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         stages_left = Counter(kill_runs(Path(scratch), int(sys.argv[1])))
-    print(
-        f"{stages_left.total()} kills lost nothing. Kills by stages left to compute: {dict(sorted(stages_left.items()))}"
-    )
+    print(f"{stages_left.total()} kills lost nothing.")
+    print("Kills by the number of stages left to compute:", dict(sorted(stages_left.items())))

@@ -100,7 +100,7 @@ def test_a_further_day_is_parsed_alone_and_its_new_road_is_found(workspace, monk
     assert computed(workspace.run("fleet")) == []
     fresh = reading.read_traces(sorted(folder.glob("*.csv")), STAGE_BY_NAME["raw_traces"].settings_class())
     assert tables["raw_traces"].equals(fresh["raw_traces"])
-    files = "SELECT file FROM lineage_files JOIN lineage USING (stage, version) WHERE stage = 'inferred_map' AND published"
+    files = "FROM lineage_files NATURAL JOIN lineage WHERE stage = 'inferred_map' AND published"
     assert len(workspace.sql("fleet", files)) == 3
 
 
