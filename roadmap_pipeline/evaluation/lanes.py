@@ -76,7 +76,7 @@ def _read(file: Path, columns: list[str]) -> pd.DataFrame:
         if file.suffix == ".parquet":
             table = pd.read_parquet(file)
         else:
-            table = pd.read_csv(file, converters={"trace_id": str}, skipinitialspace=True)
+            table = pd.read_csv(file, dtype=str, keep_default_na=False, na_values=[""], skipinitialspace=True)
         if missing := [name for name in columns if name not in table]:
             raise InputError(f"{file}: there is no column {missing[0]}. {remedy}")
         table = table.astype({name: float for name in ("time_s", "earliest_s", "latest_s") if name in table})
@@ -125,7 +125,7 @@ def _paired(found: pd.DataFrame, true: pd.DataFrame, keys: list[str]) -> np.ndar
 
 
 def allocation_scores(allocation: pd.DataFrame, labelled: pd.DataFrame) -> dict[str, float]:
-    """The share of cells with the right number of lanes, and of fixes in the right lane whatever its number."""
+    """The share of cells with the right lane count, and of fixes in the right lane whatever its number."""
     keys = ["trace_id", "time_s"]
     found = allocation[[*keys, "section", "lane"]].round({"time_s": 2}).drop_duplicates(keys)
     fixes = labelled.round({"time_s": 2}).rename(columns={"lane": "true"})[[*keys, "cell", "true"]]

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.lanes.chains import Chain
@@ -14,7 +13,7 @@ from roadmap_pipeline.lanes.jenks import jenks_centres
 from roadmap_pipeline.lanes.reference import NEAR_M, driven_parts, fit_reference_line
 from roadmap_pipeline.lanes.resolution import TOO_FEW, TOO_NOISY, lane_spread_m
 from roadmap_pipeline.lanes.ridges import ridge_centres
-from roadmap_pipeline.lanes.samples import REACH_M, Samples
+from roadmap_pipeline.lanes.samples import STEADY_SWERVE_DEG, Samples
 from roadmap_pipeline.lanes.settings import LaneSettings
 
 MIN_SECTION_M = 20.0
@@ -77,34 +76,30 @@ def _carriageway(
     along_m, offset_m = line.locate(junction_xy, np.zeros_like(junction_xy))
     at_junction = line.station_at(np.sort(along_m[np.abs(offset_m) < 1.5 * NEAR_M]))
     junctions = with_cuts(np.array([0, len(line)]), at_junction)
-    corner = _corners(line, junction_xy[np.isfinite(offset_m)])
-    visits, track = _in_lanes(visits, centres, corner, samples, settings)
+    visits, track = _in_lanes(line, visits, centres, samples, settings)
     if settings.lane_method == "jenks" and len(visits):
         centres = jenks_centres(visits[samples.fitted[visits.sample]], junctions, settings)
         starts = starts_run(visits.visit, np.searchsorted(junctions, visits.station, side="right"))
-        visits, track = _in_lanes(
-            replace(visits, visit=np.cumsum(starts)), centres, corner, samples, settings
-        )
+        visits, track = _in_lanes(line, replace(visits, visit=np.cumsum(starts)), centres, samples, settings)
     return Carriageway(line, centres, junctions, spread_m, visits, track) if len(visits) else TOO_FEW
 
 
-def _corners(line: ReferenceLine, junction_xy: np.ndarray) -> np.ndarray:
-    """The stations at which the line turns sharply through a junction."""
+def _in_corner(line: ReferenceLine, visits: Visits, samples: Samples) -> np.ndarray:
+    """The samples where the road turns sharply, and not in a steady curve."""
     turned_deg = np.abs(line.heading_at(line.along_m + CORNER_M) - line.heading_at(line.along_m - CORNER_M))
-    away_m = cdist(line.xy, junction_xy).min(axis=1, initial=np.inf)
-    return (turned_deg > CORNER_DEG) & (away_m < REACH_M)
+    return (turned_deg[visits.station] > CORNER_DEG) & (samples.swerve_deg[visits.sample] > STEADY_SWERVE_DEG)
 
 
 def _in_lanes(
-    visits: Visits, centres: np.ndarray, corner: np.ndarray, samples: Samples, settings: LaneSettings
+    line: ReferenceLine, visits: Visits, centres: np.ndarray, samples: Samples, settings: LaneSettings
 ) -> tuple[Visits, np.ndarray]:
     """The samples in a lane, and their tracks.
 
     A visit ends where it leaves the lanes, where its track is renamed, and where it takes another lane in a
-    junction's corner: choosing a lane while turning is no lane change.
+    corner: choosing a lane while turning is no lane change.
     """
     track = decode_tracks(visits, centres, samples, settings)
-    track[starts_run(track) & ~starts_run(visits.visit) & corner[visits.station]] = -1
+    track[starts_run(track) & ~starts_run(visits.visit) & _in_corner(line, visits, samples)] = -1
     starts = starts_run(visits.visit, track >= 0)
     step_m = np.abs(np.diff(centres[visits.station, track]))
     starts[1:] |= (np.diff(track) != 0) & (step_m < settings.lane_width_m / 2)

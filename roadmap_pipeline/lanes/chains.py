@@ -8,10 +8,12 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.lanes.samples import TURN_SWERVE_DEG, Samples
+from roadmap_pipeline.lanes.samples import SAMPLE_M, TURN_SWERVE_DEG, Samples
 
-MAX_LINK_SAMPLES = 50
-"""Ways between which a trace is unmatched for longer than this do not follow one another."""
+REVERSAL_COSINE = -0.7
+"""A way that starts this far against the end of another turns back."""
+MAX_LINK_M = 50.0
+"""Ways further apart than this do not follow one another."""
 
 
 class Chain(NamedTuple):
@@ -51,7 +53,8 @@ def chains_of_map(
     Roundabouts come first, so that no arm takes a part of one; then the chains with the most distance driven.
     """
     lines, passes = Polylines.from_shapely(ways.geometry.to_numpy()), ways["passes"].to_numpy()
-    following = _links(_movements(ways, matches, samples))
+    movements = _movements(ways, matches, samples)
+    following = _links(movements[_end_to_end(lines, *movements[["source", "target"]].to_numpy().T)])
     chains, unused = [], set(range(len(ways)))
     for way in [*sorted(unused.difference(following.values())), *following.values()]:
         members = []
@@ -81,12 +84,19 @@ def _movements(ways: pd.DataFrame, matches: pd.DataFrame, samples: Samples) -> p
     step = np.flatnonzero(np.diff(way))
     left, entered = (samples.sample_at(fix[step + shift]) for shift in (0, 1))
     steps = {"source": way[step], "target": way[step + 1], "swerve_deg": samples.swerve_deg[entered]}
-    through = (samples.piece[left] == samples.piece[entered]) & (entered - left < MAX_LINK_SAMPLES)
+    through = (samples.piece[left] == samples.piece[entered]) & ((entered - left) * SAMPLE_M < MAX_LINK_M)
     pairs = pd.DataFrame(steps)[through].groupby(["source", "target"])
     movements = pairs.median().assign(passes=pairs.size()).reset_index()
     movements["merit"] = np.log1p(movements["passes"]) / (1 + movements["swerve_deg"])
     straight = movements[movements["swerve_deg"] < TURN_SWERVE_DEG]
     return straight.sort_values("merit", ascending=False, kind="stable")
+
+
+def _end_to_end(lines: Polylines, source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Whether each target can continue its source. A match may also slip to a parallel or opposite way."""
+    gap_m = np.hypot(*(lines.xy[lines.bounds[target]] - lines.xy[lines.bounds[source + 1] - 1]).T)
+    onward = lines.direction_at(source, lines.length_m[source]) * lines.direction_at(target, 0 * gap_m)
+    return (gap_m < MAX_LINK_M) & (onward.sum(axis=1) > REVERSAL_COSINE)
 
 
 def _links(movements: pd.DataFrame) -> dict[int, int]:

@@ -31,7 +31,7 @@ def change_table(tables: Tables, samples: Samples, survey: Survey) -> pd.DataFra
 
 
 def movement_table(survey: Survey) -> pd.DataFrame:
-    """The paper's Table 5 for each section: `changes` as reported, and `peaks` as the peak detector has them."""
+    """The paper's Table 5 by section: `changes` as reported, and `peaks` as the peak detector has them."""
     keys = ["section", "from_lane", "to_lane"]
     counts = {"changes": survey.changes.value_counts(keys), "peaks": survey.peaks.value_counts(keys)}
     table = pd.DataFrame(counts).fillna(0).astype(np.int64).sort_index().reset_index()

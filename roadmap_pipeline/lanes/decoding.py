@@ -4,7 +4,7 @@ import numpy as np
 
 from roadmap_pipeline.geometry.runs import run_bounds, starts_run
 from roadmap_pipeline.geometry.viterbi import decode, transitions_of
-from roadmap_pipeline.lanes.frame import Maneuvers, Visits, run_ends
+from roadmap_pipeline.lanes.frame import TURNING_M, Maneuvers, Visits, run_ends
 from roadmap_pipeline.lanes.samples import SAMPLE_M, Samples
 from roadmap_pipeline.lanes.settings import LaneSettings
 
@@ -15,7 +15,7 @@ SETTLED_M, SETTLED_DEG = 1.1, 15.0
 MAX_UNFINISHED_M = 30.0
 """A change counts unfinished if the vehicle's visit ends this soon after it crosses the marking."""
 CENTRED_M = 0.2
-"""A maneuver starts and ends this near to a lane's centre, or where a settled vehicle stops moving sideways."""
+"""A maneuver starts and ends this near to a centre, or where a settled vehicle stops moving sideways."""
 
 
 def decode_tracks(
@@ -46,9 +46,10 @@ def decode_tracks(
 def _without_turns(visits: Visits, track: np.ndarray, centres: np.ndarray, samples: Samples) -> np.ndarray:
     """Clear the lanes that a vehicle only cuts across as it turns onto or off the road."""
     miss_m = np.abs(visits.offset_m - centres[visits.station, track])
-    settled = (track >= 0) & (miss_m < SETTLED_M) & (np.abs(visits.azimuth_deg) < SETTLED_DEG)
-    count = np.append(0, np.cumsum(settled))
     first, last = run_ends(visits.visit, track >= 0)
+    within_m = np.minimum(visits.along_m - visits.along_m[first], visits.along_m[last] - visits.along_m)
+    settled = ((miss_m < SETTLED_M) & (np.abs(visits.azimuth_deg) < SETTLED_DEG)) | (within_m > TURNING_M)
+    count = np.append(0, np.cumsum(settled))
     lane_first, lane_last = run_ends(visits.visit, track)
     appears = starts_run(samples.piece)
     before = (count[lane_last + 1] > count[first]) | appears[visits.sample[first]]

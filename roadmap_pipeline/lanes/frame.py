@@ -17,6 +17,8 @@ STATION_M = 2.0
 """The distance between the vertices of a reference line, at which everything along it is estimated."""
 MAX_AZIMUTH_DEG = 30.0
 """The direction filter: a vehicle at a wider angle to the road is not driving along it."""
+TURNING_M = 20.0
+"""A vehicle this near to where it joins or leaves the road may be turning."""
 MAX_DETOUR_M = 12.0
 """A vehicle that is parallel again within this distance only pulled out of a queue."""
 
@@ -56,7 +58,7 @@ class ReferenceLine:
     def locate(self, xy: np.ndarray, direction: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Distance along, and offset to the right; the offset is infinite out of reach and past the ends.
 
-        Where the line doubles back, a point belongs to the nearest part that does not run against its `direction`.
+        Where the line doubles back, a point takes the nearest part that is not against its `direction`.
         """
         turned_deg = np.cumsum(np.abs(np.diff(self.heading_at(self.along_m))))
         cuts = run_bounds(turned_deg // 90)

@@ -1,5 +1,7 @@
 """The paper's lane detection: Jenks classes of the distance from the edge, section by section."""
 
+from itertools import pairwise
+
 import jenkspy
 import numpy as np
 
@@ -16,7 +18,7 @@ MAX_LANES = 12
 def jenks_centres(visits: Visits, cuts: np.ndarray, settings: LaneSettings) -> np.ndarray:
     """Centres as in `ridges`, with tracks of its own for each run of stations between two `cuts`."""
     columns = []
-    for low, high in zip(cuts[:-1], cuts[1:], strict=True):
+    for low, high in pairwise(cuts):
         offset_m = visits.offset_m[(visits.station >= low) & (visits.station < high)]
         if len(offset_m):
             quantiles_m = np.quantile(offset_m, np.linspace(EDGE_SHARE, 1 - EDGE_SHARE, MAX_VALUES))

@@ -13,12 +13,13 @@ from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.lanes.frame import (
     MAX_AZIMUTH_DEG,
     STATION_M,
+    TURNING_M,
     ReferenceLine,
     Visits,
     run_ends,
     visits_to,
 )
-from roadmap_pipeline.lanes.ridges import BIN_M, density_of
+from roadmap_pipeline.lanes.ridges import BIN_M, log_density
 from roadmap_pipeline.lanes.samples import SAMPLE_M, TURN_SWERVE_DEG, Samples
 
 MIN_LINE_M = 16.0
@@ -30,8 +31,6 @@ MODE_WIDTHS_DEG = (12.0, 6.0, 3.0, 2.0, 1.5, 1.5)
 """Narrowing kernels that home in on the commonest azimuth: that of the vehicles keeping their lanes."""
 CALM_DEG = 0.8
 """Vehicles that swerve more count for less, so the line holds even where most of them change lanes."""
-TURNING_M = 20.0
-"""Vehicles this near to where they join or leave the road are turning, and count for little."""
 NEAR_M = 8.0
 """The scale beyond which traffic may belong to a neighbouring road."""
 ROUNDS, GROWTH_ROUNDS = 5, (1, 2)
@@ -103,11 +102,11 @@ def _parallel_to(line: ReferenceLine, visits: Visits, samples: Samples) -> Refer
 
 
 def _aligned(line: ReferenceLine, visits: Visits, samples: Samples) -> ReferenceLine:
-    """Slide each cross-section of traffic onto those before it, in which a quiet lane counts nearly as a busy one.
+    """Slide each cross-section of traffic onto those before it.
 
     Headings alone follow the vehicles that change lanes where these outnumber all others.
     """
-    profiles = np.log1p(density_of(visits, _through_share(line, visits, samples), len(line), STATION_M / 2))
+    profiles = log_density(visits, _through_share(line, visits, samples), len(line))
     slips = np.arange(-MAX_SLIP_BINS, MAX_SLIP_BINS + 1)
     columns, shift = np.arange(profiles.shape[1]), np.zeros(len(line), np.int64)
     memory = profiles[0].copy()
@@ -134,7 +133,10 @@ def _through_share(line: ReferenceLine, visits: Visits, samples: Samples) -> np.
 def _grown(
     line: ReferenceLine, visits: Visits, samples: Samples, free: np.ndarray, way: int
 ) -> ReferenceLine:
-    """Continue the line's end (`way` 1) or start (-1) after the vehicles that go straight on, until it meets itself."""
+    """Continue the end (`way` 1) or the start (-1) after the vehicles that go straight on.
+
+    A line stops where it would meet itself.
+    """
     end = len(line) - 1 if way > 0 else 0
     at_end = visits[(np.abs(visits.station - end) <= 2) & (np.abs(visits.offset_m) < NEAR_M * 1.5)]
     sample = at_end.sample[np.unique(run_ends(at_end.visit)[way > 0])]
@@ -157,6 +159,6 @@ def _grown(
 
 
 def _lengthened(line: ReferenceLine) -> ReferenceLine:
-    """The line with a straight station more at each end, so that the very first and last fixes are beside it."""
+    """Add a station at each end, so that the very first and last fixes are beside the line."""
     ends = line.xy[[0, -1]] + line.tangent[[0, -1]] * [[-STATION_M], [STATION_M]]
     return ReferenceLine.through(np.concatenate([ends[:1], line.xy, ends[1:]]))

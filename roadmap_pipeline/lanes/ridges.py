@@ -15,8 +15,10 @@ from roadmap_pipeline.lanes.samples import REACH_M, SAMPLE_M
 from roadmap_pipeline.lanes.settings import LaneSettings
 
 BIN_M = 0.1
-BLUR_ALONG_M, BLUR_ACROSS_M = 6.0, 0.45
+BLUR_ALONG_M, BLUR_ACROSS_M = 1.5, 0.45
 """The kernel of the density; across, about as wide as drivers scatter in a lane."""
+LASTING_M = 16.0
+"""The density is averaged over this distance: a lane lasts, and a stream of lane changes does not."""
 STEADY_DEG = 3.0
 """Vehicles at a wider angle are changing lanes, and say little about where lanes are."""
 MIN_HEIGHT = 0.3
@@ -43,7 +45,8 @@ def ridge_centres(visits: Visits, stations: int, settings: LaneSettings) -> np.n
     """The centres of the tracks of the carriageway that carries most of the visits."""
     gap_m = CROWDING * settings.min_lane_width_m
     steady = 1 / (1 + (visits.azimuth_deg / STEADY_DEG) ** 2)
-    tracks = _tracks(_ridges(density_of(visits, steady, stations, BLUR_ALONG_M), gap_m))
+    lasting = ndimage.gaussian_filter1d(log_density(visits, steady, stations), LASTING_M / STATION_M, axis=0)
+    tracks = _tracks(_ridges(np.expm1(lasting), gap_m))
     if not tracks:
         return np.empty((stations, 0))
     centres = np.column_stack([_centre(track, stations) for track in tracks])
@@ -55,13 +58,13 @@ def ridge_centres(visits: Visits, stations: int, settings: LaneSettings) -> np.n
     return _with_empty_lanes(_right_to_left(centres), settings)
 
 
-def density_of(visits: Visits, weight: np.ndarray, stations: int, blur_along_m: float) -> np.ndarray:
-    """Vehicles by station and offset. One of weight 1 that holds its line makes a ridge of height 1."""
+def log_density(visits: Visits, weight: np.ndarray, stations: int) -> np.ndarray:
+    """log(1 + vehicles) by station and offset, so that a quiet lane counts nearly as a busy one."""
     bins = 2 * round(REACH_M / BIN_M) + 1
     cell = visits.station * bins + np.rint((visits.offset_m + REACH_M) / BIN_M).astype(np.int64)
     density = np.bincount(cell, weight, stations * bins).reshape(stations, bins)
-    density = ndimage.gaussian_filter(density, (blur_along_m / STATION_M, BLUR_ACROSS_M / BIN_M))
-    return density * (SAMPLE_M / STATION_M * np.sqrt(2 * np.pi) * BLUR_ACROSS_M / BIN_M)
+    density = ndimage.gaussian_filter(density, (BLUR_ALONG_M / STATION_M, BLUR_ACROSS_M / BIN_M))
+    return np.log1p(density * (SAMPLE_M / STATION_M * np.sqrt(2 * np.pi) * BLUR_ACROSS_M / BIN_M))
 
 
 def _ridges(density: np.ndarray, gap_m: float) -> list[Ridge]:

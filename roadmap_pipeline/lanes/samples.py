@@ -23,8 +23,8 @@ PARKED_M = 8.0
 """A piece of trace shorter than this shows no direction of travel."""
 SWERVE_M = 12.0
 """The scale of a lane change, against which the road's own curvature is nearly constant."""
-TURN_SWERVE_DEG = 9.0
-"""A vehicle that swerves more is turning a corner. One that circles a roundabout does not."""
+STEADY_SWERVE_DEG, TURN_SWERVE_DEG = 4.5, 9.0
+"""Vehicles on a bend or a roundabout swerve less than the first; at a corner, more than the second."""
 REACH_M = 22.0
 """How far from a road's line its traffic is sought: six lanes, should the line run along the kerb."""
 

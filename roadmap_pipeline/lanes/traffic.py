@@ -6,7 +6,7 @@ import pandas as pd
 from roadmap_pipeline.geometry.angles import turn_deg
 from roadmap_pipeline.geometry.runs import run_bounds
 from roadmap_pipeline.lanes.frame import run_ends
-from roadmap_pipeline.lanes.samples import SAMPLE_M, TURN_SWERVE_DEG, Samples
+from roadmap_pipeline.lanes.samples import SAMPLE_M, STEADY_SWERVE_DEG, Samples
 from roadmap_pipeline.settings import Tables
 
 KEYS = ["section", "lane"]
@@ -73,7 +73,7 @@ def _exits(samples: Samples, driven: pd.DataFrame) -> pd.DataFrame:
         samples.heading_deg[np.maximum(last - reach // 2, first)], samples.heading_deg[beyond]
     )
     swing_deg *= (
-        (last - sample[row] <= reach) & (beyond > last) & (samples.swerve_deg[last] > TURN_SWERVE_DEG / 2)
+        (last - sample[row] <= reach) & (beyond > last) & (samples.swerve_deg[last] > STEADY_SWERVE_DEG)
     )
     return (
         driven[KEYS]

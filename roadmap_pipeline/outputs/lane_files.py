@@ -33,7 +33,7 @@ DECIMALS = 4
 
 
 def write_lanes(tables: Tables, folder: Path) -> list[Path]:
-    """Write the lane tables and plots, all or none, and remove those of an earlier run that this one lacks."""
+    """Write the lane tables and plots, all or none, and remove those that only an earlier run had."""
     with written_aside(folder / "lane_allocation.parquet") as draft:
         tables["lane_allocation"].to_parquet(draft, index=False)
         write_geopackage(_layers(tables), draft.with_name("lanes.gpkg"))

@@ -24,7 +24,7 @@ CELL_M = 25.0
 
 class Flight(NamedTuple):
     fixes: pd.DataFrame
-    """trace_id, vehicle_type, time_s, x, y, speed_mps, and the true cell and lane (0 is next to the median)."""
+    """trace_id, vehicle_type, time_s, x, y, speed_mps, and the true cell and lane (0 is innermost)."""
     changes: pd.DataFrame
     """trace_id, time_s, side."""
 
@@ -128,9 +128,8 @@ def write_pneuma(fixes: pd.DataFrame, path: Path, crs: str = CRS) -> None:
         file.write("track_id; type; traveled_d; avg_speed; lat; lon; speed; lon_acc; lat_acc; time\n")
         for (trace_id, kind), rows in fixes.groupby(["trace_id", "vehicle_type"], sort=False).indices.items():
             own = values[rows]
-            file.write(
-                f"{trace_id}; {kind}; {np.trapezoid(own[:, 2] / 3.6, own[:, 3]):.2f}; {own[:, 2].mean():.6f}; "
-            )
+            driven_m = np.trapezoid(own[:, 2] / 3.6, own[:, 3])
+            file.write(f"{trace_id}; {kind}; {driven_m:.2f}; {own[:, 2].mean():.6f}; ")
             file.write(("%.6f; %.6f; %.1f; 0.0; 0.0; %.6f; " * len(own)) % tuple(own.ravel().tolist()) + "\n")
 
 

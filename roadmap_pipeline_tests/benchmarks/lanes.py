@@ -1,0 +1,87 @@
+"""Scores of `roadmap lanes` on the yardstick, with both presets, and its time on five million fixes."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from roadmap_pipeline.simulation.drone import write_labels, write_pneuma
+from roadmap_pipeline.traces.reading import read_traces
+from roadmap_pipeline.traces.settings import ReadSettings
+from roadmap_pipeline_tests.benchmarks.processes import measured
+from roadmap_pipeline_tests.conftest import SHARED
+
+MEASURES = ("lane_count", "allocation", "change_f")
+TOWN_COPIES, TOWN_SPACING_M = 4, 800
+
+
+def run_lanes(traces, output, *options):
+    return measured([Path(sys.executable).with_name("roadmap"), "lanes", traces, "-o", output, *options])
+
+
+def write_suburb(folder, seed):
+    """A SUMO network on which no value was chosen."""
+    from roadmap_pipeline_tests.benchmarks import sumo_flight
+
+    folder.mkdir()
+    sumo_flight.build_suburb(folder)
+    flight = sumo_flight.simulate(folder, seed)
+    write_labels(flight, folder)
+    write_pneuma(flight.fixes, folder / "traces.csv")
+
+
+def write_towns(path):
+    """Copies of `sim_town` side by side, as one pNEUMA file. Returns the number of fixes."""
+    tables = read_traces([SHARED / "data/sim_town/traces.csv.gz"], ReadSettings())
+    town = tables["raw_traces"].merge(tables["traces"][["trace", "vehicle_type"]])
+    copies = [
+        town.assign(x=town["x"] + copy * TOWN_SPACING_M, trace_id=town["trace"] * TOWN_COPIES + copy + 1)
+        for copy in range(TOWN_COPIES)
+    ]
+    write_pneuma(pd.concat(copies), path, tables["site"]["crs"].iloc[0])
+    return len(town) * TOWN_COPIES
+
+
+def print_scores(work, seed):
+    write_suburb(work / "sumo_suburb", seed)
+    datasets = {
+        SHARED / "data/us101": ["--crs", "EPSG:2229"],
+        SHARED / "data/sim_town": [],
+        work / "sumo_suburb": [],
+    }
+    print("| Benchmark | Preset |", " | ".join(MEASURES), "|\n|" + " --- |" * 5)
+    for dataset, options in datasets.items():
+        for preset in ("default", "paper"):
+            run_lanes(next(dataset.glob("traces.*")), work / "out", "--preset", preset, *options)
+            scorer = [sys.executable, SHARED / "yardstick/score_lanes.py", work / "out", dataset, "--json"]
+            scores = json.loads(subprocess.check_output(scorer))
+            print(
+                f"| {dataset.name} | {preset} |", *(f"{scores[name]:.3f} |" for name in MEASURES), flush=True
+            )
+
+
+def print_speed(work):
+    fixes = write_towns(work / "towns.csv")
+    cost = run_lanes(work / "towns.csv", work / "out")
+    print("\n| Fixes | Wall | Peak memory |\n|" + " --- |" * 3)
+    print(f"| {fixes:,} | {cost.seconds:.0f} s | {cost.peak_mb:,.0f} MB |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=("scores", "speed"))
+    parser.add_argument("--seed", type=int, default=1, help="of the traffic in the SUMO network")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as work:
+        if args.only != "speed":
+            print_scores(Path(work), args.seed)
+        if args.only != "scores":
+            print_speed(Path(work))
+
+
+if __name__ == "__main__":
+    main()
