@@ -13,7 +13,7 @@ class HeadingSettings(Settings):
     """Where more passes than this share a place, shape the map from a weighted sample of about this many."""
     clustered_passes: PositiveInt | None = 12
     """Of those, cluster about this many in each place and direction."""
-    heading_rounds: NonNegativeInt = 2
+    heading_rounds: NonNegativeInt = 3
     """Rounds of re-estimating headings from the cloud of fixes. With 0, the step to the next fix decides."""
     heading_reach_m: PositiveFloat = 40.0
     """How far along a road a fix tells of its heading, as a standard deviation."""

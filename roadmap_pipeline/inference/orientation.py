@@ -8,9 +8,9 @@ import numpy as np
 
 from roadmap_pipeline.geometry.angles import direction_of
 from roadmap_pipeline.geometry.grid import Grid, cell_keys, column_span, grid_of
-from roadmap_pipeline.geometry.kernels import in_chunks, kernel
+from roadmap_pipeline.geometry.kernels import in_chunks, inner_kernel
 from roadmap_pipeline.geometry.runs import run_bounds
-from roadmap_pipeline.inference.sampling import draws
+from roadmap_pipeline.geometry.draws import draws
 
 AXES = 36
 """Axes tried over half a turn."""
@@ -18,6 +18,8 @@ VOTE_AXES = 4
 """A neighbour votes for this many axes on either side of its own."""
 VOTER_CELL_M = 10.0
 """One fix votes for all in a cell of this size, which bounds the work for each fix."""
+BEARING_VOTE, FAR_ENOUGH = 0.7, 0.95
+"""A neighbour 18 m or more away also votes for the axis on which it lies, however it points."""
 LONE_VOTE = 0.15
 """The vote that every axis starts with: with no neighbours, the prior decides."""
 STEP_CONCENTRATION, BEND_CONCENTRATION = 25.0, 3.0
@@ -45,28 +47,34 @@ def cloud_directions(
     voter, weight = order[bounds[:-1]][grid.order], np.sqrt(np.diff(bounds))[grid.order]
     axes = direction_of(np.arange(AXES) * 180 / AXES)
     direction = start.copy()
-    for asked in [voter[unsure[voter]]] * (rounds - 1) + [order[unsure[order]]]:
+
+    def vote(asked: np.ndarray, bearing_vote: float) -> None:
         axis = np.round(np.arctan2(*direction[voter].T) / np.pi * AXES) % AXES
         voters = np.column_stack([xy[voter], axis, weight])
-        task = (grid, voters, axes, reach_m, across_m, xy, before, after, direction)
-        in_chunks(lambda low, high, task=task, asked=asked: _vote(*task, asked[low:high]), len(asked))  # type: ignore[misc]
+        task = (grid, voters, axes, reach_m, across_m, bearing_vote, xy, before, after, direction)
+        in_chunks(lambda low, high: _vote(*task, asked[low:high], np.empty(AXES)), len(asked))
+
+    for _ in range(rounds - 1):
+        vote(voter[unsure[voter]], BEARING_VOTE)
+    vote(order[unsure[order]], 0.0)
     return direction
 
 
-@kernel
+@inner_kernel
 def _vote(
     grid: Grid,
     voters: np.ndarray,
     axes: np.ndarray,
     reach_m: float,
     across_m: float,
+    bearing_vote: float,
     xy: np.ndarray,
     before: np.ndarray,
     after: np.ndarray,
     direction: np.ndarray,
     asked: np.ndarray,
+    votes: np.ndarray,
 ) -> None:
-    votes = np.empty(AXES)
     for fix in asked:
         x, y = xy[fix, 0], xy[fix, 1]
         for axis in range(AXES):
@@ -78,6 +86,10 @@ def _vote(
                 near = 1 - (dx * dx + dy * dy) / (2 * reach_m) ** 2
                 if near <= 0 or near == 1:
                     continue
+                if bearing_vote and near < FAR_ENOUGH:
+                    bearing = int(np.round(np.arctan2(dx, dy) / np.pi * AXES)) + AXES
+                    for turn in range(-2, 3):
+                        votes[(bearing + turn + AXES) % AXES] += bearing_vote * voters[voter, 3] * near * (1 - (turn / 3) ** 2)
                 for turn in range(-VOTE_AXES, VOTE_AXES + 1):
                     axis = (int(voters[voter, 2]) + turn + AXES) % AXES
                     inline = 1 - ((dx * axes[axis, 1] - dy * axes[axis, 0]) / (2.5 * across_m)) ** 2

@@ -3,13 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.runs import run_bounds, starts_run
-
-
-def draws(xy: np.ndarray) -> np.ndarray:
-    """A number in [0, 1) for each point, fixed by its place alone: other data cannot change it."""
-    centimetres = np.round(xy * 100).astype(np.int64)
-    return pd.util.hash_array(centimetres[:, 0] * 1_000_003 + centimetres[:, 1]) / 2.0**64
 
 
 def sample_weights(xy: np.ndarray, place: np.ndarray, group: np.ndarray, passes: int) -> np.ndarray:

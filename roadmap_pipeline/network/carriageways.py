@@ -11,7 +11,7 @@ from roadmap_pipeline.network.laying import SNAP_M
 from roadmap_pipeline.network.pinches import unpinched
 from roadmap_pipeline.network.traffic import Traffic
 
-DIVIDED_M = 9.0
+DIVIDED_M = 8.0
 """Directions further apart than this have a median between them; two lanes each way are 7 m apart."""
 SURE_ERRORS = 1.0
 """The gap must exceed that by this many standard errors."""

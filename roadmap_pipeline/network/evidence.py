@@ -10,7 +10,7 @@ from roadmap_pipeline.traces.scales import MAD_TO_SIGMA
 
 MIN_PASS_M = 20.0
 """A pass counts if it drives this far, or half of a shorter edge."""
-CONTRAFLOW_SHARE = 0.04
+CONTRAFLOW_SHARE = 0.025
 """Fewer of an edge's passes than this going the other way are mismatches, not a second direction."""
 PAIRED_CONTRAFLOW_SHARE = 0.25
 PLAIN_STEP_M = 60.0

@@ -5,13 +5,13 @@ import numpy as np
 from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of, run_bounds, spread
-from roadmap_pipeline.inference.sampling import draws
+from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.network.graph import BEAD_M, Graph
 from roadmap_pipeline.network.laying import LAY_M, ROUTE_FACTOR, SNAP_M, empty_beads, lay_courses, new_reach
 from roadmap_pipeline.network.traffic import Traffic
 
-STRAY_SIGMAS = 3.0
-JOIN_SIGMAS = 2.5
+STRAY_SIGMAS = 3.3
+JOIN_SIGMAS = 2.8
 SHORT_STEP_M = 50.0
 TRIED_AMONG = 2.0
 LENGTH_DOUBT = 0.05

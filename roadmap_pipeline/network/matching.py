@@ -15,10 +15,9 @@ from roadmap_pipeline.geometry.runs import run_bounds, starts_run
 from roadmap_pipeline.network.decoding import CANDIDATES, OFF, Roads, Trellis, decode, new_search
 from roadmap_pipeline.network.graph import Graph
 
-ROAD_SIGMA_M = 5.0
+ROAD_SIGMA_M = 3.5
 """Lanes and the error of a map's lines spread fixes this far even with no noise."""
 LANE_SIGMA_M = 1.5
-NOISE_FACTOR = 1.0
 RADIUS_SIGMAS = 8.0
 TAIL_FREEDOM = 4.0
 """Distances follow Student's t with these degrees of freedom: GPS errors have long tails."""
@@ -29,8 +28,8 @@ HEADING_COST = 2.0
 SPARSE_HEADING_SHARE = 0.5
 OFF_ROAD_FIX_COST = 4.0
 OFF_ROAD_COST_PER_M = 0.008
-LEAVE_COST = 2.0
-DETOUR_M, DETOUR_SHARE = 15.0, 0.15
+LEAVE_COST = 2.5
+DETOUR_M, DETOUR_SHARE = 15.0, 0.2
 """A route exceeds its step by `DETOUR_M + DETOUR_SHARE * step` on average (Newson and Krumm's beta)."""
 BATCH_FIXES = 250_000
 """Fixes are matched in batches, so that memory does not grow with their number."""
@@ -73,12 +72,18 @@ class Track:
         return np.clip(self.span_m, 1, INDEPENDENT_M) / INDEPENDENT_M
 
     @cached_property
+    def say(self) -> np.ndarray:
+        """Each fix's vote on where its road lies. Fixes at one identical place, rounded or stale, share one."""
+        place = pd.factorize(self.xy @ [1, 1j])[0]
+        return self.vote / np.bincount(place)[place]
+
+    @cached_property
     def bounds(self) -> np.ndarray:
         return run_bounds(self.piece)
 
 
 def road_sigma_m(noise_m: float) -> float:
-    return float(np.hypot(NOISE_FACTOR * noise_m, ROAD_SIGMA_M))
+    return float(np.hypot(noise_m, ROAD_SIGMA_M))
 
 
 class Matcher:

@@ -9,7 +9,7 @@ import numpy as np
 
 from roadmap_pipeline.geometry.kernels import inner_kernel
 from roadmap_pipeline.geometry.runs import bounds_of, spread
-from roadmap_pipeline.inference.sampling import draws
+from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.network.decoding import Roads, Search, Trellis, forward, new_search
 from roadmap_pipeline.network.matching import INDEPENDENT_M, OFF_ROAD_COST_PER_M, OFF_ROAD_FIX_COST
 from roadmap_pipeline.network.traffic import Traffic
@@ -17,7 +17,7 @@ from roadmap_pipeline.network.traffic import Traffic
 TESTED_PASSES = 10
 MARGIN_M = 100.0
 BASE_PASSES = 0.3
-DEAD_END_M = 30.0
+DEAD_END_M = 60.0
 NODE_PRICE_M = 30.0
 EMPTY_PRICE = 1.0
 

@@ -23,9 +23,9 @@ from roadmap_pipeline.network.traffic import Traffic
 
 log = logging.getLogger(__name__)
 
-JOIN_SIGMAS = 1.8
+JOIN_SIGMAS = 1.4
 """A stroke this near to an earlier one is the same road."""
-FIRST_DOUBT_M = 20.0
+FIRST_DOUBT_M = 30.0
 """The first round lays only steps that lie about this near to their road; each round doubles it."""
 MIN_PART_FIXES, MAX_M_PER_FIX = 8, 300.0
 SETTLING_ROUNDS = 2

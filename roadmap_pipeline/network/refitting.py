@@ -14,13 +14,13 @@ from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.traffic import Traffic
 
-TURNING_COST = 4.0
+TURNING_COST = 5.0
 """Per radian. Being linear, it removes zigzags and leaves a corner sharp."""
 GENTLE_RAD = 0.03
 """Below this turn at a bead, the cost is quadratic, so that curves come out smooth."""
 MOVE_SIGMA_M = 40.0
 NODE_MOVE_SIGMA_M = 15.0
-FULL_VOTES = 2.0
+FULL_VOTES = 1.5
 OUTLIER_SIGMAS = 2.0
 SOLVES = 2
 DENSE_STIFFNESS = 10.0
@@ -79,7 +79,7 @@ def _pull(traffic: Traffic) -> tuple[np.ndarray, np.ndarray]:
     offset_m, sigma_m = traffic.matched("offset_m"), traffic.sigma_m
     segment, share = lines.segment_at(edge, along_m)
     vertex, beside = segment + (share > 0.5), (along_m > 0) & (along_m < lines.length_m[edge] - 0.01)
-    vote = beside * (traffic.track.vote * traffic.weight)[traffic.on_road]
+    vote = beside * (traffic.track.say * traffic.weight)[traffic.on_road]
     vote = vote / (1 + (offset_m / (OUTLIER_SIGMAS * sigma_m[edge])) ** 2)
     votes = np.bincount(vertex, vote, len(lines.xy))
     mean_m = np.bincount(vertex, vote * offset_m, len(lines.xy)) / np.maximum(votes, 1e-9)

@@ -15,10 +15,10 @@ from roadmap_pipeline.traces.scales import MEAN_TO_SIGMA
 
 PRIOR_FIXES = 10.0
 """An edge's spread starts as the usual one, with the weight of this many fixes."""
-RARE_TOLL_PER_M = 0.003
+RARE_TOLL_PER_M = 0.002
 CONTRAFLOW_TOLL_PER_M = 0.004
 SCATTER_SIGMAS = 4.0
-DRIFT_SIGMAS = 10.0
+DRIFT_SIGMAS = 9.0
 DRIFT_SHARE = 0.6
 SPARSE_DRIFT = 0.1
 DRIFT_GROWTH = 0.7

@@ -3,6 +3,7 @@
 import numpy as np
 
 from roadmap_pipeline.geometry.angles import heading_of, unit
+from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.grid import cell_keys
 from roadmap_pipeline.geometry.runs import starts_run
 
@@ -42,6 +43,7 @@ def measure_noise_m(xy: np.ndarray, piece: np.ndarray) -> float:
     cell, sector = cell_keys(xy[middle], PAIR_CELL_M), heading_of(*direction.T) // PAIR_SECTOR_DEG
     order = np.lexsort((sector, cell))
     order = order[starts_run(cell[order], sector[order], piece[middle[order]])]
+    order = order[np.lexsort((draws(xy[middle[order]] + piece[middle[order], None]), sector[order], cell[order]))]
     paired = ~starts_run(cell[order], sector[order])[1:]
     first, second = order[:-1][paired], order[1:][paired]
     if len(first) < MIN_PAIRS:

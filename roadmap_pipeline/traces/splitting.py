@@ -22,7 +22,7 @@ COLUMNS = ("trace", "x", "y", "time_s", "speed_mps", "heading_deg", "altitude_m"
 def split_traces(tables: Tables, settings: SplitSettings) -> dict[str, pd.DataFrame]:
     """Thin the traces by distance, cut them at jumps and gaps, and measure their scales."""
     raw = tables["raw_traces"]
-    trace, time_s = raw["trace"].to_numpy(), raw["time_s"].to_numpy()
+    trace, time_s = raw["trace"].to_numpy(), raw["time_s"].to_numpy(np.float64)
     xy = np.column_stack([raw["x"], raw["y"]])
     start_s, end_s = _period(time_s, bool(tables["site"]["dated"].iloc[0]), settings)
     wanted = np.ones(len(raw), bool) if np.isnan(start_s) else (time_s >= start_s) & (time_s <= end_s)

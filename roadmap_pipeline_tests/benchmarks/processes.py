@@ -1,0 +1,32 @@
+"""The time and memory of a command, with all that it starts."""
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from typing import NamedTuple
+
+import psutil
+
+POLL_S = 0.05
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_mb: float
+
+
+def measured(command, **options):
+    """Run a command to its end; its output is shown only if it fails."""
+    with tempfile.TemporaryFile() as output:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(command, stdout=output, stderr=output, **options)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
+                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
+                process.wait(POLL_S)
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            output.seek(0)
+            raise subprocess.SubprocessError(f"{command} failed:\n{output.read().decode()}")
+    return Cost(seconds, peak / 2**20)
