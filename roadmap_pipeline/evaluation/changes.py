@@ -17,7 +17,7 @@ from roadmap_pipeline.evaluation.findings.stretches import misplaced_roads, miss
 from roadmap_pipeline.evaluation.findings.table import findings
 from roadmap_pipeline.evaluation.findings.verdicts import verdicts_of
 from roadmap_pipeline.evaluation.findings.versions import new_roads, unused_roads
-from roadmap_pipeline.evaluation.reference import aligned, in_metres, near
+from roadmap_pipeline.evaluation.reference import aligned, in_crs_of, in_metres, near
 from roadmap_pipeline.evaluation.settings import ChangeSettings
 from roadmap_pipeline.settings import Tables
 
@@ -70,7 +70,7 @@ def find_changes(
         found += _against_reference(Overlay(edges, reference, settings), tables["turns"])
     gone = []
     if earlier is not None:
-        earlier = _checked(aligned(earlier, edges, "earlier map"), "earlier map")
+        earlier = _checked(in_crs_of(edges, earlier, "earlier map"), "earlier map")
         found.append(new_roads(edges, earlier, settings))
         gone.append(with_evidence(unused_roads(edges, earlier, settings), earlier, {}))
     changes = pd.concat([with_evidence(pd.concat(found), edges, tables), *gone]).set_crs(edges.crs)

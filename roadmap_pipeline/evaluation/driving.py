@@ -56,10 +56,6 @@ class Network:
         odometer_m = np.cumsum(self.samples.length_m)
         return np.searchsorted(odometer_m, (np.arange(count) + 0.5) / count * odometer_m[-1])
 
-    def sample_at(self, arc: np.ndarray, along_m: np.ndarray) -> np.ndarray:
-        first, last = self._sample_bounds[arc], self._sample_bounds[arc + 1] - 1
-        return np.clip(first + (along_m / self.samples.length_m[first]).astype(np.int64), first, last)
-
     def alike(self, others: Samples, radius_m: float, max_angle_deg: float) -> pd.DataFrame:
         """All pairs of a row of `others` and a sample near it that heads its way: other, sample, away_m."""
         tree = KDTree(others.xy, balanced_tree=False)
@@ -107,6 +103,20 @@ class Network:
         ahead_m = along_m[goals] - along_m[starts]
         is_ahead = (arc[starts] == arc[goals]) & (ahead_m >= 0)
         return ahead_m + np.where(is_ahead, 0, self.arcs.length_m[arc[starts]] + between_m)
+
+    def shortest_m(
+        self, start: Samples, end: Samples, radius_m: float, max_angle_deg: float, limit_m: float
+    ) -> np.ndarray:
+        """The best route from any arc near each start to any near its end; NaN if either has none."""
+        options = []
+        for places in (start, end):
+            pairs = self.alike(places, radius_m, max_angle_deg).sort_values(["away_m", "sample"])
+            options.append(
+                pairs.assign(arc=self.samples.line[pairs["sample"]]).drop_duplicates(["other", "arc"])
+            )
+        routes = options[0].merge(options[1], on="other")
+        route_m = self.distance_m(routes["sample_x"].to_numpy(), routes["sample_y"].to_numpy(), limit_m)
+        return pd.Series(route_m).groupby(routes["other"]).min().reindex(range(len(start.xy))).to_numpy()
 
     def _searches(self, arcs: np.ndarray, limit_m: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """In batches: rows of `arcs`, and the distances from their ends to the start of every arc."""

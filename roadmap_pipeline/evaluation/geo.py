@@ -7,7 +7,7 @@ from roadmap_pipeline.evaluation.samples import Samples, counterparts
 
 THRESHOLDS_M = (5, 10, 15, 20, 50)
 MAX_ANGLE_DEG = 60.0
-STEP_M, MAX_SAMPLES = 1.0, 2_000_000
+STEP_M, MAX_SAMPLES = 1.0, 1_000_000
 """The paper's sample a metre; a map too long for that gets its samples farther apart."""
 CRUMB_M = 30.0
 """Loose pieces shorter than this earn no recall: each would cover far more road than its own length."""

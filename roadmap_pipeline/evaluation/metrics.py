@@ -37,7 +37,7 @@ def evaluate(
         raise InputError("The map has no roads, so there is nothing to score. Infer it from more traces.")
     scores = {"map_km": inferred.length_m / 1000, "reachable_share": reachable_share(inferred)}
     result = {}
-    statement = "There is no reference map, so the map was scored on its own and against the traces."
+    statement = "There is no reference map, so these scores show how well the map holds together."
     if reference is not None:
         reference = aligned(reference, edges)
         truth, statement = _truth(reference, tables)
@@ -48,7 +48,7 @@ def evaluate(
     if settings.held_out_share:
         if infer is None or "split_traces" not in tables:
             raise SettingsError(
-                "Traces can be held out only of a dataset. Add one with `roadmap add`, and run it."
+                "Holding traces out needs the traces that the map was made from. Pass --traces."
             )
         scores |= held_out_scores(tables, settings.held_out_share, infer)
     metrics = pd.DataFrame({"metric": list(scores), "value": np.array(list(scores.values()), float)}).dropna()

@@ -40,27 +40,28 @@ def in_metres(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     )
 
 
-def aligned(other: gpd.GeoDataFrame, edges: gpd.GeoDataFrame, name: str = "reference") -> gpd.GeoDataFrame:
-    """The lines of `other` in the CRS of the map `edges`. It is an error if the two lie apart."""
-    if other.crs is not None and edges.crs is None:
-        if not other.crs.is_geographic:
-            other = other.set_crs(None, allow_override=True)
-        else:
-            raise InputError(
-                f"The map is in local metres and the {name} is in degrees, so they cannot be compared. "
-                "Infer the map with the traces' real --crs."
-            )
-    if other.crs is None:
-        other = other.set_crs(edges.crs) if edges.crs else other
-    else:
+def in_crs_of(edges: gpd.GeoDataFrame, other: gpd.GeoDataFrame, name: str) -> gpd.GeoDataFrame:
+    """The lines of `other` in the CRS of the map `edges`. Where either has none, both are in the same."""
+    if other.crs is not None and edges.crs is not None:
         other = other.to_crs(edges.crs)
-    other = other[np.isfinite(other.length) & (other.length > 0)].reset_index(drop=True)
-    if near(other, edges.total_bounds).empty:
+    elif other.crs is not None and other.crs.is_geographic:
         raise InputError(
-            f"The {name} has no road within {NEARBY_M:.0f} m of the map. "
+            f"The map is in local metres and the {name} is in degrees, so they cannot be compared. "
+            "Infer the map with the traces' real --crs."
+        )
+    other = other.set_crs(edges.crs, allow_override=True)
+    return other[np.isfinite(other.length) & (other.length > 0)].reset_index(drop=True)
+
+
+def aligned(reference: gpd.GeoDataFrame, edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """A reference in the CRS of the map `edges`. It is an error if the two lie apart."""
+    reference = in_crs_of(edges, reference, "reference")
+    if near(reference, edges.total_bounds).empty:
+        raise InputError(
+            f"The reference has no road within {NEARBY_M:.0f} m of the map. "
             "Check that both show the same place, and the CRS of each."
         )
-    return other
+    return reference
 
 
 def near(lines: gpd.GeoDataFrame, bounds: np.ndarray) -> gpd.GeoDataFrame:

@@ -3,10 +3,15 @@ from itertools import permutations
 import pandas as pd
 import pytest
 
+from roadmap_pipeline import infer
 from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.evaluation.changes import find_changes
 from roadmap_pipeline.evaluation.findings.identity import dismissal_of
 from roadmap_pipeline.evaluation.settings import ChangeSettings
+from roadmap_pipeline.outputs.export import export_map
+from roadmap_pipeline.outputs.reading import read_map
+from roadmap_pipeline.simulation.samples import write_sample
+from roadmap_pipeline.traces.references import read_reference
 from roadmap_pipeline_tests.evaluation.maps import MARCH, both_ways, lines, map_of
 
 WEST, MIDDLE, EAST, NORTH, SOUTH = (-300, 0), (0, 0), (300, 0), (0, 300), (0, -300)
@@ -74,7 +79,7 @@ def test_a_reversed_carriageway_is_found_beside_a_right_one():
 
 
 def test_a_oneway_is_suspected_only_when_it_is_sure():
-    tables = map_of(MAIN)
+    tables = map_of([WEST, EAST])
     assert kinds(tables, lines(MAIN)) == ["suspected_oneway"]
     tables["inferred_map"]["oneway_sure"] = False
     assert kinds(tables, lines(MAIN)) == []
@@ -85,6 +90,24 @@ def test_a_junction_that_the_reference_does_not_join(side):
     (finding,) = changes(map_of(*T_JUNCTION), lines(MAIN, side)).itertuples()
     assert finding.kind == "missing_connection"
     assert sorted(finding.reference_ids.split(";")) == ["way/0", "way/1"]
+
+
+def test_a_loop_that_all_buses_drive_one_way_is_not_suspected():
+    loop = [WEST, EAST, NORTH, WEST]
+    assert kinds(map_of(loop), lines(loop)) == []
+
+
+def test_a_cut_corner_is_no_missing_road_but_a_diagonal_is():
+    reference = lines([WEST, MIDDLE, NORTH], [NORTH, (-300, 300), WEST])
+    assert kinds(map_of(*both_ways([WEST, (-35, 0), (0, 35), NORTH])), reference) == []
+    assert kinds(map_of(*both_ways([WEST, (-150, 0), (0, 150), NORTH])), reference) == ["missing_road"]
+
+
+def test_a_missing_road_is_found_beside_a_path_that_nobody_drove():
+    path = [(-60, 14), (60, 14)]
+    assert kinds(map_of(*both_ways([WEST, EAST])), lines([WEST, (-60, 0)], [(60, 0), EAST], path)) == [
+        "missing_road"
+    ]
 
 
 def test_a_gap_in_a_road_is_one_missing_connection():
@@ -117,6 +140,10 @@ def test_a_road_still_in_the_map_is_unused_once_enough_traffic_has_passed_it_by(
     edges = after["inferred_map"]
     edges.loc[edges.bounds["maxy"] > 0, "last_seen"] = MARCH + pd.Timedelta(days=10)
     assert kinds(after, None, before) == expected
+
+
+def test_an_earlier_map_of_another_place_makes_every_road_new_and_none_unused():
+    assert kinds(map_of(MAIN), None, map_of([(9000, 0), (9500, 0)])) == ["new_road"]
 
 
 def test_busier_findings_rank_first():
@@ -168,3 +195,12 @@ def test_mistakes_get_a_message():
         changes(tables, lines(MAIN), dismissed=("number 3",))
     with pytest.raises(SettingsError, match="no finding"):
         dismissal_of(changes(tables, lines(MAIN)), "missing_road-00")
+
+
+def test_the_faults_of_the_sample_are_found_alike_in_the_tables_and_in_the_exported_file(tmp_path):
+    sample = write_sample("town", tmp_path)
+    tables, reference = infer(sample.sources).tables, read_reference(sample.reference)
+    export_map(tables, tmp_path / "map.gpkg")
+    stored, exported = changes(tables, reference), changes(read_map(tmp_path / "map.gpkg"), reference)
+    assert {"missing_road", "wrong_oneway"} <= set(stored["kind"])
+    assert stored["finding_id"].tolist() == exported["finding_id"].tolist()

@@ -120,7 +120,7 @@ def test_mistakes_get_a_message():
         scores(lines(MAIN), lines([(9000, 0), (9500, 0)]))
     with pytest.raises(InputError, match="local metres"):
         scores(lines(MAIN), lines([(0, 0), (0.01, 0)], crs=4326))
-    with pytest.raises(SettingsError, match="held out only of a dataset"):
+    with pytest.raises(SettingsError, match="needs the traces"):
         scores(lines(MAIN), held_out_share=0.2)
 
 

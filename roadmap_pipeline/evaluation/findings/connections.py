@@ -80,7 +80,7 @@ def suspected_turn_bans(overlay: Overlay, turns: pd.DataFrame) -> gpd.GeoDataFra
         & (angle_deg <= BANNED_TURN_DEG[1])
     )
     drives = drives.take(_detour_m(overlay, drives, driven) > DETOUR_M)
-    drives = drives.take(_detour_m(overlay, drives, legal) <= ARM_M)
+    drives = drives.take(_detour_m(overlay, drives, legal) <= DETOUR_M / 2)
     twins = [legal.twins(places, overlay.tolerance_m, PARALLEL_DEG) for places in _ends(overlay, drives)]
     arms = legal.samples.line[twins]
     landmark = np.hstack([legal.arcs.point_at(arm, legal.arcs.length_m[arm] / 2) for arm in arms])
@@ -114,16 +114,7 @@ def _ends(overlay: Overlay, drives: Drives) -> tuple[Samples, Samples]:
 def _detour_m(overlay: Overlay, drives: Drives, network: Network) -> np.ndarray:
     """How much longer the best route on `network` is than each drive; NaN if an end is off it."""
     start, end = _ends(overlay, drives)
-    options = []
-    for places in (start, end):
-        pairs = network.alike(places, overlay.tolerance_m, PARALLEL_DEG).sort_values(["away_m", "sample"])
-        options.append(
-            pairs.assign(arc=network.samples.line[pairs["sample"]]).drop_duplicates(["other", "arc"])
-        )
-    routes = options[0].merge(options[1], on="other")
-    origins, goals = routes["sample_x"].to_numpy(), routes["sample_y"].to_numpy()
-    route_m = network.distance_m(origins, goals, 2 * ARM_M + DETOUR_M)
-    best_m = pd.Series(route_m).groupby(routes["other"]).min().reindex(range(len(start.xy))).to_numpy()
+    best_m = network.shortest_m(start, end, overlay.tolerance_m, PARALLEL_DEG, 2 * ARM_M + DETOUR_M)
     drive_m = end.along_m - start.along_m + drives.at_m * (drives.before != drives.after)
     return best_m - drive_m
 

@@ -13,7 +13,7 @@ from roadmap_pipeline.evaluation.findings.table import SUSPICION_FACTOR, finding
 from roadmap_pipeline.evaluation.findings.verdicts import Verdicts
 from roadmap_pipeline.evaluation.reference import ids_along
 from roadmap_pipeline.evaluation.samples import counterparts
-from roadmap_pipeline.geometry.noding import directed
+from roadmap_pipeline.geometry.noding import directed, end_nodes
 
 ROAD_SHARE = 0.5
 """Traffic must contradict this share of a road, or `LONG_M` of a long one."""
@@ -29,10 +29,19 @@ def suspected_oneways(overlay: Overlay) -> gpd.GeoDataFrame:
     arcs, fits, roads = overlay.arcs, overlay.fits, overlay.roads
     is_sure = overlay.edges["oneway_sure"].to_numpy(bool)[arcs.edge] & arcs.is_well_driven
     is_sure &= arcs.passes >= SUSPICION_FACTOR * overlay.settings.min_passes
+    is_sure &= _is_avoided(overlay)[arcs.edge]
     is_two_way = (roads.forward & roads.backward)[fits["road"]]
     fits = fits[is_sure[fits["arc"]] & is_two_way & (fits["offset_m"].abs() <= overlay.tolerance_m)]
     opposite = counterparts(overlay.places(fits).reversed(), arcs.lines, FAR_M, PARALLEL_DEG)
     return _by_road(overlay, "suspected_oneway", fits[opposite.line < 0])
+
+
+def _is_avoided(overlay: Overlay) -> np.ndarray:
+    """Whether two-way traffic meets each edge at both ends. On a bus's loop nobody wants the other way."""
+    arcs, ends = overlay.arcs, np.array(end_nodes(overlay.lines))
+    is_two_way = np.bincount(arcs.edge, arcs.is_well_driven, ends.shape[1]) == 2
+    has_demand = np.isin(ends, ends[:, is_two_way]) | (np.bincount(ends.ravel())[ends] == 1)
+    return has_demand.all(0)
 
 
 def _by_road(overlay: Overlay, kind: str, fits: pd.DataFrame) -> gpd.GeoDataFrame:

@@ -12,8 +12,10 @@ import shapely
 from roadmap_pipeline.errors import SettingsError
 
 DIGEST_CHARACTERS = 8
-SAME_PLACE_M = 15.0
-DISMISSAL = re.compile(r"(?P<kind>[a-z_]+)-[0-9a-f]+(-\d+)?(@(?P<x>-?\d+(\.\d+)?),(?P<y>-?\d+(\.\d+)?))?")
+SAME_PLACE_M = 20.0
+PLACE_SHARES = (0.25, 0.5, 0.75)
+"""Where along a finding its dismissal is pinned, so that it holds if the finding is cut in two."""
+DISMISSAL = re.compile(r"(?P<kind>[a-z_]+)-[0-9a-f]+(-\d+)?(@-?\d+(\.\d+)?,-?\d+(\.\d+)?)*")
 DRAWN_BY_TRAFFIC = ("missing_road", "missing_connection", "misplaced_road", "new_road", "unused_road")
 """New traces can stretch, cut or join findings of these kinds, so they are dismissed by their place."""
 
@@ -27,7 +29,7 @@ def finding_ids(found: pd.DataFrame) -> pd.Series:
 
 
 def dismissal_of(changes: gpd.GeoDataFrame, finding_id: str) -> str:
-    """The entry for the setting `dismissed`: the id, and where needed a place on the finding."""
+    """The entry for the setting `dismissed`: the id, and where needed places on the finding."""
     finding = changes[changes["finding_id"] == finding_id]
     if finding.empty:
         raise SettingsError(
@@ -35,15 +37,15 @@ def dismissal_of(changes: gpd.GeoDataFrame, finding_id: str) -> str:
         )
     if finding["kind"].item() not in DRAWN_BY_TRAFFIC:
         return finding_id
-    middle = finding.interpolate(0.5, normalized=True)
-    if middle.crs is None:
-        return f"{finding_id}@{middle.x.item():.1f},{middle.y.item():.1f}"
-    middle = middle.to_crs(4326)
-    return f"{finding_id}@{middle.x.item():.6f},{middle.y.item():.6f}"
+    places = gpd.GeoSeries(
+        finding.geometry.item().interpolate(PLACE_SHARES, normalized=True), crs=finding.crs
+    )
+    places, digits = (places.to_crs(4326), 5) if places.crs else (places, 0)
+    return finding_id + "".join(f"@{place.x:.{digits}f},{place.y:.{digits}f}" for place in places)
 
 
 def is_dismissed(found: gpd.GeoDataFrame, dismissed: Sequence[str]) -> np.ndarray:
-    """An entry with a place dismisses the nearest finding of its kind there; a bare id, that finding."""
+    """Each place of an entry dismisses the nearest finding of its kind; a bare id dismisses that finding."""
     result = found["finding_id"].isin(dismissed).to_numpy(copy=True)
     for entry in dismissed:
         parts = DISMISSAL.fullmatch(entry)
@@ -51,10 +53,10 @@ def is_dismissed(found: gpd.GeoDataFrame, dismissed: Sequence[str]) -> np.ndarra
             raise SettingsError(
                 f'changes.dismissed: "{entry}" is not the id of a finding. Copy one from finding_id.'
             )
-        if parts["x"] is None:
-            continue
-        place = gpd.GeoSeries([shapely.Point(float(parts["x"]), float(parts["y"]))], crs=found.crs and 4326)
-        away_m = found.distance((place.to_crs(found.crs) if found.crs else place).item())
-        away_m = away_m.where(found["kind"] == parts["kind"], np.inf).to_numpy()
-        result |= away_m <= min(SAME_PLACE_M, away_m.min(initial=np.inf))
+        xy = np.array([place.split(",") for place in entry.split("@")[1:]], float).reshape(-1, 2)
+        places = gpd.GeoSeries(shapely.points(xy), crs=found.crs and 4326)
+        rows = np.flatnonzero(found["kind"] == parts["kind"])
+        lines = shapely.STRtree(found.geometry.to_numpy()[rows])
+        nearest = lines.query_nearest(places.to_crs(found.crs) if found.crs else places, SAME_PLACE_M)[1]
+        result[rows[nearest]] = True
     return result

@@ -25,7 +25,7 @@ SHIFT_PRIOR_SAMPLES = 100
 SURVEY_STEP_M = 20.0
 MIN_CONFIDENCE = 0.3
 """An edge below this is more likely the inferred map's mistake than the other map's."""
-MIN_DIRECTION_SHARE = 0.15
+MIN_DIRECTION_SHARE = 0.2
 """A direction with less than this share of an edge's passes may be slips of matching."""
 
 

@@ -26,7 +26,7 @@ MISPLACED_SHARE = 0.5
 
 def missing_roads(overlay: Overlay, verdicts: Verdicts) -> gpd.GeoDataFrame:
     """Driven stretches that the reference lacks, where it has coverage."""
-    found = absent_stretches(overlay, verdicts, "missing_road")
+    found = absent_stretches(overlay, verdicts.absent, "missing_road")
     tips = _tips(found.geometry.to_numpy())
     away_m = LineIndex(overlay.roads.lines, FAR_M).nearest(tips).offset_m[:, 0]
     cut_ends = KDTree(overlay.roads.node_xy[overlay.roads.degree == 1])
@@ -35,9 +35,9 @@ def missing_roads(overlay: Overlay, verdicts: Verdicts) -> gpd.GeoDataFrame:
     return found[is_covered(middles, overlay.roads.lines) | branches_off.reshape(2, -1).any(0)]
 
 
-def absent_stretches(overlay: Overlay, verdicts: Verdicts, kind: str) -> gpd.GeoDataFrame:
-    """Well-driven stretches that no road of the other map accounts for."""
-    stretches = _stretches(overlay, verdicts.absent)
+def absent_stretches(overlay: Overlay, is_absent: np.ndarray, kind: str) -> gpd.GeoDataFrame:
+    """The steps that no road of the other map accounts for, as findings."""
+    stretches = _stretches(overlay, is_absent)
     lines = shapely.simplify(stretches.lines.to_shapely(), SIMPLIFY_M)
     middles = Samples.at(stretches.lines, np.arange(len(lines)), stretches.lines.length_m / 2)
     edge = counterparts(middles, overlay.lines, FAR_M, PARALLEL_DEG, either_way=True).line

@@ -8,6 +8,7 @@ from roadmap_pipeline.evaluation.findings.stretches import absent_stretches
 from roadmap_pipeline.evaluation.findings.table import SUSPICION_FACTOR
 from roadmap_pipeline.evaluation.findings.verdicts import verdicts_of
 from roadmap_pipeline.evaluation.settings import ChangeSettings
+from roadmap_pipeline.geometry.nearest import LineIndex
 
 
 def new_roads(
@@ -42,6 +43,7 @@ def unused_roads(
 def _absent(
     edges: gpd.GeoDataFrame, other: gpd.GeoDataFrame, settings: ChangeSettings, kind: str
 ) -> gpd.GeoDataFrame:
-    """The direction in which an edge of `other` was seen says nothing of whether the road is there."""
+    """Stretches clear of every edge of `other`. Two versions often join or direct a road differently."""
     overlay = Overlay(edges, other.assign(reference_id=other["edge_id"].astype(str), oneway=False), settings)
-    return absent_stretches(overlay, verdicts_of(overlay), kind)
+    nearest = LineIndex(overlay.roads.lines, overlay.tolerance_m).nearest(overlay.places(overlay.fits).xy)
+    return absent_stretches(overlay, verdicts_of(overlay).absent & (nearest.line[:, 0] < 0), kind)
