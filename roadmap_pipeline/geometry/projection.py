@@ -1,5 +1,6 @@
 """The metric CRS of a site, and the way into and out of it."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -29,7 +30,8 @@ def parse_crs(text: str) -> CRS:
         crs = CRS.from_user_input(text).to_2d()
     except ProjError as error:
         raise SettingsError(
-            f'"{text[:80]}" is not a known CRS. Give an EPSG code such as EPSG:32616, or "local" for plain metres.'
+            f'"{text[:80]}" is not a known CRS. Give an EPSG code such as EPSG:32616, '
+            'or "local" for plain metres.'
         ) from error
     if not (crs.is_geographic or crs.is_projected):
         raise SettingsError(f'"{text[:80]}" is not a CRS for maps. Give a geographic or a projected one.')
@@ -88,7 +90,7 @@ def middle_of(lon: np.ndarray, lat: np.ndarray) -> tuple[float, float]:
 def distance_m(lon: np.ndarray, lat: np.ndarray, to_lon: float, to_lat: float) -> np.ndarray:
     """Great-circle distances to one place, to within a few kilometres: for judging what is far."""
     east, north = np.radians(lon - to_lon, dtype=np.float32), np.radians(lat, dtype=np.float32)
-    sin_to, cos_to = np.float32([np.sin(np.radians(to_lat)), np.cos(np.radians(to_lat))])
+    sin_to, cos_to = math.sin(math.radians(to_lat)), math.cos(math.radians(to_lat))
     cosine = np.sin(north) * sin_to + np.cos(north) * cos_to * np.cos(east)
     return ELLIPSOID.a * np.arccos(np.clip(cosine, -1, 1))
 

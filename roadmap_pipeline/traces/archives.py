@@ -84,7 +84,7 @@ def members_of(path: Path, endings: tuple[str, ...] = ENDINGS) -> Iterator[Membe
     """The plain files in `path`, in order of name; of an archive's, only those with one of `endings`."""
     if not path.is_file():
         return iter([Member("", path.name, error="it is not a file, or a link to nothing. Check the path.")])
-    return _Unpacker(path, endings).walk(partial(path.open, "rb"), "", path.name, {}, depth=0)
+    return _Unpacker(path, endings).walk(lambda: path.open("rb"), "", path.name, {}, depth=0)
 
 
 def check_expansion(expanded_bytes: int, compressed_bytes: int) -> None:

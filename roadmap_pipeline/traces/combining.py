@@ -82,7 +82,7 @@ def _refuse_if_jumpy(fixes: Fixes, count: int, settings: ReadSettings) -> None:
     jumped = dropped[dropped["reason"] == Reason.JUMP.text]
     if len(jumped) > MAX_JUMP_SHARE * count:
         raise InputError(
-            f"{len(jumped) / count:.0%} of the fixes could only be reached at over {settings.max_speed_mps:g} m/s, "
+            f"{len(jumped) / count:.0%} of the fixes are jumps at over {settings.max_speed_mps:g} m/s, "
             f"such as {jumped['file'].iloc[0]}, line {jumped['line'].iloc[0]}. If the rows are of several "
             "vehicles, pass --vehicle-column; otherwise check --crs, --time-column and --time-unit."
         )

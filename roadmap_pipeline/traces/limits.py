@@ -5,6 +5,9 @@ MB = 2**20
 MAX_RADIUS_M = 1_000_000.0
 """How far from the site's middle a fix may lie; there a UTM zone is still true to about 2%."""
 
+MAX_COORDINATE = 1e10
+"""No CRS reaches this far, in metres or in feet."""
+
 MAX_LINE_CHARS = 16 * MB
 """A pNEUMA vehicle, the longest real line, takes 1.5 MB for a quarter of an hour."""
 

@@ -96,8 +96,9 @@ def test_a_file_without_ids_that_was_saved_twice_counts_once(tmp_path):
 
 
 @pytest.mark.parametrize("how", ["one after another", "interleaved", "days apart", "in separate files"])
-def test_vehicles_that_share_an_id_are_separate_traces(tmp_path, clean, how):
-    table = fleet()
+def test_vehicles_that_share_an_id_are_separate_traces(tmp_path, how):
+    table = fleet(seed=1)
+    clean = read_text(tmp_path, table, ".with_ids.csv")
     if how == "days apart":
         table["time"] += pd.to_timedelta(table.index // 30, unit="D")
     table = table.assign(vehicle_id="1").sort_values(

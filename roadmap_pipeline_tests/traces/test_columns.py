@@ -232,3 +232,26 @@ def test_wrong_options_are_named(tmp_path):
         read_text(tmp_path, TABLE, time_column="when")
     with pytest.raises(SettingsError, match="not a known CRS"):
         read_text(tmp_path, TABLE, crs="EPSG:999999", skip_broken=True)
+
+
+def test_rows_without_times_follow_their_sequence_numbers(tmp_path, clean):
+    table = (
+        TABLE.drop(columns="time")
+        .assign(seq=np.tile(np.arange(30), 4), day=21)
+        .sample(frac=1, random_state=0)
+    )
+    tables = read_text(tmp_path, table)
+    assert_same_fixes(tables, clean, ["trace", "x", "y"])
+    assert tables["summary"]["start"] is None
+
+
+def test_degrees_are_not_taken_for_the_metres_of_a_given_crs(tmp_path, clean):
+    assert_same_fixes(read_text(tmp_path, TABLE, crs="EPSG:32633"), clean)
+    with pytest.raises(InputError, match="look like degrees"):
+        read_text(tmp_path, named("vehicle", "time", "x", "y"), crs="EPSG:32633")
+
+
+def test_a_day_without_a_fix_is_no_broken_file(tmp_path):
+    TABLE.to_csv(tmp_path / "monday.csv", index=False)
+    TABLE.assign(lon=None, lat=None).to_csv(tmp_path / "tuesday.csv", index=False)
+    assert read(tmp_path)["summary"]["dropped"] == {"no_position": 120}

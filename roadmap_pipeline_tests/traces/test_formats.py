@@ -228,3 +228,14 @@ def test_a_workbook_with_date_and_time_cells(tmp_path, clean):
         tmp_path / "a.xlsx", index=False
     )
     assert_same_fixes(read(tmp_path / "a.xlsx"), clean)
+
+
+@pytest.mark.parametrize("flavor", ["iso", "extended"])
+def test_long_lines_with_heights_as_hex_wkb(tmp_path, flavor):
+    parts = [
+        trip[["lon", "lat"]].assign(z=40.0).to_numpy() for _, trip in fleet(2, 400).groupby("vehicle_id")
+    ]
+    text = shapely.to_wkb(shapely.MultiLineString(parts), hex=True, flavor=flavor)
+    tables = read_text(tmp_path, f"name,the_geom\nbus,{text}\n")
+    assert tables["summary"].items() >= {"fixes_kept": 800, "traces": 2}.items()
+    assert (tables["raw_traces"]["altitude_m"] == 40).all()

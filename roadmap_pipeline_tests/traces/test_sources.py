@@ -115,6 +115,7 @@ PAST_LIMITS = {
     "columns": (lambda: b"lat,lon" + b",c" * 3000 + b"\n" + b"52.51," * 3002, "more than 2,000 columns"),
     "json": (lambda: b"[" * 100_000, "nested past the limit"),
     "xml": (lambda: b"<gpx>" + b"<a>" * 1000 + b"</a>" * 1000 + b"</gpx>", "past a limit"),
+    "wkb": (lambda: b"id,geom\n1," + b"010700000001000000" * 100_000 + b"\n", "nested collections"),
     "entity": (ENTITY.encode, "entities, which are never expanded"),
 }
 

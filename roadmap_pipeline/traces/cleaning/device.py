@@ -138,5 +138,5 @@ def _true_north_deg(fixes: Fixes, crs: str) -> np.ndarray | float:
     cell, cells = pd.factorize(east * 2**32 + north)
     example = np.zeros(len(cells), np.int64)
     example[cell] = np.arange(len(cell))
-    middles = ((each[example] + 0.5) * NORTH_CELL_M for each in (east, north))
-    return projection.true_north_deg(*middles, crs)[cell]
+    x, y = ((each[example] + 0.5) * NORTH_CELL_M for each in (east, north))
+    return projection.true_north_deg(x, y, crs)[cell]

@@ -87,7 +87,7 @@ def order_ties(fixes: Fixes) -> None:
 
 
 def sort_traces(fixes: Fixes) -> None:
-    """Number the traces by where and when they are, never by file or id, so that those cannot change a map."""
+    """Number the traces by where and when they are, so that file names and ids cannot change a map."""
     bounds = run_bounds(fixes["key"])
     first, counts = bounds[:-1], np.diff(bounds)
     x, y, time_s, last = fixes["x"], fixes["y"], fixes["time_s"], bounds[1:] - 1

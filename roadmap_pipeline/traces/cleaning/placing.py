@@ -11,8 +11,8 @@ from roadmap_pipeline.traces.reasons import Reason
 from roadmap_pipeline.traces.settings import ReadSettings
 
 NULL_ISLAND_DEG = 1e-3
-MAX_COORDINATE = 1e9
-"""No CRS reaches this far, in metres or in feet."""
+NEAR_ORIGIN_M = 1000.0
+"""A fix at 0,0 stands for no fix, unless the site's other fixes come this near to it."""
 
 STRAY_SHARE = 0.05
 """Fixes beyond the site's limit are strays up to this share. More are a second site."""
@@ -26,46 +26,46 @@ DECIMALS = 3
 
 def place(fixes: Fixes, settings: ReadSettings) -> str:
     """Turn `x` and `y` into metres, and return their CRS."""
-    crs_names = sorted(set(fixes.files["crs"][fixes.files["rows_read"] > 0]))
+    first_files = fixes.files[fixes.files["rows_read"] > 0].groupby("crs")["file"].first()
+    crs_names = first_files.index.tolist()
     if LOCAL in crs_names and len(crs_names) > 1:
-        local, placed = (
-            fixes.files["file"][(fixes.files["crs"] == name) & (fixes.files["rows_read"] > 0)].iloc[0]
-            for name in (LOCAL, crs_names[0])
-        )
         raise InputError(
-            f"{local} is in local metres, but {placed} is on the globe. Pass --crs with the first one's EPSG code."
+            f"{first_files[LOCAL]} is in local metres, but {first_files.drop(LOCAL).iloc[0]} is not. "
+            "Pass --crs with the first one's EPSG code."
         )
     for name in crs_names:
-        _drop_impossible(fixes, name, settings)
-    crs = (
-        _place_locally(fixes, settings)
-        if crs_names in ([], [LOCAL])
-        else _place_on_globe(fixes, crs_names, settings)
-    )
+        _drop_impossible(fixes, name)
+    is_local = crs_names in ([], [LOCAL])
+    crs = _place_locally(fixes, settings) if is_local else _place_on_globe(fixes, crs_names, settings)
     for axis in "xy":
         fixes[axis] = np.round(fixes[axis], DECIMALS) + 0.0
     return crs
 
 
-def _drop_impossible(fixes: Fixes, crs: str, settings: ReadSettings) -> None:
-    def rows() -> np.ndarray:
-        return fixes.of_file(fixes.files["crs"] == crs)
+def _drop_impossible(fixes: Fixes, crs: str) -> None:
+    rows = fixes.of_file(fixes.files["crs"] == crs)
+    find = _impossible_degrees if projection.is_geographic(crs) else _impossible_metres
+    is_zero, is_out = find(np.abs(fixes["x"][rows]), np.abs(fixes["y"][rows]))
+    is_bad = is_zero | is_out
+    rows[rows.copy()] = is_bad
+    fixes.drop(rows, np.where(is_zero[is_bad], Reason.ZERO_POSITION, Reason.OUT_OF_RANGE))
 
-    x, y = np.abs(fixes["x"]), np.abs(fixes["y"])
-    if projection.is_geographic(crs):
-        is_zero, is_out = (x < NULL_ISLAND_DEG) & (y < NULL_ISLAND_DEG), (x > 360) | (y > 90)
-        # Longitudes from 180 to 360 are a convention if they are the rule, and a fault if they are few.
-        if (past := rows() & (x > 180)).any() and not (
-            past.sum() > STRAY_SHARE * rows().sum() or np.median(x[rows()]) > 179
-        ):
-            is_out |= past
-    else:
-        is_zero, is_out = (x == 0) & (y == 0), (x > MAX_COORDINATE) | (y > MAX_COORDINATE)
-        others = rows() & ~is_zero
-        if is_zero.any() and (not others.any() or np.maximum(x, y)[others].min() < 1000):
-            is_zero[:] = False  # the origin is a place like any other on this site
-    is_bad = rows() & (is_zero | is_out)
-    fixes.drop(is_bad, np.where(is_zero[is_bad], Reason.ZERO_POSITION, Reason.OUT_OF_RANGE))
+
+def _impossible_degrees(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which of the unsigned positions stand for no fix, and which are out of range."""
+    is_zero = (lon < NULL_ISLAND_DEG) & (lat < NULL_ISLAND_DEG)
+    for degrees in (lon, lat):
+        if 0 < (degrees == 0).sum() < len(degrees) and not ((degrees > 0) & (degrees < 1)).any():
+            is_zero |= degrees == 0  # no other fix is near that meridian or the equator
+    # Longitudes from 180 to 360 are a convention if they are the rule, and a fault if they are few.
+    wraps = (lon > 179).sum() > (~is_zero).sum() / 2
+    return is_zero, (lon > (360 if wraps else 180)) | (lat > 90)
+
+
+def _impossible_metres(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    size = np.maximum(x, y)
+    origin_is_on_site = ((size > 0) & (size < NEAR_ORIGIN_M)).any()
+    return (size == 0) & ~origin_is_on_site, size > limits.MAX_COORDINATE
 
 
 def _place_locally(fixes: Fixes, settings: ReadSettings) -> str:
@@ -101,7 +101,7 @@ def _place_on_globe(fixes: Fixes, crs_names: list[str], settings: ReadSettings) 
         crs, lon, lat
     ) > MAX_GIVEN_SCALE_ERROR:
         raise SettingsError(
-            f"{settings.metric_crs[:60]} is not in true metres at {lat:.3f}, {lon:.3f}, where the traces are. "
+            f"{settings.metric_crs[:60]} is not in true metres at the traces ({lat:.3f}, {lon:.3f}). "
             f"Remove --metric-crs, or give {projection.choose_metric_crs(lon, lat)}."
         )
     fixes["x"], fixes["y"] = projection.transform(fixes["x"], fixes["y"], source, crs)
@@ -128,7 +128,8 @@ def _drop_far(fixes: Fixes, crs: str) -> tuple[float, float]:
         )
         if not np.isfinite(lon + lat):
             raise InputError(
-                f"{fixes.file_name(0)}: {middle[0]:.0f}, {middle[1]:.0f} is no place in {crs[:60]}. Check --crs."
+                f"{fixes.file_name(0)}: {middle[0]:.0f}, {middle[1]:.0f} is no place in {crs[:60]}. "
+                "Check --crs."
             )
     _drop_strays(fixes, away_m > limits.MAX_RADIUS_M)
     return lon, lat
@@ -138,8 +139,9 @@ def _drop_strays(fixes: Fixes, is_far: np.ndarray) -> None:
     if is_far.all() or is_far.sum() > max(STRAY_SHARE * len(fixes), 2):
         row = int(np.argmax(is_far))
         raise InputError(
-            f"{is_far.mean():.0%} of the fixes lie more than {limits.MAX_RADIUS_M / 1000:,.0f} km from the middle of "
-            f"the data, the limit for one site; the first is in {fixes.file_name(row)}, line {fixes['line'][row]}. "
+            f"{is_far.mean():.0%} of the fixes lie more than {limits.MAX_RADIUS_M / 1000:,.0f} km "
+            "from the middle of the data, the limit for one site; "
+            f"the first is in {fixes.file_name(row)}, line {fixes['line'][row]}. "
             "Pass --area west,south,east,north to choose a site, or check --crs."
         )
     fixes.drop(is_far, Reason.FAR_FROM_SITE)

@@ -29,31 +29,30 @@ STRAIGHTNESS = 0.5
 TRIM_RATIO = 2.0
 """Fixes at a stay's ends, this many times further from its middle than the mean, are arriving or leaving."""
 
+DRIFT_RATIO = 6.0
+"""Fixes between two stays that never get this many times further than the mean are drift, and join them."""
+
+Point = tuple[float, float]
+Scale = tuple[float, float, float]
+"""A stay's radius and least duration, and the most that one step counts towards that."""
+
 
 def find_stops(fixes: Fixes) -> np.ndarray:
     """True where the vehicle stands. Without times, fixes are taken to be a second apart."""
-    x, y, key, steps_m = fixes["x"], fixes["y"], fixes["key"], fixes.steps_m()
-    steps_s = fixes.steps_s()
-    untimed = np.isnan(steps_s)
+    x, y, key, steps_m, steps_s = fixes["x"], fixes["y"], fixes["key"], fixes.steps_m(), fixes.steps_s()
+    starts = starts_run(key)
+    untimed = np.isnan(steps_s) & ~starts
     steps_s[untimed] = 1.0
-    stopped = (steps_m == 0) & untimed & ~starts_run(key)
+    stopped = untimed & (steps_m == 0)
     for radius_m, duration_s, least_steps in STAYS:
-        scale = (radius_m, duration_s, duration_s / least_steps)
-        _mark_stays(
-            x,
-            y,
-            key,
-            steps_m,
-            steps_s,
-            ~untimed if radius_m == EXACT_M else np.ones_like(untimed),
-            scale,
-            stopped,
-        )
+        # Untimed fixes may be far less than a second apart, and then would all pass for an exact stay.
+        breaks = starts | untimed if radius_m == EXACT_M else starts
+        _mark_stays(x, y, breaks, steps_m, steps_s, (radius_m, duration_s, duration_s / least_steps), stopped)
     return stopped
 
 
 def cut_into_trips(fixes: Fixes, gap_s: float) -> None:
-    """Start a new trace where a vehicle with a dated clock moves again after `gap_s` of silence or standing."""
+    """Where times are dates, start a trace when a vehicle moves again after `gap_s` of silence or rest."""
     key, time_s = fixes["key"], fixes["time_s"]
     moving = np.flatnonzero(~fixes["stopped"] & fixes.of_file(fixes.files["dated"]))
     resumes = moving[1:][(np.diff(time_s[moving]) > gap_s) & (np.diff(key[moving]) == 0)]
@@ -66,49 +65,56 @@ def cut_into_trips(fixes: Fixes, gap_s: float) -> None:
 def _mark_stays(
     x: np.ndarray,
     y: np.ndarray,
-    key: np.ndarray,
+    breaks: np.ndarray,
     steps_m: np.ndarray,
     steps_s: np.ndarray,
-    may_start: np.ndarray,
-    scale: tuple[float, float, float],
+    scale: Scale,
     stopped: np.ndarray,
 ) -> None:
-    radius_m, duration_s, longest_step_s = scale
-    first, previous_last = 0, -1
+    radius_m, duration_s, _ = scale
+    first, previous_end = 0, -1
     while first < len(x):
-        last, count, mean_x, mean_y, stay_s, waited_s = first, 1, x[first], y[first], 0.0, 0.0
-        fix = first + 1
-        while fix < len(x) and key[fix] == key[first] and fix - last <= STRAY_FIXES + 1 and may_start[fix]:
-            east, north = x[fix] - mean_x, y[fix] - mean_y
-            if east**2 + north**2 > (STRAY_RATIO * radius_m) ** 2:
-                break
-            waited_s += min(steps_s[fix], longest_step_s)
-            if east**2 + north**2 <= radius_m**2:
-                last, count, stay_s = fix, count + 1, waited_s
-                mean_x, mean_y = mean_x + east / count, mean_y + north / count
-            fix += 1
+        last, middle, stay_s = _grow(x, y, breaks, steps_s, scale, first)
         if stay_s < duration_s or (radius_m > EXACT_M and _is_progress(x, y, steps_m, steps_s, first, last)):
             first += (last - first) // 4 + 1  # skipping ahead keeps the work linear
             continue
         mean_m = 0.0
         for fix in range(first, last + 1):
-            mean_m += np.sqrt((x[fix] - mean_x) ** 2 + (y[fix] - mean_y) ** 2) / (last - first + 1)
-        low, high, near_m2 = first, last, (TRIM_RATIO * mean_m) ** 2 + 1e-6
-        while (x[low] - mean_x) ** 2 + (y[low] - mean_y) ** 2 > near_m2:
-            low += 1
-        while (x[high] - mean_x) ** 2 + (y[high] - mean_y) ** 2 > near_m2:
-            high -= 1
-        if radius_m > EXACT_M and previous_last >= 0 and key[previous_last] == key[low]:
-            fix = low  # drift that left the circle for a moment, and no further, belongs to the stay
-            while (
-                fix > previous_last
-                and (x[fix] - mean_x) ** 2 + (y[fix] - mean_y) ** 2 < (STRAY_RATIO * mean_m) ** 2 * 4
-            ):
-                fix -= 1
-            low = fix + 1 if fix == previous_last else low
-        for fix in range(low, high + 1):
-            stopped[fix] = True
-        first, previous_last = last + 1, high
+            mean_m += _away_m(x, y, fix, middle) / (last - first + 1)
+        start, end = first, last
+        while start < last and _away_m(x, y, start, middle) > TRIM_RATIO * mean_m + 1e-3:
+            start += 1
+        while end > start and _away_m(x, y, end, middle) > TRIM_RATIO * mean_m + 1e-3:
+            end -= 1
+        fix = start
+        while fix > previous_end and not breaks[fix] and _away_m(x, y, fix, middle) < DRIFT_RATIO * mean_m:
+            fix -= 1
+        for each in range(fix if fix == previous_end else start, end + 1):
+            stopped[each] = True
+        first, previous_end = last + 1, end
+
+
+@inner_kernel
+def _grow(
+    x: np.ndarray, y: np.ndarray, breaks: np.ndarray, steps_s: np.ndarray, scale: Scale, first: int
+) -> tuple[int, Point, float]:
+    """The last fix that stays near the mean of those from `first` on, that mean, and the time until then."""
+    radius_m, _, longest_step_s = scale
+    last, count, middle, stay_s, waited_s = first, 1, (x[first], y[first]), 0.0, 0.0
+    for fix in range(first + 1, len(x)):
+        away_m = _away_m(x, y, fix, middle)
+        if breaks[fix] or fix - last > STRAY_FIXES + 1 or away_m > STRAY_RATIO * radius_m:
+            break
+        waited_s += min(steps_s[fix], longest_step_s)
+        if away_m <= radius_m:
+            last, count, stay_s = fix, count + 1, waited_s
+            middle = middle[0] + (x[fix] - middle[0]) / count, middle[1] + (y[fix] - middle[1]) / count
+    return last, middle, stay_s
+
+
+@inner_kernel
+def _away_m(x: np.ndarray, y: np.ndarray, fix: int, point: Point) -> float:
+    return np.sqrt((x[fix] - point[0]) ** 2 + (y[fix] - point[1]) ** 2)
 
 
 @inner_kernel
@@ -125,5 +131,5 @@ def _is_progress(
             and onward > TRAVEL_COSINE * steps_m[fix] * steps_m[fix + 1]
         ):
             travelling += 1
-    net_m = np.sqrt((x[last] - x[first]) ** 2 + (y[last] - y[first]) ** 2)
+    net_m = _away_m(x, y, last, (x[first], y[first]))
     return 2 * travelling > last - first or net_m > STRAIGHTNESS * path_m

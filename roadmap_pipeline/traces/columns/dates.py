@@ -68,14 +68,15 @@ def choose_order(texts: Collection[str], column: str) -> str | None:
         examples = {tuple(found): text.strip() for text, found in open_ones.items() if len(found) == 1}
         shown = " and ".join(f'"{text}"' for text in examples.values())
         raise InputError(
-            f'column "{column}" has dates in more than one order, such as {shown}. Export them in one format, '
-            "or pass --date-order to keep the rows that fit it."
+            f'column "{column}" has dates in more than one order, such as {shown}. '
+            "Export them in one format, or pass --date-order to keep the rows that fit it."
         )
     for text, found in open_ones.items():
         if len({found[order] for order in fitting}) > 1:
             meanings = " or ".join(f"{found[order].day} {found[order]:%B %Y}" for order in fitting)
             raise InputError(
-                f'"{text.strip()}" in column "{column}" can be {meanings}. Pass --date-order {" or ".join(fitting)}.'
+                f'"{text.strip()}" in column "{column}" can be {meanings}. '
+                f"Pass --date-order {' or '.join(fitting)}."
             )
     return fitting[0]
 

@@ -7,15 +7,16 @@ from functools import lru_cache
 USUAL_NAMES = {
     "lon": "longitude lon lng long longitud lange laenge langengrad laengengrad longitudine lengtegraad 经度",
     "lat": "latitude lat latitud breite breitengrad latitudine breedtegraad 纬度",
-    "x": "x easting east utmx utmeasting utme globalx xcenter centerx rechtswert ostwert e",
-    "y": "y northing north utmy utmnorthing utmn globaly ycenter centery hochwert nordwert n",
+    "x": "x easting east utmx utmeasting utme globalx vehiclex xcenter centerx rechtswert ostwert e",
+    "y": "y northing north utmy utmnorthing utmn globaly vehicley ycenter centery hochwert nordwert n",
     "geometry": """
         geometry geom wkt thegeom wkbgeometry shape point polyline latlon latlng latlong latitudelongitude
         lonlat lnglat longlat longitudelatitude coordinates coords location position geolocation""",
     "time": """
         fixtime devicetime timestamp datetime time recordedattime recordedat ts t epoch unixtime unixtimestamp
         unix epochtime basedatetime globaltime utc dt when timeofday zeitstempel zeit uhrzeit datumzeit
-        horodatage dateheure heure fechahora hora tijd ora 时间 date datum fecha data day seconds elapsed""",
+        horodatage dateheure heure fechahora hora tijd ora 时间 timesteptime elapsed
+        date datum fecha data day seconds""",
     "vehicle": """
         vehicleid vehicle vehid veh vehicleref vehicleno vehiclenumber vehiclename vin deviceid device imei
         unitid unitno unitnumber unitname assetid asset assetname truckid truck taxiid taxi cabid cab busid
@@ -24,7 +25,8 @@ USUAL_NAMES = {
         agentid fahrzeugid fahrzeug kennzeichen vehicule vehiculo veiculo veicolo voertuig 车辆 unit""",
     "trace": """
         traceid trace tripid trip trackid track trajectoryid trajectory trajid tid journeyid journey rideid
-        sessionid session runid tripno tripnumber trackfid trackname fahrtid fahrt""",
+        sessionid session runid tripno tripnumber trackfid trackname shapeid fahrtid fahrt""",
+    "sequence": "sequence seq seqno order frame frameid pointid pointindex vertexindex shapeptsequence",
     "id": "id name identifier label",
     "type": "vehicletype vehicleclass vehtype vtype vclass agenttype objecttype type class fahrzeugtyp",
     "speed": """

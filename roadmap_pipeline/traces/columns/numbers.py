@@ -115,7 +115,7 @@ def refuse_rounded(sample: pa.Array, name: str) -> None:
     """Stop at ids or times of which a spreadsheet has kept only the first digits."""
     if len(sample) and is_text(sample) and ROUNDED_BY_SPREADSHEET.match(value := sample[0].as_py().strip()):
         raise InputError(
-            f'"{value}" in column "{name}" has lost its last digits, as happens when a spreadsheet saves a long '
+            f'"{value}" in column "{name}" has lost its last digits, as when a spreadsheet saves a long '
             "number. Use the original export, or format the column as text before saving."
         )
 

@@ -10,6 +10,7 @@ from roadmap_pipeline.traces.columns.names import ranks_of, unit_in, words_of
 from roadmap_pipeline.traces.columns.numbers import decimal_mark, is_text, to_degrees, to_numbers
 from roadmap_pipeline.traces.columns.reading import Reading, find_column, listed
 from roadmap_pipeline.traces.columns.shapes import expand_shapes, holds_shapes
+from roadmap_pipeline.traces.limits import MAX_COORDINATE
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Batch, Table
 
@@ -86,7 +87,7 @@ def _degrees(values: pa.Array, name: str) -> np.ndarray:
 def _sample(reading: Reading, axis: str) -> np.ndarray:
     """The first values of a coordinate, less those of receivers that had no fix."""
     values = _degrees(reading.table.sample(reading.columns[axis] or 0), reading.name(axis))
-    return values[np.isfinite(values) & (values != 0)]
+    return values[(np.abs(values) < MAX_COORDINATE) & (values != 0)]
 
 
 def _find_coordinates(reading: Reading) -> None:
@@ -117,7 +118,7 @@ def _coordinate_like(reading: Reading) -> list[int]:
     for number in reading.free_columns():
         sample = reading.table.sample(number)
         values = to_degrees(sample)
-        values = values[np.isfinite(values)]
+        values = values[np.abs(values) < MAX_COORDINATE]
         if len(values) <= len(sample) / 2 or ranks_of(reading.table.names[number]).keys() - {
             "lon",
             "lat",
@@ -166,29 +167,29 @@ def _settle_axis_order(reading: Reading) -> None:
 
 def _settle_crs(reading: Reading) -> None:
     """`--crs` holds for coordinates that the file does not itself call latitude and longitude."""
-    named_degrees = "lat" in ranks_of(reading.name("y")) and "lon" in ranks_of(reading.name("x"))
-    reading.in_feet |= unit_in(reading.name("x"), "length") == "ft"
+    x_name, y_name = reading.name("x"), reading.name("y")
+    named_degrees = "lon" in ranks_of(x_name) and "lat" in ranks_of(y_name)
     is_planar = reading.crs is not None and not projection.is_geographic(reading.crs)
-    if is_planar and not named_degrees:
-        return
-    if reading.in_feet and reading.crs is None:
+    reading.in_feet |= unit_in(x_name, "length") == "ft"
+    if not named_degrees and (reading.crs == projection.LOCAL or (reading.in_feet and reading.crs is None)):
         reading.crs = projection.LOCAL
         return
     x, y = _sample(reading, "x"), _sample(reading, "y")
-    in_range = _within(x, 360) and _within(y, 90)
-    if is_planar and not (_within(x, 360) and _within(y, 180)):
-        return
-    shown = f'"{reading.name("x")}" and "{reading.name("y")}"' + (
-        f" ({x[0]:.8g}, {y[0]:.8g})" if len(x) and len(y) else ""
+    shown = f'"{x_name}" and "{y_name}"' + (f" ({x[0]:.8g}, {y[0]:.8g})" if len(x) and len(y) else "")
+    fit_as_named, fit_swapped = _within(x, 360) and _within(y, 90), _within(x, 90) and _within(y, 180)
+    are_degrees = (fit_as_named or fit_swapped) and (
+        named_degrees or (max(_spread(x), _spread(y)) < MAX_SPREAD_DEG and not unit_in(x_name, "length"))
     )
-    is_compact = named_degrees or max(_spread(x), _spread(y)) < MAX_SPREAD_DEG
-    if not in_range and _within(x, 90) and _within(y, 180) and is_compact:
+    if is_planar and not are_degrees:
+        return
+    if is_planar and not named_degrees:
+        raise InputError(f"{shown} look like degrees, not like {reading.crs}. Remove --crs.")
+    if are_degrees and not fit_as_named:
         raise InputError(
             f"{shown} seem to be swapped: a latitude cannot pass 90. "
-            f'Pass --x-column "{reading.name("y")}" --y-column "{reading.name("x")}".'
+            f'Pass --x-column "{y_name}" --y-column "{x_name}".'
         )
-    could_be_metres = reading.crs is None and not named_degrees
-    if not in_range or (could_be_metres and (not is_compact or unit_in(reading.name("x"), "length"))):
+    if not (are_degrees or (fit_as_named and reading.crs)):
         raise InputError(
             f"{shown} are not degrees, and the file names no CRS. "
             "Pass --crs with their EPSG code, or --crs local for plain metres."

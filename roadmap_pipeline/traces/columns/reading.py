@@ -1,6 +1,6 @@
 """The decisions about one table: what options, its format and its values say about how to read it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,7 +62,13 @@ class Reading:
 
     def named(self, role: str) -> list[int]:
         """The free columns whose names fit a role, the surest first."""
-        return self._free(candidates(tuple(self.table.names), role))
+        fitting = candidates(tuple(self.table.names), role)
+        if role in ("lon", "lat") or (self.table.read and role in ("x", "y", "vehicle", "trace")):
+            # A receiver may have had no fix at all, and a long table's values may start further down.
+            return self._free(fitting) or [
+                number for number in fitting if number not in self.columns.values()
+            ]
+        return self._free(fitting)
 
     def surest(self, fitting: list[int], role: str, option: str) -> int | None:
         """The first of the columns, unless the next is named as well and has other values."""
@@ -77,7 +83,7 @@ class Reading:
                 )
         return fitting[0] if fitting else None
 
-    def _free(self, numbers: Any) -> list[int]:
+    def _free(self, numbers: Iterable[int]) -> list[int]:
         columns, taken = self.table.first.columns, self.columns.values()
         return [n for n in numbers if n not in taken and columns[n].null_count < len(columns[n])]
 

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns import dates, times
-from roadmap_pipeline.traces.columns.names import RANKS, ranks_of, unit_in
+from roadmap_pipeline.traces.columns.names import RANKS, ranks_of, spelling_of, unit_in
 from roadmap_pipeline.traces.columns.numbers import flags, is_missing, is_text, refuse_rounded, to_numbers
 from roadmap_pipeline.traces.columns.positions import read_positions
 from roadmap_pipeline.traces.columns.reading import Reading
@@ -22,6 +22,7 @@ def settle_time(reading: Reading) -> times.TimeReading:
     if "time" not in reading.columns:
         reading.columns["time"] = _find_time(reading)
     if (column := reading.columns["time"]) is None:
+        reading.columns["sequence"] = next(iter(reading.named("sequence")), None)
         return times.TimeReading()
     sample = table.sample(column)
     refuse_rounded(sample, reading.name("time"))
@@ -86,36 +87,40 @@ def settle_ids(reading: Reading) -> None:
 
 
 def _find_time(reading: Reading) -> int | None:
+    """The best of the columns named like times: a date or a clock comes before a counter of seconds."""
     table = reading.table
-    named = {number: times.kind_of(table.sample(number)) for number in reading.named("time")}
-    usual = [n for n in named if ranks_of(table.names[n])["time"] < len(RANKS["time"])]
-    fitting = [
-        n
-        for n, kind in named.items()
-        if kind in ("instant", "clock") or (kind == "number" and (n in usual or _is_epoch(table.sample(n))))
-    ]
-    # A full date and time is a better clock than a counter of seconds, whatever their names.
-    dated = [n for n in fitting if named[n] != "number" or _is_epoch(table.sample(n))]
-    if fitting:
-        return reading.surest(dated or fitting, "time", "time")
-    unread = [n for n in usual if named[n] is None and not is_missing(table.sample(n)).all()]
-    if unread and ranks_of(table.names[unread[0]])["time"] <= RANKS["time"]["date"]:
-        return unread[0]  # its values are refused when they are read, with an example
-    unnamed = [n for n in reading.free_columns() if not ranks_of(table.names[n])]
-    kinds = {number: times.kind_of(table.sample(number)) for number in unnamed}
-    found = [n for n, kind in kinds.items() if kind in ("instant", "clock")]
-    found = found or [n for n, kind in kinds.items() if kind == "number" and _is_date(table.sample(n))]
-    varying = [number for number in found if not _repeats(reading, number, share=0.9)]
-    return reading.surest(varying or found, "time", "time") if varying or len(table.first.line) < 10 else None
+    kinds = {number: times.kind_of(table.sample(number)) for number in reading.named("time")}
+    # From "date" on, a name may as well be of one part of a time, such as the day of the month.
+    surely_times = [n for n in kinds if ranks_of(table.names[n])["time"] < RANKS["time"]["date"]]
+    clocks = [n for n, kind in kinds.items() if _is_clock(kind, table.sample(n))]
+    counters = [n for n in kinds if kinds[n] == "number" and (n in surely_times or _is_stopwatch(reading, n))]
+    if clocks or counters:
+        return reading.surest(clocks or counters, "time", "time")
+    for number in surely_times:
+        if kinds[number] is None and not is_missing(table.sample(number)).all():
+            return number  # its values are refused when they are read, with an example
+    unnamed = {n: table.sample(n) for n in reading.free_columns() if not ranks_of(table.names[n])}
+    varying = [n for n in unnamed if not _repeats(reading, n, share=0.9)]
+    return reading.surest(
+        [n for n in varying if _is_clock(times.kind_of(unnamed[n]), unnamed[n])], "time", "time"
+    )
+
+
+def _is_clock(kind: times.Kind | None, sample: pa.Array) -> bool:
+    if kind == "number":
+        return _is_epoch(sample) or times.spreadsheet_days(to_numbers(sample))
+    return kind in ("instant", "clock")
+
+
+def _is_stopwatch(reading: Reading, number: int) -> bool:
+    """Seconds that count on, where those beside hours and minutes start again."""
+    spellings = [spelling_of(name) for name in reading.table.names]
+    return spellings[number] == "seconds" and "minutes" not in spellings
 
 
 def _is_epoch(sample: pa.Array) -> bool:
     seconds = times.to_seconds(sample[:50], times.TimeReading(numeric=True), "")
     return bool(((seconds > times.EARLIEST_S) & (seconds < times.LATEST_S)).mean() > 0.5)
-
-
-def _is_date(sample: pa.Array) -> bool:
-    return _is_epoch(sample) or times.spreadsheet_days(to_numbers(sample))
 
 
 def _is_hhmmss(sample: pa.Array) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.traces.columns import positions, roles, times
 from roadmap_pipeline.traces.columns.layouts import with_known_header
 from roadmap_pipeline.traces.columns.numbers import decimal_mark, is_missing, is_text, to_ids, to_numbers
@@ -18,6 +19,7 @@ from roadmap_pipeline.traces.table import Batch, Table
 
 LABEL_ROLES = ("vehicle", "trace", "type", "part")
 MEASURES = ("x", "y", "time_s", "speed", "heading_deg", "altitude_m")
+NUMBER_ROLES = {"speed": "speed", "heading": "heading_deg", "altitude": "altitude_m", "sequence": "sequence"}
 
 ASSUMED_SECONDS = "s (assumed)"
 
@@ -71,10 +73,20 @@ def read_rows(table: Table, settings: ParseSettings, file_stem: str) -> Rows:
     columns = {name: np.concatenate([piece.pop(name) for piece in pieces]) for name in list(pieces[0])}
     converter.refuse_if_mostly_unreadable(columns["reason"])
     columns["label"], labels = converter.labels(len(columns["line"]))
+    if "sequence" in columns:
+        columns = _in_sequence(columns)
     if reading.file_is_vehicle:
         labels = [(file_stem, *label[1:]) for label in labels]
     dated = not reading.undated and _is_dated(columns.get("time_s", np.empty(0)))
     return Rows(table.layout, columns, labels, reading.crs, dated, _guesses(reading, clock, dated))
+
+
+def _in_sequence(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Rows without times in the order of their numbers, unless those start again within a trace."""
+    sequence, label = columns.pop("sequence"), columns["label"]
+    order = np.lexsort((sequence, label))
+    is_usable = np.isfinite(sequence).all() and starts_run(label[order], sequence[order]).all()
+    return {name: values[order] for name, values in columns.items()} if is_usable else columns
 
 
 def _is_dated(time_s: np.ndarray) -> bool:
@@ -178,7 +190,7 @@ class _Converter:
 
     def _measures(self, batch: Batch) -> dict[str, np.ndarray]:
         found = {}
-        for role, name in (("speed", "speed"), ("heading", "heading_deg"), ("altitude", "altitude_m")):
+        for role, name in NUMBER_ROLES.items():
             if role in self.used:
                 values = batch.columns[self.used[role]]
                 found[name] = to_numbers(values, self.reading.decimal or decimal_mark(values[:1000]) or ",")

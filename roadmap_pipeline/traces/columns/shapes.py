@@ -1,6 +1,7 @@
 """Tables with a geometry column, turned into tables with a row for each position."""
 
 import re
+import struct
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,12 +18,15 @@ from roadmap_pipeline.traces.columns.times import TimeReading, to_seconds
 from roadmap_pipeline.traces.table import PART, TIME, Batch, Table, X, Y, Z
 
 WKT = r"(?i)^\s*(SRID=(\d+);)?\s*(MULTI)?(POINT|LINESTRING)"
-HEX_WKB = r"^0[01][0-9A-Fa-f]{40,}$"
+HEX_WKB = r"^0[01]([0-9A-Fa-f]{2}){20,}$"
 PAIR = r"^\s*[(\[]?\s*(?P<first>[+-]?\d+\.\d+)\s*[,; ]\s*(?P<second>[+-]?\d+\.\d+)\s*[)\]]?\s*$"
 PAIR_LIST = r"^\s*\[\s*[\[\]]"
 
 VERTEX_TIMES = ("coord times", "coordtimes", "times", "timestamps")
 """Names of a property that lists a time for each vertex of a line."""
+
+SHALLOW_WKB_BYTES = 9_000
+"""Too short to nest a thousand deep."""
 
 POINT_TYPES, LINE_TYPES = (0, 4), (1, 5)
 
@@ -135,17 +139,40 @@ def _geometries(values: pa.Array) -> np.ndarray:
             if is_text(values) and (is_wkt := pc.match_substring_regex(values, WKT)).true_count:
                 text = pc.replace_substring_regex(pc.if_else(is_wkt, values, None), r"(?i)^\s*SRID=\d+;", "")
                 return shapely.from_wkt(text.to_numpy(zero_copy_only=False), on_invalid="ignore")
+            if is_text(values):
+                hexes = pc.if_else(pc.match_substring_regex(values, HEX_WKB), values, None).to_pylist()
+                values = pa.array([text and bytes.fromhex(text) for text in hexes], pa.binary())
+            refuse_nested(values)
             return shapely.from_wkb(values.to_numpy(zero_copy_only=False), on_invalid="ignore")
         except NotImplementedError as error:
             raise InputError("it holds curves, which are no traces. Export points or lines.") from error
 
 
+def refuse_nested(wkb: pa.Array) -> None:
+    """Stop at collections within collections: GEOS follows them until its stack overflows."""
+    for data in wkb.filter(pc.greater(pc.binary_length(wkb), SHALLOW_WKB_BYTES)).to_pylist():
+        at, depth = 0, 0
+        while at + 13 <= len(data):
+            order = "<" if data[at] else ">"
+            (code,) = struct.unpack_from(f"{order}I", data, at + 1)
+            extra, kind = divmod(code & 0xFFFF, 1000)
+            vertex_bytes = 8 * (2 + (extra in (1, 3) or code >> 31) + (extra in (2, 3) or code >> 30 & 1))
+            body = at + 5 + 4 * (code >> 29 & 1)
+            (count,) = struct.unpack_from(f"{order}I", data, body)
+            if kind == 3 and not depth:
+                break  # a polygon holds no geometries
+            depth += kind > 2
+            if depth > 1 or data[at] > 1:
+                raise InputError(
+                    "it has nested collections or polygons among its lines. Export only points or lines."
+                )
+            at = {1: body + vertex_bytes, 2: body + 4 + count * vertex_bytes}.get(kind, body + 4)
+
+
 def _vertices(shapes: np.ndarray, are_lines: bool) -> Positions:
     import shapely
 
-    shapes = np.where(
-        np.isin(shapely.get_type_id(shapes), LINE_TYPES if are_lines else POINT_TYPES), shapes, None
-    )
+    shapes[~np.isin(shapely.get_type_id(shapes), LINE_TYPES if are_lines else POINT_TYPES)] = None
     if not are_lines:
         xyz, row = shapely.get_coordinates(shapes, include_z=True, return_index=True)
         return _with_empty_rows(Positions(row, xyz), len(shapes))

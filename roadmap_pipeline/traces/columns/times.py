@@ -25,7 +25,7 @@ Kind = Literal["instant", "date", "clock", "number"]
 
 EARLIEST_S = 631_152_000.0
 LATEST_S = 4_102_444_800.0
-"""1990 and 2100. A time before is a stopwatch's or a receiver's that has no date yet; one after is a fault."""
+"""1990 and 2100. A time before is a stopwatch's, or a receiver's with no date yet; one after is a fault."""
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 SPREADSHEET_EPOCH_DAYS = 25_569.0

@@ -78,42 +78,33 @@ def _find_table(text: str, file_name: str, settings: ParseSettings) -> tuple[str
     delimiters = [given] if given else [each for each in DELIMITERS.values() if each in text[:65536]] or [","]
     if all(MEASURED.search(line) for line in lines[:SIGNATURE_ROWS] if line):
         lines = lines[: 2 * SIGNATURE_ROWS]  # data from the first line on
-    else:
-        # Most files start with a header and a row of data, and then two lines are enough.
-        is_plain = (
-            len(lines) > 1
-            and MEASURED.search(lines[1])
-            and any(lines[0].count(each) == lines[1].count(each) > 1 for each in delimiters if each != " ")
+    elif found := _find_names(lines, delimiters, settings):
+        return *found, None
+    heads = {each: _head_rows(lines, each) for each in delimiters}
+    shaped = [(each, header) for each, rows in heads.items() if (header := header_by_shape(rows))]
+    if not shaped:
+        shown = next((line.strip()[:60] for line in lines if line.strip()), "")
+        raise InputError(
+            f"it starts with {shown!r} and has no table of positions. "
+            "If it does hold traces, pass --delimiter, --x-column and --y-column."
         )
-        if found := (is_plain and _find_names(lines[:2], delimiters, settings)) or _find_names(
-            lines, delimiters, settings
-        ):
-            return *found, None
-    for delimiter in delimiters:
-        if header := header_by_shape(rows := _head_rows(lines, delimiter)):
-            layout = (
-                None
-                if header.is_named or not rows[header.first_row][0]
-                else recognise_rows(rows[header.first_row :], file_name)
-            )
-            return delimiter, header, layout
-    shown = next((line.strip()[:60] for line in lines if line.strip()), "")
-    raise InputError(
-        f"it starts with {shown!r} and has no table of positions. "
-        "If it does hold traces, pass --delimiter, --x-column and --y-column."
-    )
+    delimiter, header = max(shaped, key=lambda pair: pair[1].is_named and pair[0] != " ")
+    rows = heads[delimiter][header.first_row :]
+    return delimiter, header, None if header.is_named or not rows[0][0] else recognise_rows(rows, file_name)
 
 
 def _find_names(
     lines: list[str], delimiters: list[str], settings: ParseSettings
 ) -> tuple[str, Header] | None:
     """The delimiter that gives the widest header over data. Spaces come last: they split names too."""
-    found = [
-        (each, header) for each in delimiters if (header := named_header(_head_rows(lines, each), settings))
-    ]
-    return max(
-        found, key=lambda pair: (len(pair[1].names) > 1, pair[0] != " ", len(pair[1].names)), default=None
-    )
+    first, second = (*lines, "")[:2]
+    is_plain = any(first.count(each) == second.count(each) > 1 for each in delimiters if each != " ")
+    # Most files start with a header and a row of data, and then two lines are enough.
+    for head in (lines[:2], lines) if is_plain and MEASURED.search(second) else (lines,):
+        headers = {each: named_header(_head_rows(head, each), settings) for each in delimiters}
+        if found := [(each, header) for each, header in headers.items() if header]:
+            return max(found, key=lambda pair: (len(pair[1].names) > 1, pair[0] != " ", len(pair[1].names)))
+    return None
 
 
 def _head_rows(lines: list[str], delimiter: str) -> list[list[str]]:

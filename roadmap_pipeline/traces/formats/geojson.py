@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.geometry.projection import WGS84
+from roadmap_pipeline.geometry.projection import LOCAL, WGS84, crs_name
 from roadmap_pipeline.traces import limits
 from roadmap_pipeline.traces.archives import Member
 from roadmap_pipeline.traces.columns.names import words_of
@@ -80,14 +80,16 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     columns = {name: column.take(np.array(row)) for name, column in properties.items()}
     columns |= {X: x, Y: y, Z: z, TIME: times, PART: parts}
     facts = position_facts(z, times, parts)
-    if crs := stated_crs(document) or (WGS84 if _in_degrees(rows) else None):
+    if crs := stated_crs(document) or (WGS84 if _in_degrees(rows, settings) else None):
         facts["crs"] = crs
     notes = {"features": "lines" if are_lines else "points"}
     return table_of("GeoJSON", columns, np.array(row) + 1, facts=facts, notes=notes)
 
 
-def _in_degrees(rows: list[tuple[Any, ...]]) -> bool:
+def _in_degrees(rows: list[tuple[Any, ...]], settings: ParseSettings) -> bool:
     """GeoJSON is in degrees by its specification, but GIS tools also write it in other coordinates."""
+    if settings.crs and crs_name(settings.crs) == LOCAL:
+        return False
     latitudes = [row[2] for row in rows[:1000] if isinstance(row[2], int | float)]
     return sum(abs(latitude) <= 90 for latitude in latitudes) > len(latitudes) / 2
 

@@ -30,7 +30,7 @@ def opened(member: Member) -> Iterator[tuple[str, Path]]:
     layout, ending = ("GeoPackage", ".gpkg") if member.head.startswith(b"SQLite") else ("Shapefile", ".shp")
     try:
         with member.on_disk(ending) as path, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="pyogrio")  # remarks on the file's conformance
+            warnings.simplefilter("ignore")  # GDAL's remarks on the file's conformance
             yield layout, path
     except GDAL_ERRORS as error:
         remedy = "Keep its .shx, .dbf and .prj files beside it" if ending == ".shp" else "Export it again"

@@ -21,6 +21,8 @@ ROLES = {
     PART: "part",
 }
 
+NO_ENTITIES = "it declares XML entities, which are never expanded. Remove its DOCTYPE."
+
 Row = tuple[int, str | None, str | None, str | None, str | None, str | None, str | None, str | None, str]
 """A line number, and a value for each of `NAMES`."""
 
@@ -84,6 +86,8 @@ def read_kml(member: Member, settings: ParseSettings) -> Table:
 
 def _elements(member: Member, *names: str) -> Iterator[etree._Element]:
     """The elements with the given names in any namespace. libxml2 stops at 256 levels and 10 MB of text."""
+    if b"<!ENTITY" in member.head:
+        raise InputError(NO_ENTITIES)
     member.stream.seek(len(member.head) - len(member.head.lstrip()))
     tags = [f"{{*}}{name}" for name in names]
     parser = etree.iterparse(
@@ -101,7 +105,7 @@ def _elements(member: Member, *names: str) -> Iterator[etree._Element]:
                 and (dtd := element.getroottree().docinfo.internalDTD) is not None
                 and dtd.entities()
             ):
-                raise InputError("it declares XML entities, which are never expanded. Remove its DOCTYPE.")
+                raise InputError(NO_ENTITIES)
             yield element
     except etree.XMLSyntaxError as error:
         raise InputError(

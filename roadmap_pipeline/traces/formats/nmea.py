@@ -52,7 +52,8 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
 
 
 def _fixes(member: Member, settings: ParseSettings) -> Iterator[Fix]:
-    fix, instant, kinds = None, None, set()
+    fix, instant = None, None
+    kinds: set[str] = set()
     for first_line, block in text_blocks(member, settings.encoding):
         for line, text in enumerate(block.split("\n"), first_line):
             for match in SENTENCE.finditer(text):

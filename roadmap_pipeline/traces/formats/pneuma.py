@@ -16,7 +16,8 @@ from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Batch, Table
 
 HEADER = re.compile(
-    r'(?im)^[ "]*track_id[ "]*([;,\t])[ "]*type\W+traveled_d\w*\W+avg_speed\W+lat\W+lon\W+speed\W+\w+\W+\w+\W+time\b.*$'
+    r'(?im)^[ "]*track_id[ "]*([;,\t])[ "]*type\W+traveled_d\w*\W+avg_speed'
+    r"\W+lat\W+lon\W+speed\W+\w+\W+\w+\W+time\b.*$"
 )
 VEHICLE_FIELDS = 4
 FIELDS = {"track_id": 0, "type": 1, "lat": 4, "lon": 5, "speed": 6, "time": 9}

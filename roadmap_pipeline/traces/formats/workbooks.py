@@ -30,13 +30,17 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
                     f'it has no sheet "{settings.layer}", but {", ".join(book.sheet_names)}. Check --layer.'
                 )
             names = [settings.layer] if settings.layer else book.sheet_names
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in names
+            }
     except (python_calamine.CalamineError, *UNPACKING_ERRORS) as error:
         raise InputError(f"the workbook is damaged ({error}). Save it again.") from error
     if not any(sheets.values()):
         return table_of(LAYOUT, {}, [])
     headers = _headers(sheets, settings)
-    rows, lines = [], []
+    rows: list[list[str]] = []
+    lines: list[int] = []
     for name, header in headers.items():
         rows += [list(map(_text, row)) for row in islice(sheets[name], header.first_row, None)]
         lines += range(header.first_row + 1, len(sheets[name]) + 1)
