@@ -33,8 +33,8 @@ def choose_versions(dataset: Dataset, version: str | None) -> Mapping[str, str]:
         if published := dataset.read_state().published:
             return published
         raise StoreError(
-            f"Nothing of {dataset.name} is published yet. Run `roadmap run {dataset.name}`, or give --version "
-            f"with one that `roadmap history {dataset.name}` lists."
+            f"Nothing of {dataset.name} is published yet. Run `roadmap run {dataset.name}`, "
+            f"or give --version with one that `roadmap history {dataset.name}` lists."
         )
     kept = dataset.versions.all()
     matches = [each for each in kept if each.version.startswith(version.lower())]

@@ -1,13 +1,14 @@
 """One real web server and daemon, used in turn as an engineer would. The tests run in this order."""
 
 import shutil
+import subprocess
 from urllib.parse import urlparse
 
 import psutil
 import pytest
 
 from roadmap_pipeline_tests.orchestration.ui import PATIENCE_S, REPOSITORY, running_ui, wait_for
-from roadmap_pipeline_tests.workspaces import STAGE_NAMES, copy_published, redefine
+from roadmap_pipeline_tests.workspaces import ROADMAP, STAGE_NAMES, copy_published, environment_for, redefine
 
 GOOD = ["fleet", "north", "south", "east", "west"]
 FAILURES = """query($run: ID!) { logsForRun(runId: $run) { ... on EventConnection { events {
@@ -18,10 +19,14 @@ FAILURES = """query($run: ID!) { logsForRun(runId: $run) { ... on EventConnectio
 def workspace(tmp_path_factory):
     """Five published datasets, of which "north" has a changed setting, and one that has become broken."""
     workspace = copy_published(tmp_path_factory.mktemp("home"))
+    subprocess.run(
+        [*ROADMAP, "run", "fleet"], env=environment_for(workspace.home), check=True
+    )  # draws the pictures
     for name in [*GOOD[1:], "broken"]:
         for part in ("data", "store", "output"):
             shutil.copytree(workspace.home / part / "fleet", workspace.home / part / name)
-        workspace.run(name)
+    for name in ("south", "east", "west"):
+        workspace.run(name)  # a report bears its dataset's name
     redefine(workspace, '[settings.exports]\nformats = ["parquet"]', "north")
     (workspace.dataset("broken").folder / "day03.csv").write_text("these,are\nno,traces\n")
     return workspace
