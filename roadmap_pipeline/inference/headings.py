@@ -19,7 +19,7 @@ MIN_ACROSS_M = 4.0
 """Half a street: fixes spread this far even with no noise."""
 DEVICE_COSINE = 0.7
 """A trace's device headings are believed if they agree this well, on average, with its steps."""
-MAX_SAG_M = 9.0
+MAX_SAG_M = 14.0
 """A step is taken to follow a road if its ends' headings bend the road no further than this from it."""
 
 

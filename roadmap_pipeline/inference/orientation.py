@@ -24,7 +24,7 @@ LONE_VOTE = 0.15
 """The vote that every axis starts with: with no neighbours, the prior decides."""
 STEP_CONCENTRATION, BEND_CONCENTRATION = 25.0, 3.0
 """The prior: a road runs close along one of a fix's steps, or loosely between the two."""
-BEND_SHARE = 0.5
+BEND_SHARE = 0.3
 
 
 def cloud_directions(

@@ -27,8 +27,6 @@ SKEW = 1.5
 """The same, for each metre by which a link strays from straight on or square."""
 BRANCH = 0.25
 """Branching off counts as straying by this share of the link: roads more often go straight on."""
-CORNER_SINE = 0.6
-MIN_CORNER_M = 40.0
 
 
 class Beads(NamedTuple):
@@ -147,8 +145,9 @@ def _skew_m(east: float, north: float, degree: int, dx: float, dy: float, length
 
 
 @inner_kernel
-def _lay(beads: Beads, start: int, x: float, y: float, newest: int) -> int:
-    """A straight link from `start` to (x, y); returns its last bead."""
+def _lay(beads: Beads, start: int, x: float, y: float) -> None:
+    """A straight link from `start` to the bead at (x, y)."""
+    newest = beads.count[0]
     x0, y0 = beads.xy[start, 0], beads.xy[start, 1]
     length_m = max(np.hypot(x - x0, y - y0), 1e-9)
     east, north, parts = (x - x0) / length_m, (y - y0) / length_m, int(np.ceil(length_m / LAY_M))
@@ -159,7 +158,6 @@ def _lay(beads: Beads, start: int, x: float, y: float, newest: int) -> int:
             bead = _add(beads, here_x, here_y, east, north)
         _link(beads.neighbours, beads.degree, start, bead)
         start = bead
-    return start
 
 
 @inner_kernel
@@ -179,19 +177,7 @@ def _bridge(beads: Beads, out: Reach, outs: int, home: Reach, homes: int) -> Non
                 cost += SKEW * _skew_m(axis[b, 0], axis[b, 1], degree[b], dx, dy, length_m)
                 if cost < best:
                     best, start, end = cost, a, b
-    newest = beads.count[0]
-    dx, dy = xy[end, 0] - xy[start, 0], xy[end, 1] - xy[start, 1]
-    sine = axis[start, 0] * axis[end, 1] - axis[start, 1] * axis[end, 0]
-    if max(degree[start], degree[end]) < 2 and abs(sine) > CORNER_SINE and np.hypot(dx, dy) > MIN_CORNER_M:
-        first_m = (dx * axis[end, 1] - dy * axis[end, 0]) / sine
-        second_m = (axis[start, 0] * dy - axis[start, 1] * dx) / sine
-        if abs(first_m) + abs(second_m) < ROUTE_FACTOR * np.hypot(dx, dy):
-            corner_x, corner_y = (
-                xy[start, 0] + first_m * axis[start, 0],
-                xy[start, 1] + first_m * axis[start, 1],
-            )
-            start = _lay(beads, start, corner_x, corner_y, newest)
-    _lay(beads, start, xy[end, 0], xy[end, 1], newest)
+    _lay(beads, start, xy[end, 0], xy[end, 1])
 
 
 @inner_kernel

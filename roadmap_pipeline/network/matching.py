@@ -51,6 +51,7 @@ class Track:
     xy: np.ndarray
     piece: np.ndarray
     direction: np.ndarray
+    clarity: np.ndarray | float = 1.0
 
     @classmethod
     def along_steps(cls, xy: np.ndarray, piece: np.ndarray) -> "Track":
@@ -112,13 +113,13 @@ class Matcher:
     def trellis(self, track: Track) -> tuple[Trellis, np.ndarray]:
         """Every fix's states with their costs, and its offset from each candidate edge."""
         near = self.index.nearest(track.xy, CANDIDATES)
-        size, vote = len(track.xy), track.vote.astype(np.float32)[:, None]
+        size, vote = len(track.xy), (track.vote * track.clarity).astype(np.float32)[:, None]
         sigma_m = np.append(self.sigma_m, 1).astype(np.float32)[near.line]
         distance_cost = (TAIL_FREEDOM + 1) / 2 * np.log1p((near.offset_m / sigma_m) ** 2 / TAIL_FREEDOM)
         distance_cost += np.log(sigma_m / np.float32(self.usual_sigma_m))
         direction = track.direction.astype(np.float32)
         cosine = near.east * direction[:, :1] + near.north * direction[:, 1:]
-        trust = HEADING_COST * np.where(vote < 1, np.float32(1), np.float32(SPARSE_HEADING_SHARE))
+        trust = HEADING_COST * np.where(track.vote[:, None] < 1, np.float32(1), np.float32(SPARSE_HEADING_SHARE))
         arc, along_m = np.empty((size, 2 * CANDIDATES), np.int32), np.empty((size, 2 * CANDIDATES))
         emission = np.empty((size, 2 * CANDIDATES + 1), np.float32)
         arc[:, 0::2], arc[:, 1::2] = 2 * near.line, 2 * near.line + 1

@@ -17,7 +17,7 @@ from roadmap_pipeline.network.traffic import Traffic
 TESTED_PASSES = 10
 MARGIN_M = 100.0
 BASE_PASSES = 0.3
-DEAD_END_M = 60.0
+DEAD_END_M = 90.0
 NODE_PRICE_M = 30.0
 EMPTY_PRICE = 1.0
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from roadmap_pipeline.geometry.angles import direction_of
 from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.inference import clarity
 from roadmap_pipeline.network.areas import links_through, open_areas
 from roadmap_pipeline.network.carriageways import divided_links, with_carriageways
 from roadmap_pipeline.network.graph import Graph, groups
@@ -44,7 +45,7 @@ class Shape(NamedTuple):
 def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings: MapSettings) -> Shape:
     """Match, prune, refit and grow for some rounds, then settle. `working` is fixes with their `headings`."""
     xy, weight = np.column_stack([working["x"], working["y"]]), working["weight"].to_numpy()
-    track = Track(xy, working["piece"].to_numpy(), direction_of(working["heading_deg"].to_numpy()))
+    track = Track(xy, working["piece"].to_numpy(), direction_of(working["heading_deg"].to_numpy()), clarity.clarity_of(xy, working["piece"].to_numpy()))
     nothing = Graph.from_lines(Polylines.from_arrays([]))
     graph = tidied(with_strokes(nothing, strokes, JOIN_SIGMAS * road_sigma_m(noise_m)))
     traffic = Traffic.on(graph, track, weight, noise_m)

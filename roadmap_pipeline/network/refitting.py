@@ -16,12 +16,12 @@ from roadmap_pipeline.network.traffic import Traffic
 
 TURNING_COST = 5.0
 """Per radian. Being linear, it removes zigzags and leaves a corner sharp."""
-GENTLE_RAD = 0.03
+GENTLE_RAD = 0.02
 """Below this turn at a bead, the cost is quadratic, so that curves come out smooth."""
 MOVE_SIGMA_M = 40.0
-NODE_MOVE_SIGMA_M = 15.0
+NODE_MOVE_SIGMA_M = 30.0
 FULL_VOTES = 1.5
-OUTLIER_SIGMAS = 2.0
+OUTLIER_SIGMAS = 1.6
 SOLVES = 2
 DENSE_STIFFNESS = 10.0
 SHARP_RAD = 0.2

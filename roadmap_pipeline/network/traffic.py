@@ -11,19 +11,19 @@ from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.decoding import Trellis
 from roadmap_pipeline.network.graph import Graph, groups
 from roadmap_pipeline.network.matching import Match, Matcher, Track, road_sigma_m
-from roadmap_pipeline.traces.scales import MEAN_TO_SIGMA
+from roadmap_pipeline.traces.scales import MEAN_TO_SIGMA, coarse
 
-PRIOR_FIXES = 10.0
+PRIOR_FIXES = 4.0
 """An edge's spread starts as the usual one, with the weight of this many fixes."""
 RARE_TOLL_PER_M = 0.002
 CONTRAFLOW_TOLL_PER_M = 0.004
 SCATTER_SIGMAS = 4.0
 DRIFT_SIGMAS = 9.0
-DRIFT_SHARE = 0.6
+DRIFT_SHARE = 0.8
 SPARSE_DRIFT = 0.1
-DRIFT_GROWTH = 0.7
+DRIFT_GROWTH = 0.63
 BUSY_REACH_M = 150.0
-SCATTER_SHARE = 0.04
+SCATTER_SHARE = 4.0
 DRIFT_POWER = 2.0
 RIVAL_TOLL_PER_M = 0.02
 RIVAL_M = 40.0
@@ -136,6 +136,16 @@ class Traffic:
         near = self._surroundings.nearest(xy, 8)
         return near, near.east * direction[:, :1] + near.north * direction[:, 1:]
 
+    @cached_property
+    def _stray_rate(self) -> float:
+        """Of the fixes between two on busy roads, the share that lie far from any busy road."""
+        edge, piece = self.match.fixes["edge"].to_numpy(), self.track.piece
+        sigmas = np.abs(self.match.fixes["offset_m"].to_numpy()) / self.matcher.usual_sigma_m
+        passes = np.append(self.passes, 0)[edge]
+        settled, astray = (passes >= 10) & (sigmas < 3), (passes < 4) | (sigmas > 5)
+        between = settled[:-2] & settled[2:] & (piece[:-2] == piece[2:])
+        return coarse(np.clip((astray[1:-1] & between).sum() / (between.sum() + 100), 0.002, 0.0125))
+
     def _abreast(self, near: Nearest) -> np.ndarray:
         """Where the nearest place on an edge is beside the point, not the edge's end ahead of it."""
         return (near.along_m > 0) & (near.along_m < np.append(self._coarse.length_m, 0)[near.line] - 0.01)
@@ -149,7 +159,7 @@ class Traffic:
         same_way = passes[..., 0] * share + passes[..., 1] * (1 - share)
         sparse = np.mean(self.track.vote) ** 2
         scatter = (
-            SCATTER_SHARE * sparse * passes.sum(2) / (1 + (near.offset_m / (SCATTER_SIGMAS * sigma_m)) ** 2)
+            SCATTER_SHARE * sparse * self._stray_rate * passes.sum(2) / (1 + (near.offset_m / (SCATTER_SIGMAS * sigma_m)) ** 2)
         )
         drift = (
             (DRIFT_SHARE * (1 - sparse) + SPARSE_DRIFT * sparse)
