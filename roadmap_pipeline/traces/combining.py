@@ -68,8 +68,9 @@ def _build_traces(fixes: Fixes, settings: ReadSettings) -> None:
     jumps.drop_stale(fixes)
     before = len(fixes)
     jumps.drop_jumps(fixes, settings.max_speed_mps)
+    jumps.drop_spikes(fixes, settings.max_speed_mps)
     if before - len(fixes) > max(MAX_JUMP_SHARE * before, jumps.MIN_STRAND_FIXES):
-        _refuse_if_jumpy(fixes, before, settings)
+        _refuse_if_jumpy(fixes, before)
     clocks.spread_ties(fixes)
     unit_assumed = [each.get("time_unit") == ASSUMED_SECONDS for each in fixes.files["guesses"]]
     clocks.refuse_wrong_unit(fixes, fixes.of_file(np.array(unit_assumed)))
@@ -77,12 +78,12 @@ def _build_traces(fixes: Fixes, settings: ReadSettings) -> None:
     stops.cut_into_trips(fixes, settings.trip_gap_s)
 
 
-def _refuse_if_jumpy(fixes: Fixes, count: int, settings: ReadSettings) -> None:
+def _refuse_if_jumpy(fixes: Fixes, count: int) -> None:
     dropped = _dropped_table(fixes)
     jumped = dropped[dropped["reason"] == Reason.JUMP.text]
     if len(jumped) > MAX_JUMP_SHARE * count:
         raise InputError(
-            f"{len(jumped) / count:.0%} of the fixes are jumps at over {settings.max_speed_mps:g} m/s, "
+            f"{len(jumped) / count:.0%} of the fixes are jumps that no vehicle can make, "
             f"such as {jumped['file'].iloc[0]}, line {jumped['line'].iloc[0]}. If the rows are of several "
             "vehicles, pass --vehicle-column; otherwise check --crs, --time-column and --time-unit."
         )

@@ -51,6 +51,12 @@ def test_a_stale_position_that_recurs_is_dropped(tmp_path, interval_s):
     assert (dropped["line"] - 2).tolist() == stale and set(dropped["reason"]) == {"stale_position"}
 
 
+def test_a_spike_is_dropped_and_a_turn_in_a_side_street_is_not(tmp_path):
+    x, y = 30.0 * np.arange(20), np.where(np.arange(20) == 9, 200.0, 0.0)
+    assert in_metres(tmp_path, x, y, interval_s=3)["dropped"]["line"].tolist() == [11]
+    assert in_metres(tmp_path, x, y, interval_s=30)["dropped"].empty
+
+
 def test_a_shuttle_that_turns_at_one_exact_place_is_not_stale(tmp_path):
     assert in_metres(tmp_path, np.tile([0, 300, 600, 900, 600, 300], 6), interval_s=30)["dropped"].empty
 

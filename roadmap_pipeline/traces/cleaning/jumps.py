@@ -40,10 +40,7 @@ def drop_stale(fixes: Fixes) -> None:
     arrives = starts_run(key) | (steps_m > 0)
     visit = np.flatnonzero(arrives)
     x, y, legs_m = fixes["x"][visit], fixes["y"][visit], steps_m[visit]
-    shorter_m = np.minimum(legs_m[1:-1], legs_m[2:])
-    far = np.flatnonzero(shorter_m > NOISE_M) + 1
-    past_m = np.hypot(x[far + 1] - x[far - 1], y[far + 1] - y[far - 1])
-    out = far[shorter_m[far - 1] > EXCURSION_RATIO * past_m]
+    out = _excursions(x, y, legs_m)
     if len(out) < STALE_VISITS:
         return
     place = ["key", "x", "y"]
@@ -56,6 +53,25 @@ def drop_stale(fixes: Fixes) -> None:
         # The first visit may be the real one, from which the receiver kept the position.
         rows = rows[visits.isin(stale) & (visits.duplicated() | np.isin(rows, out))]
         fixes.drop(np.isin(np.cumsum(arrives) - 1, rows), Reason.STALE_POSITION)
+
+
+def drop_spikes(fixes: Fixes, max_speed_mps: float) -> None:
+    """Drop single fixes far off the path. To go there and straight back, half the top speed is too fast."""
+    steps_m, time_s = fixes.steps_m(), fixes["time_s"]
+    out = _excursions(fixes["x"], fixes["y"], steps_m)
+    if len(out):
+        seconds = time_s[out + 1] - time_s[out - 1] + ticks_s(fixes)[fixes["key"][out]]
+        unwanted = np.zeros(len(fixes), bool)
+        unwanted[out] = steps_m[out] + steps_m[out + 1] > max_speed_mps / 2 * seconds
+        fixes.drop(unwanted, Reason.JUMP)
+
+
+def _excursions(x: np.ndarray, y: np.ndarray, steps_m: np.ndarray) -> np.ndarray:
+    """The positions that are far from the one before and the one after, while those two are near."""
+    shorter_m = np.minimum(steps_m[1:-1], steps_m[2:])
+    far = np.flatnonzero(shorter_m > NOISE_M) + 1
+    past_m = np.hypot(x[far + 1] - x[far - 1], y[far + 1] - y[far - 1])
+    return far[shorter_m[far - 1] > EXCURSION_RATIO * past_m]
 
 
 @dataclass(slots=True)
