@@ -44,15 +44,8 @@ FULL_WEIGHT_M = 150.0
 """Shorter findings rank lower: more of them come from how a junction is drawn."""
 COLUMNS = ["finding_id", "kind", "rank", "passes", "traces", "vehicles", "first_seen", "last_seen"]
 COLUMNS += ["reference_ids", "length_m", "description", "geometry"]
-EVIDENCE = (
-    "passes_forward",
-    "passes_backward",
-    "traces",
-    "vehicles",
-    "first_seen",
-    "last_seen",
-    "confidence",
-)
+NEEDED = ["edge_id", "oneway_sure", "passes_forward", "passes_backward", "traces", "vehicles"]
+NEEDED += ["first_seen", "last_seen", "spread_m", "confidence", "in_area"]
 
 
 def find_changes(
@@ -92,7 +85,7 @@ def _against_reference(overlay: Overlay, turns: pd.DataFrame) -> list[gpd.GeoDat
 
 
 def _checked(edges: gpd.GeoDataFrame, name: str) -> gpd.GeoDataFrame:
-    for column in ("edge_id", "oneway_sure", "in_area", *EVIDENCE):
+    for column in NEEDED:
         if column not in edges:
             raise InputError(
                 f"The {name} has no column {column}, and findings rest on the evidence of each edge. "

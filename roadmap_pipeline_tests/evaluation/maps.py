@@ -41,6 +41,7 @@ def map_of(*routes, passes=30, days=(0, 10), crs=None):
             "vehicles": min(passes, 7),
             "first_seen": MARCH + pd.Timedelta(days=days[0]),
             "last_seen": MARCH + pd.Timedelta(days=days[1]),
+            "spread_m": 3.0,
             "confidence": 0.9,
             "in_area": False,
             "geometry": shapely.LineString([start, end]),

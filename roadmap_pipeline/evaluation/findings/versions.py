@@ -1,14 +1,21 @@
 """What has changed since an earlier version of the map."""
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.evaluation.findings.conflation import FAR_M
 from roadmap_pipeline.evaluation.findings.overlay import Overlay
 from roadmap_pipeline.evaluation.findings.stretches import absent_stretches
 from roadmap_pipeline.evaluation.findings.table import SUSPICION_FACTOR
 from roadmap_pipeline.evaluation.findings.verdicts import verdicts_of
+from roadmap_pipeline.evaluation.samples import Samples
 from roadmap_pipeline.evaluation.settings import ChangeSettings
 from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.geometry.polylines import Polylines
+
+CLEARANCE_SPREADS = 6.0
+"""Within this many times the spread of the fixes, two versions may just draw one road differently."""
 
 
 def new_roads(
@@ -43,7 +50,10 @@ def unused_roads(
 def _absent(
     edges: gpd.GeoDataFrame, other: gpd.GeoDataFrame, settings: ChangeSettings, kind: str
 ) -> gpd.GeoDataFrame:
-    """Stretches clear of every edge of `other`. Two versions often join or direct a road differently."""
+    """Stretches that get clear of every edge of `other`, whichever way that was seen driven."""
     overlay = Overlay(edges, other.assign(reference_id=other["edge_id"].astype(str), oneway=False), settings)
-    nearest = LineIndex(overlay.roads.lines, overlay.tolerance_m).nearest(overlay.places(overlay.fits).xy)
-    return absent_stretches(overlay, verdicts_of(overlay).absent & (nearest.line[:, 0] < 0), kind)
+    found = absent_stretches(overlay, verdicts_of(overlay).absent, kind)
+    clearance_m = min(FAR_M, np.fmax(overlay.tolerance_m, CLEARANCE_SPREADS * edges["spread_m"].median()))
+    samples = Samples.of(Polylines.from_shapely(found.geometry))
+    is_clear = LineIndex(overlay.roads.lines, clearance_m).nearest(samples.xy).line[:, 0] < 0
+    return found.iloc[np.unique(samples.line[is_clear])]
