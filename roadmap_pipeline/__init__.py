@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from roadmap_pipeline.api import Result, diff, evaluate, find_lanes, infer, inspect, workspace
+    from roadmap_pipeline.api import Result, diff, evaluate, find_lanes, infer, inspect, load, workspace
 
-__all__ = ["Result", "diff", "evaluate", "find_lanes", "infer", "inspect", "workspace"]
+__all__ = ["Result", "diff", "evaluate", "find_lanes", "infer", "inspect", "load", "workspace"]
 
 
 def __getattr__(name: str) -> Any:

@@ -26,7 +26,7 @@ Sources: TypeAlias = str | Path | Sequence[str | Path]
 
 @dataclass(frozen=True)
 class Result:
-    """The tables that a run made. `Result(workspace().tables(name))` wraps stored ones."""
+    """The tables that a run made, and the settings under which they are exported."""
 
     tables: Tables = field(repr=False)
     export_settings: ExportSettings = field(default_factory=ExportSettings)
@@ -171,7 +171,9 @@ def diff(
     """The findings: where a map differs from a reference or, with `earlier`, from an earlier map of ours."""
     from roadmap_pipeline.outputs.export import check_findings_output, export_findings
 
-    chosen = configure([*up_to("changes"), STAGE_BY_NAME["exports"]], "default", _with_crs(settings, crs))
+    kept = road_map.export_settings if isinstance(road_map, Result) else ()
+    overrides = {f"exports.{name}": value for name, value in kept} | dict(_with_crs(settings, crs))
+    chosen = configure([*up_to("changes"), STAGE_BY_NAME["exports"]], "default", overrides)
     if output:
         maps = [each for each in (road_map, reference) if not isinstance(each, Result)]
         check_findings_output(output, inputs=[*maps, *_listed(traces or [])])
@@ -192,6 +194,12 @@ def workspace(home: str | Path | None = None) -> "Workspace":
     from roadmap_pipeline.store.workspace import Workspace
 
     return Workspace(home, STAGES)
+
+
+def load(name: str, version: str | None = None, *, home: str | Path | None = None) -> Result:
+    """A dataset's published result, or the one that belongs with a kept version."""
+    opened = workspace(home)
+    return Result(opened.tables(name, version), opened.export_settings(name))
 
 
 def _listed(sources: Sources) -> list[str | Path]:

@@ -1,5 +1,7 @@
 """The `roadmap` command: arguments, progress and messages only."""
 
+import atexit
+import gc
 import shutil
 import sys
 from typing import Annotated
@@ -8,6 +10,9 @@ import typer
 
 from roadmap_pipeline.cli import one_shot, running, stored
 from roadmap_pipeline.errors import RoadmapError
+
+INTERRUPTED_EXIT_CODE = 130
+OBJECTS_PER_COLLECTION = 200_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -44,10 +49,22 @@ def _roadmap(
     """
 
 
+def _spare_the_collector() -> None:
+    """Imports make many objects and no garbage. Searching them, again and at exit, is time lost."""
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. A fault that the user can mend is shown without a traceback."""
+    if arguments is None:
+        _spare_the_collector()
     try:
         app(arguments, prog_name="roadmap")
     except (RoadmapError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    except RuntimeError as error:
+        if str(error) != "Query interrupted":  # what DuckDB makes of Ctrl-C
+            raise
+        sys.exit(INTERRUPTED_EXIT_CODE)

@@ -180,8 +180,8 @@ def diff(
 def _map_named(text: str) -> "MapSource":
     """A file if there is one of that name; otherwise a dataset, if there is one."""
     name, _, version = text.partition("@")
-    if not Path(text).is_file() and name in (workspace := api.workspace()).names():
-        return api.Result(workspace.tables(name, version or None))
+    if not Path(text).is_file() and name in api.workspace().names():
+        return api.load(name, version or None)
     return text
 
 

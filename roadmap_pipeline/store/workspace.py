@@ -3,9 +3,10 @@
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from roadmap_pipeline.errors import InputError, SettingsError
+from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.store.datasets import DEFINITION, Definition, as_seen_from, set_in_definition
 from roadmap_pipeline.store.fetching import missing_files
@@ -129,16 +130,20 @@ class Workspace:
         """Write the stored map, under the `exports` settings of `dataset.toml`, and return the files."""
         from roadmap_pipeline.outputs.export import export_map
 
-        defined = Definition.read(self.dataset(name).folder).overrides
-        stages = [stage for stage in self.stages if stage.name == "exports"]
-        own = {key: value for key, value in defined.items() if key.startswith("exports.")}
-        chosen: Any = configure(stages, "default", own | dict(settings or {}))["exports"]
+        chosen = self.export_settings(name, settings)
         tables = self.tables(name, version)
         if version and "inferred_map" not in tables:
             raise InputError(
                 f"No map was made from version {version}. `roadmap history {name}` lists others."
             )
         return export_map(tables, path, format, chosen)
+
+    def export_settings(self, name: str, settings: Overrides | None = None) -> ExportSettings:
+        """The dataset's `exports` settings, privacy among them, with any overrides."""
+        defined = Definition.read(self.dataset(name).folder).overrides
+        stages = [stage for stage in self.stages if stage.name == "exports"]
+        own = {key: value for key, value in defined.items() if key.startswith("exports.")}
+        return cast(ExportSettings, configure(stages, "default", own | dict(settings or {}))["exports"])
 
     def dismiss(self, name: str, finding: str) -> None:
         """Record in `dataset.toml` that a published finding is false. Later runs leave it out."""

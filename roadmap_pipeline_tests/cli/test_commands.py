@@ -90,6 +90,13 @@ def test_a_run_goes_through_dagster_and_can_be_queried(roadmap, workspace, tmp_p
     assert roadmap("diff", "fleet", f"fleet@{version}", "--json")["findings"] == 0
 
 
+def test_a_datasets_privacy_holds_for_every_file_made_from_it(roadmap, workspace, tmp_path):
+    redefine(workspace, "[settings.exports]\nmin_vehicles = 100")
+    roadmap("diff", "fleet", "reference.geojson", "-o", tmp_path / "findings.gpkg")
+    assert gpd.read_file(tmp_path / "findings.gpkg").empty
+    assert workspace.export_settings("fleet", {"exports.count_traces": "true"}).min_vehicles == 100
+
+
 def test_a_blocking_check_fails_the_run_with_its_remedy(roadmap, workspace):
     outputs = snapshot(workspace.dataset("fleet").output)
     redefine(workspace, "[settings.raw_traces]\narea = [8.9, 48.7, 9.004, 48.8]")

@@ -80,7 +80,7 @@ def settings_table(settings, hidden=()):
 def shown(value):
     if value is None or value in ([], {}):
         return "none"
-    return f"{value:g}" if isinstance(value, float) else f"`{json.dumps(value)}`"
+    return f"{value:,.10g}" if type(value) in (int, float) else f"`{json.dumps(value, ensure_ascii=False)}`"
 
 
 def choices_of(annotation):
@@ -106,8 +106,8 @@ def describe(function):
     """A function's name, its signature as the source has it, and its docstring."""
     source = textwrap.dedent(inspect.getsource(function))
     (definition,) = ast.parse(source).body
-    signature = "\n".join(source.splitlines()[: definition.body[0].lineno - 1])
-    return f"### {function.__name__}\n\n```python\n{signature} ...\n```\n\n{inspect.getdoc(function)}"
+    signature = "\n".join(source.splitlines()[: definition.body[0].lineno - 1]).removesuffix(":")
+    return f"### {function.__name__}\n\n```python\n{signature}\n```\n\n{inspect.getdoc(function)}"
 
 
 PAGES = {"settings.md": settings_page, "api.md": api_page}

@@ -57,7 +57,9 @@ def test_the_schedule_runs_just_what_changed(ui, workspace):
 
 
 def test_the_sensor_registers_and_runs_a_new_folder(ui, workspace):
-    shutil.copytree(workspace.dataset("fleet").folder, workspace.home / "data" / "new depot")
+    fleet, unpublished = workspace.dataset("fleet"), shutil.ignore_patterns("state.json")
+    shutil.copytree(fleet.store, fleet.store.with_name("new depot"), ignore=unpublished)  # saves computing
+    shutil.copytree(fleet.folder, fleet.folder.with_name("new depot"))
     runs = ui.finished_runs("dagster/sensor_name", 1)
     assert {name: run["status"] for name, run in runs.items()} == {"new depot": "SUCCESS"}
     assert workspace.status("new depot").state == "current"
@@ -99,8 +101,9 @@ def test_a_browser_materializes_a_partition_and_finds_its_picture(ui, workspace)
         page.goto(f"{ui.url}/assets/centerlines?view=partitions&partition=south")
         page.get_by_role("button", name="Materialize").click()
         page.get_by_role("button", name="Launch 1 run").click()
-        wait_for(lambda: workspace.status("south").stages["centerlines"].state == "current")
-        ui.finished_runs("dagster/partition", 10)
+        page.get_by_text("Launched run").wait_for()
+        ui.finished_runs("dagster/partition", 1)
+        assert workspace.status("south").stages["centerlines"].state == "current"
         page.reload()
         page.get_by_text("[Show Markdown]").click()
         picture = page.get_by_alt_text("centerlines")
