@@ -21,6 +21,14 @@ class Nearest(NamedTuple):
     north: np.ndarray
     """With `east`, the line's unit direction at the nearest place."""
 
+    def cosine(self, direction: np.ndarray) -> np.ndarray:
+        """Between each point's own unit `direction` and its lines."""
+        return self.east * direction[:, :1] + self.north * direction[:, 1:]
+
+    def abreast(self, lines: Polylines) -> np.ndarray:
+        """Where the nearest place is beside the point, and not an end of its line."""
+        return (self.along_m > 0) & (self.along_m < np.append(lines.length_m, 0)[self.line] - 0.01)
+
 
 class LineIndex:
     """Finds the lines within `radius_m` of points."""

@@ -11,7 +11,7 @@ from roadmap_pipeline.network.laying import SNAP_M
 from roadmap_pipeline.network.pinches import unpinched
 from roadmap_pipeline.network.traffic import Traffic
 
-DIVIDED_M = 8.0
+DIVIDED_M = 7.5
 """Directions further apart than this have a median between them; two lanes each way are 7 m apart."""
 SURE_ERRORS = 1.0
 """The gap must exceed that by this many standard errors."""
@@ -43,8 +43,9 @@ def divided_links(traffic: Traffic) -> np.ndarray:
     pooling = _pooling(traffic.graph, bounds)
     for _ in range(POOLING_ROUNDS):
         sums = pooling @ sums
+    gap_m = sums[:, 1] / sums[:, 0]
     error_m = traffic.matcher.usual_sigma_m / np.sqrt(sums[:, 0])
-    divided = np.abs(sums[:, 1] / sums[:, 0]) - SURE_ERRORS * error_m > DIVIDED_M
+    divided = gap_m * (traffic.side or np.sign(gap_m)) - SURE_ERRORS * error_m > DIVIDED_M
     divided &= votes.min(1) > 0.1 * votes.max(1) - 1
     return divided[stretch_at(lines.line[lines.segments], lines.along_m[lines.segments])]
 

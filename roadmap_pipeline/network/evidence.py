@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.geometry.nearest import LineIndex
-from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.polylines import Polylines, tangents
 from roadmap_pipeline.network.matching import road_sigma_m
 from roadmap_pipeline.traces.scales import MAD_TO_SIGMA
 
@@ -13,10 +13,16 @@ MIN_PASS_M = 20.0
 CONTRAFLOW_SHARE = 0.025
 """Fewer of an edge's passes than this going the other way are mismatches, not a second direction."""
 PAIRED_CONTRAFLOW_SHARE = 0.25
-PLAIN_STEP_M = 60.0
-SURE_PASSES = 30
-OPPOSITE_M = 40.0
-OPPOSITE_COSINE = -0.9
+"""The same beside an opposite carriageway, whose fixes are easily matched to the wrong side."""
+PLAIN_STEP_M, PLAIN_PASS_M = 60.0, 150.0
+"""But one pass of dense fixes, over this length or nearly the whole edge, proves a direction."""
+OPPOSITE_M, OPPOSITE_COSINE = 40.0, -0.9
+SURE_PAIRED_PASSES, SURE_MEDIAN_M = 8, 10.0
+"""Two carriageways are surely one-way with this many passes each, this far apart."""
+SURE_PASSES, ROAMING_SHARE = 60, 0.75
+"""A lone road is, with this many passes, if the fleet drives this share of such busy roads both ways."""
+CONFIDENCE_POWER = 0.4
+"""Set so that confidence is near the share of such edges that are right in the public benchmarks."""
 
 
 def counted(passes: pd.DataFrame, length_m: np.ndarray) -> pd.DataFrame:
@@ -47,19 +53,12 @@ def edge_evidence(
     ).groupby("edge")
     speeds = by_edge["speed_mps"]
     offsets = fixes["offset_m"].abs().groupby(fixes["edge"])
-    has_opposite = _has_opposite(lines, backward <= PAIRED_CONTRAFLOW_SHARE * forward)
-    plain = (passes["step_m"] < PLAIN_STEP_M) & (
-        passes["driven_m"] > np.minimum(0.9 * lines.length_m[passes["edge"]], 150)
-    )
-    plainly_back = plain & ~passes["forward"]
-    seen_back = np.bincount(passes["edge"][plainly_back], minlength=len(lines)) > 0
-    share = np.where(has_opposite, PAIRED_CONTRAFLOW_SHARE, CONTRAFLOW_SHARE)
-    oneway = (backward <= share * forward) & (has_opposite | ~seen_back) & ~in_area
+    oneway, oneway_sure = _direction(lines, passes, in_area)
     vehicles = by_edge["vehicle"].nunique().reindex(every, fill_value=0).astype("Int64")
     evidence = pd.DataFrame(
         {
             "oneway": oneway,
-            "oneway_sure": oneway & ((forward >= SURE_PASSES) | has_opposite),
+            "oneway_sure": oneway_sure,
             "passes_forward": forward,
             "passes_backward": backward,
             "traces": by_edge["trace"].nunique().reindex(every, fill_value=0),
@@ -75,7 +74,7 @@ def edge_evidence(
         index=every,
     )
     held = offsets.size().reindex(every, fill_value=0).to_numpy()
-    evidence["confidence"] = _confidence(evidence, held / lines.length_m, road_sigma_m(noise_m))
+    evidence["confidence"] = _confidence(evidence, held, lines.length_m, road_sigma_m(noise_m))
     return evidence.assign(in_area=in_area)
 
 
@@ -83,17 +82,35 @@ def _timestamps(time_s: pd.Series, dated: bool) -> pd.Series:
     return pd.to_datetime(time_s.round() if dated else time_s * np.nan, unit="s", utc=True).dt.as_unit("us")
 
 
-def _has_opposite(lines: Polylines, oneway: np.ndarray) -> np.ndarray:
-    """Lines with a one-way running against them for most of their length: the other carriageway."""
-    probes, others = lines.resampled(OPPOSITE_M / 2), np.flatnonzero(oneway)
-    near = LineIndex(lines.take(others), OPPOSITE_M).nearest(probes.xy, 3)
-    direction = probes.direction_at(probes.line, probes.along_m)
-    opposed = (
-        (near.along_m > 0) & (near.east * direction[:, :1] + near.north * direction[:, 1:] < OPPOSITE_COSINE)
-    ).any(1)
-    return np.bincount(probes.line, opposed, len(lines)) > np.diff(probes.bounds) / 2
+def _direction(lines: Polylines, passes: pd.DataFrame, in_area: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which edges were seen one way only, and for which of those a legal one-way is likely."""
+    forward, backward = passes_by_direction(passes, len(lines)).T
+    carriageway = backward <= PAIRED_CONTRAFLOW_SHARE * forward
+    paired = _has_opposite(lines, carriageway, 0.0)
+    whole = passes["driven_m"] > np.minimum(0.9 * lines.length_m[passes["edge"]], PLAIN_PASS_M)
+    plainly_back = whole & (passes["step_m"] < PLAIN_STEP_M) & ~passes["forward"]
+    seen_back = np.bincount(passes["edge"][plainly_back], minlength=len(lines)) > 0
+    oneway = np.where(paired, carriageway, (backward <= CONTRAFLOW_SHARE * forward) & ~seen_back) & ~in_area
+
+    # A fleet on fixed rounds drives most streets one way, so its silence says nothing.
+    busy = (forward >= SURE_PASSES) & ~paired
+    roams = lines.length_m[busy & ~oneway].sum() > ROAMING_SHARE * lines.length_m[busy].sum()
+    well_driven = oneway & (forward >= SURE_PAIRED_PASSES)
+    return oneway, well_driven & (_has_opposite(lines, well_driven, SURE_MEDIAN_M) | (busy & roams))
 
 
-def _confidence(evidence: pd.DataFrame, fixes_per_m: np.ndarray, sigma_m: float) -> np.ndarray:
-    odds = (fixes_per_m * 60 + 0.3) / (1 + (evidence["spread_m"].fillna(sigma_m).to_numpy() / sigma_m) ** 2)
+def _has_opposite(lines: Polylines, among: np.ndarray, beyond_m: float) -> np.ndarray:
+    """Lines with one of those marked running against them for most of their length: the other carriageway."""
+    probes, others = lines.resampled(OPPOSITE_M / 2), lines.take(np.flatnonzero(among))
+    near = LineIndex(others, OPPOSITE_M).nearest(probes.xy, 3)
+    opposed = (near.cosine(tangents(probes.xy, probes.line)) < OPPOSITE_COSINE) & near.abreast(others)
+    opposed &= np.abs(near.offset_m) > beyond_m
+    return np.bincount(probes.line, opposed.any(1), len(lines)) > np.diff(probes.bounds) / 2
+
+
+def _confidence(evidence: pd.DataFrame, held: np.ndarray, length_m: np.ndarray, sigma_m: float) -> np.ndarray:
+    """The odds of an edge grow with its passes and its fixes per 100 m, and fall with their spread."""
+    passes = 1 + evidence["passes_forward"] + evidence["passes_backward"]
+    looseness = 1 + (evidence["spread_m"].fillna(sigma_m) / sigma_m) ** 2
+    odds = (passes * 100 * (held + 0.5) / (length_m + MIN_PASS_M) / looseness).to_numpy() ** CONFIDENCE_POWER
     return (odds / (1 + odds)).round(3)

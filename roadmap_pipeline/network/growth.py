@@ -44,8 +44,8 @@ def with_unexplained(graph: Graph, traffic: Traffic, max_doubt_m: float, salt: i
     steps, first = np.diff(bounds), end[bounds[:-1]] - 1
     doubt_m = np.add.reduceat(doubt_m, bounds[:-1]) / steps
     middle = (track.xy[end] + track.xy[end - 1]) / 2
-    bustle = np.add.reduceat(traffic.bustle_at(middle, chord), bounds[:-1]) / steps
-    lucky = draws(track.xy[first] + salt) * bustle < TRIED_AMONG * traffic.weight[first]
+    strays = np.add.reduceat(traffic.surroundings.strays_at(middle, chord), bounds[:-1]) / steps
+    lucky = draws(track.xy[first] + salt) * strays < TRIED_AMONG * traffic.weight[first]
     tried = np.flatnonzero(lucky & (doubt_m < max_doubt_m))
     tried = tried[np.argsort(doubt_m[tried] / np.sqrt(steps[tried]), kind="stable")]
 

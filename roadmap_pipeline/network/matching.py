@@ -98,7 +98,7 @@ class Matcher:
         toll_per_m: np.ndarray | None = None,
     ) -> None:
         self.graph, self.usual_sigma_m = graph, road_sigma_m(noise_m)
-        self.fit_sigma_m = float(np.hypot(noise_m, LANE_SIGMA_M))
+        self.lane_sigma_m = float(np.hypot(noise_m, LANE_SIGMA_M))
         self.sigma_m = np.full(len(graph), self.usual_sigma_m) if sigma_m is None else sigma_m
         self.index = LineIndex(graph.lines, RADIUS_SIGMAS * self.usual_sigma_m)
         self.roads = Roads(
@@ -117,9 +117,10 @@ class Matcher:
         sigma_m = np.append(self.sigma_m, 1).astype(np.float32)[near.line]
         distance_cost = (TAIL_FREEDOM + 1) / 2 * np.log1p((near.offset_m / sigma_m) ** 2 / TAIL_FREEDOM)
         distance_cost += np.log(sigma_m / np.float32(self.usual_sigma_m))
-        direction = track.direction.astype(np.float32)
-        cosine = near.east * direction[:, :1] + near.north * direction[:, 1:]
-        trust = HEADING_COST * np.where(track.vote[:, None] < 1, np.float32(1), np.float32(SPARSE_HEADING_SHARE))
+        cosine = near.cosine(track.direction.astype(np.float32))
+        trust = HEADING_COST * np.where(
+            track.vote[:, None] < 1, np.float32(1), np.float32(SPARSE_HEADING_SHARE)
+        )
         arc, along_m = np.empty((size, 2 * CANDIDATES), np.int32), np.empty((size, 2 * CANDIDATES))
         emission = np.empty((size, 2 * CANDIDATES + 1), np.float32)
         arc[:, 0::2], arc[:, 1::2] = 2 * near.line, 2 * near.line + 1

@@ -36,6 +36,7 @@ def needed_edges(traffic: Traffic) -> np.ndarray:
     high = np.minimum(np.searchsorted(odometer_m, odometer_m[last] + MARGIN_M) + 1, track.bounds[piece])
 
     roads = traffic.matcher.roads._replace(toll_per_m=traffic.matcher.roads.toll_per_m.copy())
+    roads.toll_per_m[traffic.surroundings.twins(traffic.side).repeat(2)] = np.inf
     back, jumped = np.zeros((2, (high - low).max(initial=0), traffic.trellis.emission.shape[1]), np.int8)
     order = np.lexsort((-graph.lines.length_m, traffic.passes))
     bounds = bounds_of(np.minimum(count, TESTED_PASSES))
@@ -61,7 +62,7 @@ def _price(traffic: Traffic) -> np.ndarray:
     pass_worth_per_m = OFF_ROAD_COST_PER_M + OFF_ROAD_FIX_COST * per_step_m
     dead_end = (traffic.graph.degree[traffic.graph.ends] == 1).sum(1)
     length_m = lines.length_m + NODE_PRICE_M + DEAD_END_M * dead_end
-    return length_m * pass_worth_per_m * (BASE_PASSES + traffic.bustle) + EMPTY_PRICE * missing
+    return length_m * pass_worth_per_m * (BASE_PASSES + traffic.surroundings.strays) + EMPTY_PRICE * missing
 
 
 @inner_kernel

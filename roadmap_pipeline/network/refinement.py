@@ -45,7 +45,12 @@ class Shape(NamedTuple):
 def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings: MapSettings) -> Shape:
     """Match, prune, refit and grow for some rounds, then settle. `working` is fixes with their `headings`."""
     xy, weight = np.column_stack([working["x"], working["y"]]), working["weight"].to_numpy()
-    track = Track(xy, working["piece"].to_numpy(), direction_of(working["heading_deg"].to_numpy()), clarity.clarity_of(xy, working["piece"].to_numpy()))
+    track = Track(
+        xy,
+        working["piece"].to_numpy(),
+        direction_of(working["heading_deg"].to_numpy()),
+        clarity.clarity_of(xy, working["piece"].to_numpy()),
+    )
     nothing = Graph.from_lines(Polylines.from_arrays([]))
     graph = tidied(with_strokes(nothing, strokes, JOIN_SIGMAS * road_sigma_m(noise_m)))
     traffic = Traffic.on(graph, track, weight, noise_m)

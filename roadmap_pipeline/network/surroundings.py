@@ -1,0 +1,124 @@
+"""What lies beside each edge: the busier roads whose strays could have drawn it, and rivals for its traffic."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.nearest import LineIndex, Nearest
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.network.graph import Graph, groups
+
+REACH_M = 150.0
+NEIGHBOURS = 8
+PROBE_M = 30.0
+SCATTER_SIGMAS = 4.0
+"""Single wild fixes land anywhere around a road, thinning out with the square of the distance past this."""
+DRIFT_SIGMAS = 9.0
+"""A whole trace drifts, keeping parallel to its road, up to about this far."""
+DENSE_DRIFT, SPARSE_DRIFT, DRIFT_GROWTH = 0.8, 0.1, 0.63
+"""Of `n` passes, about `DRIFT * n ** DRIFT_GROWTH` drift to one place. Sparse traces seldom show a drift."""
+ALIKE_RATIO = 2.5
+"""Edges that run straight on with passes within this ratio are one road."""
+RIVAL_M = 40.0
+PARALLEL_COSINE = 0.85
+TWIN_M = 16.0
+"""Two directions this close on the wrong sides of each other are one road, drawn twice by GPS bias."""
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """`sparseness` runs from 0, fixes in a row, to 1, independent ones; `scatter` is the share of wild fixes."""
+
+    graph: Graph
+    arc_passes: np.ndarray
+    sigma_m: np.ndarray
+    sparseness: float
+    scatter: float
+
+    def strays_at(self, xy: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """How many passes the noise of the roads nearby would seem to put at each point, heading that way."""
+        return self._strays(*self._around(xy, direction), 1.0)
+
+    @cached_property
+    def strays(self) -> np.ndarray:
+        """The same along each edge. An edge is excused if the rest of its road lies in quieter parts."""
+        edge, near, cosine = self._beside
+        passes, onward = self.arc_passes.sum(1), self.graph.straight_on()
+        strays = self._strays(near, cosine, (self.arc_passes[:, 0] / np.maximum(passes, 1e-9))[edge, None])
+        pairs = np.column_stack([np.arange(len(onward)), onward])[onward >= 0] >> 1
+        road = groups(len(self.graph), pairs[passes[pairs].max(1) < ALIKE_RATIO * passes[pairs].min(1)])
+        return np.minimum(_mean_by(edge, strays), _mean_by(road[edge], strays)[road])
+
+    @cached_property
+    def rivalry(self) -> np.ndarray:
+        """By edge and direction, from 0 to 1: how far traffic that way prefers a road alongside."""
+        edge, near, cosine = self._beside
+        columns = []
+        for backward in (0, 1):
+            rival = (self._passes[near.line, (cosine < 0) ^ backward] * self._alongside(RIVAL_M)).max(1)
+            own = self.arc_passes[edge, backward]
+            columns.append(_mean_by(edge, np.maximum(rival - own, 0) / (rival + own + 2)))
+        return np.column_stack(columns)
+
+    def twins(self, side: int) -> np.ndarray:
+        """Edges whose oncoming traffic passes them on the `side` kept to (1 is right), on a busier edge."""
+        edge, near, cosine = self._beside
+        backward = self.arc_passes.argmax(1)[edge, None]
+        oncoming = self._passes[near.line, (cosine > 0) ^ backward]
+        lies_right = np.sign(near.offset_m) * np.sign(cosine) * (2 * backward - 1)
+        twin = (
+            self._alongside(TWIN_M) & (lies_right == side) & (oncoming > self.arc_passes.sum(1)[edge, None])
+        )
+        return _mean_by(edge, twin.any(1)) > 0.5
+
+    @cached_property
+    def _coarse(self) -> Polylines:
+        return self.graph.lines.resampled(PROBE_M)
+
+    @cached_property
+    def _index(self) -> LineIndex:
+        return LineIndex(self._coarse, REACH_M)
+
+    @cached_property
+    def _passes(self) -> np.ndarray:
+        """With a last row of none, for line -1."""
+        return np.vstack([self.arc_passes, [0, 0]])
+
+    @cached_property
+    def _beside(self) -> tuple[np.ndarray, Nearest, np.ndarray]:
+        """For probes along each edge: the edge, the other edges near, and the cosines between them."""
+        lines = self._coarse
+        start, end, edge = lines.xy[lines.segments], lines.xy[lines.segments + 1], lines.line[lines.segments]
+        near, cosine = self._around((start + end) / 2, unit(end - start))
+        near.line[near.line == edge[:, None]] = -1
+        return edge, near, cosine
+
+    def _around(self, xy: np.ndarray, direction: np.ndarray) -> tuple[Nearest, np.ndarray]:
+        near = self._index.nearest(xy, NEIGHBOURS)
+        return near, near.cosine(direction)
+
+    def _alongside(self, within_m: float) -> np.ndarray:
+        _, near, cosine = self._beside
+        return (
+            (np.abs(near.offset_m) < within_m)
+            & (np.abs(cosine) > PARALLEL_COSINE)
+            & near.abreast(self._coarse)
+        )
+
+    def _strays(self, near: Nearest, cosine: np.ndarray, forward_share: np.ndarray | float) -> np.ndarray:
+        sigmas, passes = (
+            np.abs(near.offset_m) / np.append(self.sigma_m, 1)[near.line],
+            self._passes[near.line],
+        )
+        share = np.where(cosine > 0, forward_share, 1 - forward_share)
+        same_way = passes[..., 0] * share + passes[..., 1] * (1 - share)
+        scatter = self.scatter * self.sparseness * passes.sum(2) / (1 + (sigmas / SCATTER_SIGMAS) ** 2)
+        drifting = (DENSE_DRIFT + (SPARSE_DRIFT - DENSE_DRIFT) * self.sparseness) * same_way**DRIFT_GROWTH
+        drift = drifting * cosine**2 * near.abreast(self._coarse) / (1 + (sigmas / DRIFT_SIGMAS) ** 6)
+        return (scatter + drift).max(1)
+
+
+def _mean_by(group: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.bincount(group, values) / np.bincount(group)
