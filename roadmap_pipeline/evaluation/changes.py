@@ -99,7 +99,9 @@ def _ranked(changes: gpd.GeoDataFrame, settings: ChangeSettings) -> gpd.GeoDataF
     changes = changes.reset_index(drop=True)
     changes = changes.assign(length_m=changes.length, description=kinds["description"])
     size = np.sqrt(np.minimum(changes["length_m"] / FULL_WEIGHT_M, 1))
-    changes["score"] = kinds["weight"] * np.log1p(changes["passes"]) * changes["confidence"] * size
+    changes["score"] = (
+        kinds["weight"] * changes["weight"] * np.log1p(changes["passes"]) * changes["confidence"] * size
+    )
     changes = changes.sort_values(["score", "landmark"], ascending=False)
     changes["finding_id"] = finding_ids(changes)
     dismissed = is_dismissed(changes, settings.dismissed)

@@ -13,10 +13,13 @@ from roadmap_pipeline.evaluation.reference import ids_along, ids_at, is_covered
 from roadmap_pipeline.evaluation.roads import Roads, Segments
 from roadmap_pipeline.evaluation.samples import Samples, counterparts
 from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import starts_run
 
 GAP_M = 25.0
 """A stretch goes on through a gap this short, as where it leaves or crosses a road at a slant."""
+CLOSE_WEIGHT = 0.5
+"""A stretch that hugs the reference all along is often a cut corner or a doubled road, and ranks lower."""
 SIMPLIFY_M = 0.2
 LANDMARK_CELL_M = 200.0
 """A stretch that touches no road of the other map is named after its cell in a grid of this size."""
@@ -27,6 +30,7 @@ MISPLACED_SHARE = 0.5
 def missing_roads(overlay: Overlay, verdicts: Verdicts) -> gpd.GeoDataFrame:
     """Driven stretches that the reference lacks, where it has coverage."""
     found = absent_stretches(overlay, verdicts.absent, "missing_road")
+    found["weight"] = CLOSE_WEIGHT + (1 - CLOSE_WEIGHT) * clear_share(overlay, found, 2 * overlay.tolerance_m)
     tips = _tips(found.geometry.to_numpy())
     away_m = LineIndex(overlay.roads.lines, FAR_M).nearest(tips).offset_m[:, 0]
     cut_ends = KDTree(overlay.roads.node_xy[overlay.roads.degree == 1])
@@ -70,6 +74,13 @@ def misplaced_roads(overlay: Overlay, verdicts: Verdicts) -> gpd.GeoDataFrame:
         overlay.passes[edge[rows]],
         ids_along(drawn, overlay.other),
     )
+
+
+def clear_share(overlay: Overlay, found: gpd.GeoDataFrame, clearance_m: float) -> np.ndarray:
+    """The share of each finding that is farther than `clearance_m` from every road of the other map."""
+    samples = Samples.of(Polylines.from_shapely(found.geometry))
+    is_clear = LineIndex(overlay.roads.lines, clearance_m).nearest(samples.xy).line[:, 0] < 0
+    return np.bincount(samples.line, is_clear) / np.bincount(samples.line)
 
 
 def _stretches(overlay: Overlay, is_marked: np.ndarray) -> Roads:

@@ -24,7 +24,7 @@ def findings(
 
     `landmark` holds coordinates on the other map, a row each, which new traces do not move: the id is made
     from them. The evidence is the passes over the inferred map's row `edge`, in the direction `forward`
-    (1 or 0) and on to `next_edge` where those are given.
+    (1 or 0) and on to `next_edge` where those are given. `weight` scales the finding in the ranking.
     """
     columns = {
         "kind": kind,
@@ -33,6 +33,7 @@ def findings(
         "forward": np.asarray(forward, np.int64),
         "next_edge": next_edge,
         "passes": passes,
+        "weight": 1.0,
         "reference_ids": np.asarray(reference_ids, object),
     }
     return gpd.GeoDataFrame(columns, geometry=np.asarray(geometry, object), index=range(len(geometry)))

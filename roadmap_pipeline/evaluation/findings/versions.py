@@ -6,13 +6,10 @@ import pandas as pd
 
 from roadmap_pipeline.evaluation.findings.conflation import FAR_M
 from roadmap_pipeline.evaluation.findings.overlay import Overlay
-from roadmap_pipeline.evaluation.findings.stretches import absent_stretches
+from roadmap_pipeline.evaluation.findings.stretches import absent_stretches, clear_share
 from roadmap_pipeline.evaluation.findings.table import SUSPICION_FACTOR
 from roadmap_pipeline.evaluation.findings.verdicts import verdicts_of
-from roadmap_pipeline.evaluation.samples import Samples
 from roadmap_pipeline.evaluation.settings import ChangeSettings
-from roadmap_pipeline.geometry.nearest import LineIndex
-from roadmap_pipeline.geometry.polylines import Polylines
 
 CLEARANCE_SPREADS = 6.0
 """Within this many times the spread of the fixes, two versions may just draw one road differently."""
@@ -54,6 +51,4 @@ def _absent(
     overlay = Overlay(edges, other.assign(reference_id=other["edge_id"].astype(str), oneway=False), settings)
     found = absent_stretches(overlay, verdicts_of(overlay).absent, kind)
     clearance_m = min(FAR_M, np.fmax(overlay.tolerance_m, CLEARANCE_SPREADS * edges["spread_m"].median()))
-    samples = Samples.of(Polylines.from_shapely(found.geometry))
-    is_clear = LineIndex(overlay.roads.lines, clearance_m).nearest(samples.xy).line[:, 0] < 0
-    return found.iloc[np.unique(samples.line[is_clear])]
+    return found[clear_share(overlay, found, clearance_m) > 0]
