@@ -49,4 +49,7 @@ def column_span(grid: Grid, x: float, y: float, shift: int) -> tuple[int, int]:
     Shifts -1, 0 and 1 together hold every point within `grid.cell_m`.
     """
     key = (int(np.floor(x / grid.cell_m)) + shift) * COLUMN + int(np.floor(y / grid.cell_m))
-    return first_at_least(grid.keys, key - 1), first_at_least(grid.keys, key + 2)
+    first = stop = first_at_least(grid.keys, key - 1)
+    while stop < len(grid.keys) and grid.keys[stop] < key + 2:
+        stop += 1
+    return first, stop

@@ -10,6 +10,10 @@ from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import spread
 
 
+LEAST_PART_M = 16.0
+"""Segments are indexed in parts as long as the radius, or this: smaller cells only cost more to find."""
+
+
 class Nearest(NamedTuple):
     """One row a point and one column a line, nearest first. Unused columns have line -1."""
 
@@ -37,7 +41,7 @@ class LineIndex:
         first = lines.segments
         step = lines.xy[first + 1] - lines.xy[first]
         step_m = np.hypot(*step.T)
-        parts = np.ceil(step_m / radius_m).astype(np.int64)
+        parts = np.ceil(step_m / max(radius_m, LEAST_PART_M)).astype(np.int64)
         segment, place = spread(parts)
         direction, part_m = step[segment] / step_m[segment, None], (step_m / np.maximum(parts, 1))[segment]
         start = lines.xy[first[segment]] + direction * (place * part_m)[:, None]

@@ -9,7 +9,7 @@ from roadmap_pipeline.settings import Settings
 
 
 class HeadingSettings(Settings):
-    working_passes: PositiveInt | None = 30
+    working_passes: PositiveInt | None = 24
     """Where more passes than this share a place, shape the map from a weighted sample of about this many."""
     clustered_passes: PositiveInt | None = 12
     """Of those, cluster about this many in each place and direction."""

@@ -5,6 +5,7 @@ import pandas as pd
 
 from roadmap_pipeline.geometry.angles import direction_of, heading_of, unit
 from roadmap_pipeline.geometry.grid import cell_keys
+from roadmap_pipeline.geometry.polylines import tangents
 from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.inference.heading_settings import HeadingSettings
 from roadmap_pipeline.inference.orientation import cloud_directions
@@ -36,7 +37,9 @@ def oriented_points(
     window = _windows(piece, max(MIN_WINDOW_FIXES, round(WINDOW_M / step_m)))
     weight = np.ones(len(xy))
     if settings.working_passes:
-        weight = sample_weights(xy, cell_keys(xy, PLACE_M), window, settings.working_passes)
+        # Dense traces are sampled in each direction, so that a rare turn off a busy road is kept.
+        place = _places(xy, tangents(xy, piece) * (step_m < settings.heading_reach_m))
+        weight = sample_weights(xy, place, window, settings.working_passes)
     row, piece = _unbroken(weight > 0, piece)
     working = fixes.iloc[row]
     direction = _directions(working, xy[row], piece, noise_m, settings)
@@ -51,6 +54,12 @@ def _windows(piece: np.ndarray, size: int) -> np.ndarray:
     counts = np.diff(run_bounds(piece))
     run, place = spread(counts)
     return np.cumsum(starts_run(run, place * np.maximum(counts // size, 1)[run] // counts[run]))
+
+
+def _places(xy: np.ndarray, direction: np.ndarray) -> np.ndarray:
+    """A number for each cell and sector of heading."""
+    sector = (heading_of(*direction.T + 0.0) * SECTORS / 360).round().astype(np.int64) % SECTORS
+    return pd.factorize(cell_keys(xy, PLACE_M))[0] * SECTORS + sector
 
 
 def _unbroken(keep: np.ndarray, piece: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,8 +106,7 @@ def _points(
     if settings.fill_step_m:
         count[follows_road] = np.ceil(length_m[follows_road] / settings.fill_step_m).clip(min=1)
     if settings.clustered_passes:
-        sector = (heading_of(*direction.T) * SECTORS / 360).round().astype(np.int64) % SECTORS
-        place = pd.factorize(cell_keys(xy + step / 2 * follows_road[:, None], PLACE_M))[0] * SECTORS + sector
+        place = _places(xy + step / 2 * follows_road[:, None], direction)
         count *= sample_weights(xy, place, np.cumsum(starts_run(piece, place)), settings.clustered_passes) > 0
     fix, place = spread(count)
     point = xy[fix] + step[fix] * (place / count[fix])[:, None]

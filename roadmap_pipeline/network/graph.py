@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.kernels import kernel
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import bounds_of, spread
+from roadmap_pipeline.geometry.runs import bounds_of, spread, starts_run
 
 BEAD_M = 8.0
 """Spacing of the vertices, or beads, by which edges are joined and moved."""
@@ -35,8 +35,9 @@ class Graph:
     @classmethod
     def from_links(cls, xy: np.ndarray, links: np.ndarray) -> "Graph":
         """Chain links between beads into edges from junction to junction, dropping repeats."""
-        low, high = np.sort(links.astype(np.int64)).T
-        tail = np.column_stack(np.divmod(np.unique((low * len(xy) + high)[low != high]), len(xy))).ravel()
+        one, other = links[links[:, 0] != links[:, 1]].astype(np.int64).T
+        key = np.sort(np.minimum(one, other) * len(xy) + np.maximum(one, other), kind="stable")
+        tail = np.column_stack(np.divmod(key[starts_run(key)], len(xy))).ravel()
         leaving = bounds_of(np.bincount(tail, minlength=len(xy)))
         beads, bounds = _chains(tail, leaving, np.argsort(tail, kind="stable"))
         tips = beads[np.column_stack([bounds[:-1], bounds[1:] - 1]).ravel()]
@@ -127,6 +128,8 @@ class Graph:
 
     def keeping(self, edges: np.ndarray) -> "Graph":
         """Only the edges marked true, joined up where a junction has gone."""
+        if edges.all():
+            return self
         xy, links = self.as_links()
         return Graph.from_links(xy, links[edges[self.link_edge]])
 

@@ -13,12 +13,14 @@ from roadmap_pipeline.network.traffic import Traffic
 STRAY_SIGMAS = 3.3
 JOIN_SIGMAS = 2.8
 SHORT_STEP_M = 50.0
-TRIED_AMONG = 2.0
+TRIED_AMONG = 3.0
 LENGTH_DOUBT = 0.05
 
 
 def with_strokes(graph: Graph, strokes: Polylines, join_m: float) -> Graph:
     """Lay the strokes in their order; where one runs within `join_m` of a road, it is that road."""
+    if not len(strokes):
+        return graph
     course = strokes.resampled(2 * BEAD_M)
     direction = course.direction_at(course.line, course.along_m)
     return _laid(

@@ -28,7 +28,7 @@ def needed_edges(traffic: Traffic) -> np.ndarray:
     edge, first, last = (passes[name].to_numpy() for name in ("edge", "first", "last"))
     count = np.bincount(edge, minlength=len(graph))
     total = np.bincount(edge, traffic.weight[first], len(graph))
-    total -= total / np.maximum(count, 1) - 1
+    total -= (total - count) / np.sqrt(np.maximum(count, 1))
     tested = np.lexsort((draws(track.xy[first]), edge))[spread(count)[1] < TESTED_PASSES]
     first, last = first[tested], last[tested]
     odometer_m, piece = np.cumsum(track.step_m), np.searchsorted(track.bounds, first, side="right")

@@ -24,7 +24,7 @@ from roadmap_pipeline.network.traffic import Traffic
 
 log = logging.getLogger(__name__)
 
-JOIN_SIGMAS = 1.4
+JOIN_SIGMAS = 1.1
 """A stroke this near to an earlier one is the same road."""
 FIRST_DOUBT_M = 30.0
 """The first round lays only steps that lie about this near to their road; each round doubles it."""
@@ -83,7 +83,7 @@ def _attested(traffic: Traffic) -> np.ndarray:
 
 def _finished(traffic: Traffic, working: pd.DataFrame) -> Shape:
     """Refit once more, lift the overpasses and clear the open areas."""
-    graph = refitted(traffic, traffic.passes > 0)
+    graph = refitted(traffic, traffic.passes > 0, solves=3)
     xy, links = links_over(graph, overpass_nodes(traffic.graph, timed_passes(traffic.match, working)))
     areas = open_areas(traffic.track, traffic.weight)
     links = links_through(areas, xy, links[driven_links(traffic) & _attested(traffic)[graph.link_edge]])

@@ -22,12 +22,11 @@ MOVE_SIGMA_M = 40.0
 NODE_MOVE_SIGMA_M = 30.0
 FULL_VOTES = 1.5
 OUTLIER_SIGMAS = 1.6
-SOLVES = 2
 DENSE_STIFFNESS = 10.0
 SHARP_RAD = 0.2
 
 
-def refitted(traffic: Traffic, keep: np.ndarray) -> Graph:
+def refitted(traffic: Traffic, keep: np.ndarray, solves: int = 1) -> Graph:
     """The graph with the edges marked in `keep` fitted to their fixes."""
     graph, lines = traffic.graph, traffic.graph.lines
     if not keep.any():
@@ -49,7 +48,7 @@ def refitted(traffic: Traffic, keep: np.ndarray) -> Graph:
     fit = data.T @ sparse.diags_array(weight[vertex]) @ data + sparse.diags_array(damping)
     dense = DENSE_STIFFNESS * (weight * traffic.spread_m[lines.line] ** 2 / FULL_VOTES)[triples].mean(1)
     move = np.zeros(data.shape[1])
-    for _ in range(SOLVES):
+    for _ in range(solves):
         bend_rad = np.hypot(turn_rad + bending @ move, GENTLE_RAD)
         stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD) + dense
         system = (fit + bending.T @ sparse.diags_array(stiffness) @ bending).tocsc()
