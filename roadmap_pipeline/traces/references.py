@@ -7,12 +7,15 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import shapely
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry import projection
 from roadmap_pipeline.traces.archives import Member, members_of
+from roadmap_pipeline.traces.columns.shapes import refuse_nested
 from roadmap_pipeline.traces.parsing import format_of
+from roadmap_pipeline.traces.settings import ParseSettings
 
 ENDINGS = (".gpkg", ".geojson", ".json", ".parquet", ".geoparquet", ".shp", ".osm", ".pbf", ".txt", ".zip")
 GRAPH_FILE = re.compile(r"(.*)_(vertices|edges)_osm\.txt$")
@@ -84,24 +87,29 @@ def _read_member(member: Member) -> gpd.GeoDataFrame:
         case "layers":
             return _read_layer(member)
         case "parquet":
-            try:
-                return gpd.read_parquet(member.stream)
-            except (
-                ValueError,
-                OSError,
-                TypeError,
-                KeyError,
-                RuntimeError,
-                shapely.errors.ShapelyError,
-            ) as error:
-                raise InputError(
-                    f"it is damaged, or not GeoParquet ({str(error)[:100]}). Export it again."
-                ) from error
+            return _read_geoparquet(member)
         case "json":
             return _read_geojson(member)
     raise InputError(
         "a map is read from GeoPackage, GeoJSON, GeoParquet, Shapefile, OSM XML or PBF. Convert it."
     )
+
+
+def _read_geoparquet(member: Member) -> gpd.GeoDataFrame:
+    from roadmap_pipeline.traces.formats import parquet
+
+    table = parquet.read_table(member, ParseSettings())
+    if (name := table.facts.get("geometry_column")) in table.names:
+        column = table.names.index(name)
+        for batch in table.batches([column]):
+            if pa.types.is_binary(batch.columns[column].type):
+                refuse_nested(batch.columns[column])
+    try:
+        return gpd.read_parquet(member.stream)
+    except (ValueError, OSError, TypeError, KeyError, RuntimeError, shapely.errors.ShapelyError) as error:
+        raise InputError(
+            f"it is damaged, or not GeoParquet ({str(error)[:100]}). Export it again."
+        ) from error
 
 
 def _read_layer(member: Member) -> gpd.GeoDataFrame:

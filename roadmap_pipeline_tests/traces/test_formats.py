@@ -239,3 +239,8 @@ def test_long_lines_with_heights_as_hex_wkb(tmp_path, flavor):
     tables = read_text(tmp_path, f"name,the_geom\nbus,{text}\n")
     assert tables["summary"].items() >= {"fixes_kept": 800, "traces": 2}.items()
     assert (tables["raw_traces"]["altitude_m"] == 40).all()
+
+
+def test_half_an_emoji_in_json_does_no_harm(tmp_path):
+    record = r'[{"vehicle": "bus \ud83d\ude8c \ud83d", "lat": 52.5, "lon": 13.4}]'
+    assert read_text(tmp_path, record, "feed.json")["traces"]["vehicle"][0] == "bus \U0001f68c \ufffd"

@@ -1,6 +1,7 @@
 """GeoJSON, and JSON lists of records. GDAL is not used: it loses the times that lines carry per vertex."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,17 +20,24 @@ from roadmap_pipeline.traces.table import PART, TIME, Table, X, Y, Z, table_of
 DEPTHS = {"Point": 0, "MultiPoint": 1, "LineString": 1, "MultiLineString": 2}
 """How many lists enclose a position."""
 
+SURROGATES = re.compile(r"\\u(?:[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w()|[dD][89a-fA-F]\w\w)")
+"""Half of a pair on its own, as where an emoji was cut in two, is valid JSON but no text."""
+
 
 def load(member: Member) -> Any:
     """The member's JSON; a list if it has a value on each line."""
     data = member.stream.read()
+    text = SURROGATES.sub(
+        lambda match: match[0] if match.lastindex else r"\ufffd",
+        data.decode(json.detect_encoding(data), "replace"),
+    )
     try:
         try:
-            return json.loads(data)
+            return json.loads(text)
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
-            return [json.loads(line) for line in data.splitlines() if line.strip()]
+            return [json.loads(line) for line in text.split("\n") if line.strip()]
     except RecursionError as error:
         raise InputError(
             "its JSON is nested past the limit of several hundred levels. Is it GeoJSON?"
@@ -158,4 +166,4 @@ def _column(values: Any) -> pa.Array:
     if kinds <= {float}:
         return pa.array(values, pa.float64())
     texts = (None if value is None or isinstance(value, list | dict) else str(value) for value in values)
-    return pa.array([text.encode(errors="backslashreplace") if text else None for text in texts], pa.string())
+    return pa.array([text or None for text in texts], pa.string())
