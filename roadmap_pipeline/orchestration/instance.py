@@ -7,6 +7,7 @@ import dagster as dg
 from dagster._core.instance.ref import InstanceRef
 from filelock import FileLock
 
+from roadmap_pipeline.errors import StoreError
 from roadmap_pipeline.outputs.aside import written_aside
 
 INSTANCE_SETTINGS = """\
@@ -47,6 +48,10 @@ def dagster_home(home: Path) -> Path:
 def open_instance(home: Path) -> dg.DagsterInstance:
     folder = dagster_home(home)
     with FileLock(folder / "setup.lock"):  # two processes must not both create its tables
-        instance = dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=NO_CAPTURE))
-        instance.get_runs_count()
-        return instance
+        try:
+            return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=NO_CAPTURE))
+        except Exception as error:  # YAML, Dagster and each database driver have their own
+            raise StoreError(
+                f"{folder}: Dagster's run history cannot be opened ({error}). "
+                "Check dagster.yaml there, and any database that it names."
+            ) from error

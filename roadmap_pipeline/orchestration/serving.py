@@ -90,7 +90,7 @@ def _start(home: Path, port: int, variables: Mapping[str, str]) -> subprocess.Po
 def _relay(lines: Iterable[str], stopping: threading.Event) -> None:
     """Show Dagster's output, but not the tracebacks with which its processes miss each other as they end."""
     for line in lines:
-        if not stopping.is_set():
+        if not stopping.is_set() and " - DEBUG - " not in line:  # every event of every run
             sys.stderr.write(line)
 
 

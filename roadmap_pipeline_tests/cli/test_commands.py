@@ -104,6 +104,12 @@ def test_a_blocking_check_fails_the_run_with_its_remedy(roadmap, workspace):
     assert snapshot(workspace.dataset("fleet").output) == outputs
 
 
+def test_a_faulty_dagster_yaml_is_named(roadmap, workspace):
+    (workspace.home / ".dagster").mkdir()
+    (workspace.home / ".dagster" / "dagster.yaml").write_text("storage: nowhere")
+    assert "Check dagster.yaml" in roadmap("run", "fleet", exit_code=1)
+
+
 def test_run_all_lets_one_bad_dataset_fail_alone(roadmap, workspace, tmp_path):
     (tmp_path / "notes.csv").write_text("these,are\nno,traces\n")
     roadmap("add", "broken", tmp_path / "notes.csv")
