@@ -34,7 +34,7 @@ wheel-check: .venv/dev.stamp
 	$(BIN)/python -m roadmap_pipeline_tests.wheel_check
 
 install-ci: .venv/dev.stamp
-	$(call install,-e ".[dev]" -e ".[sumo]")
+	$(call install,-e ".[sumo]")
 
 # Pins what pyproject.toml has gained. With UPGRADE=--upgrade, it also moves every pin to the newest release.
 constraints: .venv/uv.stamp
