@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import convolve1d, maximum_filter1d
 
 from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.lanes.chains import Chain
@@ -13,13 +14,15 @@ from roadmap_pipeline.lanes.jenks import jenks_centres
 from roadmap_pipeline.lanes.reference import NEAR_M, driven_parts, fit_reference_line
 from roadmap_pipeline.lanes.resolution import TOO_FEW, TOO_NOISY, lane_spread_m
 from roadmap_pipeline.lanes.ridges import ridge_centres
-from roadmap_pipeline.lanes.samples import STEADY_SWERVE_DEG, Samples
+from roadmap_pipeline.lanes.samples import Samples
 from roadmap_pipeline.lanes.settings import LaneSettings
 
 MIN_SECTION_M = 20.0
 """Junctions and changes of lane count that lie closer together share one cut."""
-CORNER_DEG, CORNER_M = 40.0, 10.0
-"""A corner turns this far between the places this near before and after."""
+SHIFT_SHARE, SHIFT_STATIONS = 0.8, 3
+"""Drivers who choose where to change never do so this unanimously within this few stations."""
+CORNER_DEG, CORNER_M = 22.0, 10.0
+"""A corner turns this much more between the places this near before and after."""
 
 
 @dataclass(frozen=True)
@@ -84,10 +87,26 @@ def _carriageway(
     return Carriageway(line, centres, junctions, spread_m, visits, track) if len(visits) else TOO_FEW
 
 
-def _in_corner(line: ReferenceLine, visits: Visits, samples: Samples) -> np.ndarray:
-    """The samples where the road turns sharply, and not in a steady curve."""
-    turned_deg = np.abs(line.heading_at(line.along_m + CORNER_M) - line.heading_at(line.along_m - CORNER_M))
-    return (turned_deg[visits.station] > CORNER_DEG) & (samples.swerve_deg[visits.sample] > STEADY_SWERVE_DEG)
+def _corners(line: ReferenceLine) -> np.ndarray:
+    """The stations where the line turns sharply, beyond the steady curve of the road around them."""
+    near_deg, wide_deg = (
+        line.heading_at(line.along_m + span_m) - line.heading_at(line.along_m - span_m)
+        for span_m in (CORNER_M, 3 * CORNER_M)
+    )
+    return np.abs(near_deg) - np.abs(wide_deg) / 3 > CORNER_DEG
+
+
+def _at_shift(visits: Visits, track: np.ndarray, crosses: np.ndarray, settings: LaneSettings) -> np.ndarray:
+    """The samples where most of a lane's vehicles move over at one spot: the lane itself shifts there."""
+    shape = (visits.station.max(initial=0) + 1, track.max(initial=0) + 2)
+    leaving, present = np.zeros(shape), np.zeros(shape)
+    np.add.at(leaving, (visits.station[crosses], np.roll(track, 1)[crosses]), 1)
+    arrives = starts_run(visits.visit, visits.station)
+    np.add.at(present, (visits.station[arrives], track[arrives]), 1)
+    leaving = convolve1d(leaving, np.ones(SHIFT_STATIONS), axis=0)
+    most = SHIFT_SHARE * maximum_filter1d(present, 2 * SHIFT_STATIONS + 1, axis=0)
+    shifts = (leaving >= np.maximum(most, settings.min_vehicles)).any(axis=1)
+    return maximum_filter1d(shifts, SHIFT_STATIONS)[visits.station]
 
 
 def _in_lanes(
@@ -95,11 +114,12 @@ def _in_lanes(
 ) -> tuple[Visits, np.ndarray]:
     """The samples in a lane, and their tracks.
 
-    A visit ends where it leaves the lanes, where its track is renamed, and where it takes another lane in a
-    corner: choosing a lane while turning is no lane change.
+    A visit ends where it leaves the lanes, where its track is renamed, and where it takes another track in a
+    corner or because its lane shifts. None of these is a lane change.
     """
     track = decode_tracks(visits, centres, samples, settings)
-    track[starts_run(track) & ~starts_run(visits.visit) & _in_corner(line, visits, samples)] = -1
+    crosses = starts_run(track) & ~starts_run(visits.visit, track >= 0)
+    track[crosses & (_corners(line)[visits.station] | _at_shift(visits, track, crosses, settings))] = -1
     starts = starts_run(visits.visit, track >= 0)
     step_m = np.abs(np.diff(centres[visits.station, track]))
     starts[1:] |= (np.diff(track) != 0) & (step_m < settings.lane_width_m / 2)

@@ -45,7 +45,7 @@ def agreement_table(survey: Survey) -> pd.DataFrame:
     for side in (1, -1):
         crossing, same_way = changes["crossing"][changes["side"] == side], peaks[peaks["side"] == side]
         begun = np.searchsorted(np.sort(same_way["start"]), crossing, side="right")
-        without_peak += np.count_nonzero(begun == np.searchsorted(np.sort(same_way["end"]), crossing))
+        without_peak += int(np.sum(begun == np.searchsorted(np.sort(same_way["end"]), crossing)))
     in_one_lane = np.count_nonzero(peaks["from_lane"] == peaks["to_lane"])
     counts = {
         "changes": len(changes),

@@ -31,6 +31,8 @@ MODE_WIDTHS_DEG = (12.0, 6.0, 3.0, 2.0, 1.5, 1.5)
 """Narrowing kernels that home in on the commonest azimuth: that of the vehicles keeping their lanes."""
 CALM_DEG = 0.8
 """Vehicles that swerve more count for less, so the line holds even where most of them change lanes."""
+DIVERGING_M = 100.0
+"""Vehicles that take a ramp start to head away from the road this long before they are off it."""
 NEAR_M = 8.0
 """The scale beyond which traffic may belong to a neighbouring road."""
 ROUNDS, GROWTH_ROUNDS = 5, (1, 2)
@@ -119,14 +121,14 @@ def _aligned(line: ReferenceLine, visits: Visits, samples: Samples) -> Reference
 
 
 def _through_share(line: ReferenceLine, visits: Visits, samples: Samples) -> np.ndarray:
-    """Near 0 where a vehicle turns onto or off the road, rising to 1 over `TURNING_M`."""
+    """Near 0 where a vehicle turns onto or off the road, rising to 1 over `DIVERGING_M`."""
     share = np.ones(len(visits))
     for end, way in zip(run_ends(visits.visit), (-1, 1), strict=True):
         beyond = np.clip(visits.sample[end] + way * int(TURNING_M / SAMPLE_M), 0, len(samples) - 1)
         goes_on = samples.piece[beyond] == samples.piece[visits.sample]
         turns = goes_on & (visits.station[end] > 1) & (visits.station[end] < len(line) - 2)
         away_m = np.abs(visits.along_m - visits.along_m[end])
-        share = np.where(turns, np.minimum(share, away_m / TURNING_M), share)
+        share = np.where(turns, np.minimum(share, away_m / DIVERGING_M), share)
     return share**3 + 0.01
 
 

@@ -21,6 +21,8 @@ LASTING_M = 16.0
 """The density is averaged over this distance: a lane lasts, and a stream of lane changes does not."""
 STEADY_DEG = 3.0
 """Vehicles at a wider angle are changing lanes, and say little about where lanes are."""
+MAX_SLANT = 0.022
+"""A ridge that moves further sideways in a metre is not parallel to the road."""
 MIN_HEIGHT = 0.3
 """The faintest ridge, in vehicles."""
 MIN_TRACK_M, MIN_TRACK_VEHICLE_M = 16.0, 40.0
@@ -80,7 +82,19 @@ def _ridges(density: np.ndarray, gap_m: float) -> list[Ridge]:
         Ridge(station, column * BIN_M - REACH_M, density[station, column])
         for station, column in ndimage.value_indices(labels * kept, ignore_value=0).values()
     ]
-    return sorted(ridges, key=lambda ridge: -ridge.height.sum())
+    return sorted(
+        (part for ridge in ridges for part in _parallel_parts(ridge)), key=lambda part: -part.height.sum()
+    )
+
+
+def _parallel_parts(ridge: Ridge) -> list[Ridge]:
+    """The ridge without its slanting stretches, which are streams of vehicles merging or leaving."""
+    before_m, after_m = (
+        np.interp(ridge.station + way * LASTING_M / STATION_M / 2, ridge.station, ridge.offset_m)
+        for way in (-1, 1)
+    )
+    runs, _ = ndimage.label(np.abs(after_m - before_m) < MAX_SLANT * LASTING_M)
+    return [Ridge(*(column[span] for column in ridge)) for span in ndimage.find_objects(runs)]
 
 
 def _tracks(ridges: list[Ridge]) -> list[Ridge]:
@@ -103,10 +117,10 @@ def _tracks(ridges: list[Ridge]) -> list[Ridge]:
 
 def _miss_m(ridge: Ridge, track: Ridge) -> float:
     """How far a ridge lies beside a track, judged mostly where the two are nearest along the road."""
-    apart = np.abs(ridge.station[:, None] - track.station[:: 1 + len(track.station) // 200])
-    weight = ridge.height[:, None] * track.height[:: 1 + len(track.station) // 200] / (apart + 5.0) ** 4
-    beside_m = ridge.offset_m[:, None] - track.offset_m[:: 1 + len(track.station) // 200]
-    return abs(np.average(beside_m, weights=weight))
+    ridge, track = (Ridge(*(column[:: 1 + len(column) // 200] for column in own)) for own in (ridge, track))
+    apart_m = np.abs(ridge.station[:, None] - track.station) * STATION_M
+    weight = ridge.height[:, None] * track.height / (apart_m + OVERHANG_M) ** 4
+    return abs(np.average(ridge.offset_m[:, None] - track.offset_m, weights=weight))
 
 
 def _centre(track: Ridge, stations: int) -> np.ndarray:

@@ -11,7 +11,7 @@ from roadmap_pipeline.geometry.angles import direction_of
 from roadmap_pipeline.geometry.projection import WGS84, transform
 
 CRS, ORIGIN_XY = "EPSG:32634", (739_000.0, 4_207_000.0)
-LENGTH_M, BEND_FROM_M, BEND_M = 480, 120, 140
+LENGTH_M, BEND_FROM_M, BEND_M, BEND_DEG = 480, 120, 140, 80
 LANE_M, MEDIAN_M = 3.3, 2.0
 OPENS_M, STOP_LINE_M = 280.0, 430.0
 """Outbound, two lanes become three, and then meet a signal."""
@@ -20,6 +20,7 @@ HEADWAY_S, SPACING_M = 1.2, 7.0
 CHANGE_M = (35.0, 70.0)
 TYPES = {"Car": 0.66, "Taxi": 0.14, "Bus": 0.05, "Motorcycle": 0.15}
 CELL_M = 25.0
+NOISE_M = 0.04
 
 
 class Flight(NamedTuple):
@@ -29,19 +30,17 @@ class Flight(NamedTuple):
     """trace_id, time_s, side."""
 
 
-def road_xy(along_m: np.ndarray, offset_m: np.ndarray | float, bend_deg: float) -> np.ndarray:
+def road_xy(along_m: np.ndarray, offset_m: np.ndarray | float) -> np.ndarray:
     """Places along the middle of the road, and to the right of it as seen outbound."""
     metres = np.arange(LENGTH_M + 1)
-    heading_deg = 70 - bend_deg * np.clip((metres - BEND_FROM_M) / BEND_M, 0, 1)
+    heading_deg = 70 - BEND_DEG * np.clip((metres - BEND_FROM_M) / BEND_M, 0, 1)
     middle = ORIGIN_XY + np.cumsum(direction_of(heading_deg), axis=0)
     right = direction_of(np.interp(along_m, metres, heading_deg) + 90)
     xy = np.column_stack([np.interp(along_m, metres, axis) for axis in middle.T])
     return xy + right * np.reshape(offset_m, (-1, 1))
 
 
-def fly(
-    seed: int = 0, vehicles: int = 140, rate_hz: float = 25.0, noise_m: float = 0.04, bend_deg: float = 80.0
-) -> Flight:
+def fly(seed: int = 0, vehicles: int = 140, rate_hz: float = 25.0) -> Flight:
     """Record the traffic. Vehicles wander in their lanes and queue; motorcycles ride the marking."""
     rng = np.random.default_rng(seed)
     time_s = np.arange(0, 2.0 * vehicles + 4 * CYCLE_S, 1 / rate_hz)
@@ -58,8 +57,8 @@ def fly(
         wander = gaussian_filter1d(rng.normal(0, 0.6, LENGTH_M + 1), 20, mode="wrap")
         lanes_out = np.interp(driven_m, np.arange(LENGTH_M + 1), across + wander)
         offset_m = (MEDIAN_M + LANE_M) / 2 + LANE_M * lanes_out
-        xy = road_xy(*((driven_m, offset_m) if outbound else (LENGTH_M - driven_m, -offset_m)), bend_deg)
-        x, y = (xy + rng.normal(0, noise_m, xy.shape)).T
+        xy = road_xy(driven_m, offset_m) if outbound else road_xy(LENGTH_M - driven_m, -offset_m)
+        x, y = (xy + rng.normal(0, NOISE_M, xy.shape)).T
         fixes = {
             "trace_id": str(number + 1),
             "vehicle_type": kind,

@@ -13,6 +13,7 @@ from roadmap_pipeline.simulation.drone import write_labels, write_pneuma
 from roadmap_pipeline.traces.reading import read_traces
 from roadmap_pipeline.traces.settings import ReadSettings
 from roadmap_pipeline_tests.benchmarks.processes import measured
+from roadmap_pipeline_tests.benchmarks.sumo_networks import harbour, suburb
 from roadmap_pipeline_tests.conftest import SHARED
 
 MEASURES = ("lane_count", "allocation", "change_f")
@@ -23,12 +24,11 @@ def run_lanes(traces, output, *options):
     return measured([Path(sys.executable).with_name("roadmap"), "lanes", traces, "-o", output, *options])
 
 
-def write_suburb(folder, seed):
-    """A SUMO network on which no value was chosen."""
+def write_sumo_dataset(folder, network, seed):
     from roadmap_pipeline_tests.benchmarks import sumo_flight
 
     folder.mkdir()
-    sumo_flight.build_suburb(folder)
+    sumo_flight.build_network(folder, *network())
     flight = sumo_flight.simulate(folder, seed)
     write_labels(flight, folder)
     write_pneuma(flight.fixes, folder / "traces.csv")
@@ -47,12 +47,10 @@ def write_towns(path):
 
 
 def print_scores(work, seed):
-    write_suburb(work / "sumo_suburb", seed)
-    datasets = {
-        SHARED / "data/us101": ["--crs", "EPSG:2229"],
-        SHARED / "data/sim_town": [],
-        work / "sumo_suburb": [],
-    }
+    datasets = {SHARED / "data/us101": ["--crs", "EPSG:2229"], SHARED / "data/sim_town": []}
+    for network in (suburb, harbour):
+        write_sumo_dataset(work / network.__name__, network, seed)
+        datasets[work / network.__name__] = []
     print("| Benchmark | Preset |", " | ".join(MEASURES), "|\n|" + " --- |" * 5)
     for dataset, options in datasets.items():
         for preset in ("default", "paper"):
@@ -74,7 +72,7 @@ def print_speed(work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=("scores", "speed"))
-    parser.add_argument("--seed", type=int, default=1, help="of the traffic in the SUMO network")
+    parser.add_argument("--seed", type=int, default=1, help="of the traffic in the SUMO networks")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         if args.only != "speed":

@@ -11,7 +11,7 @@ from lxml import etree
 from scipy.ndimage import gaussian_filter1d
 
 from roadmap_pipeline.geometry.angles import direction_of
-from roadmap_pipeline.simulation.drone import CELL_M, ORIGIN_XY, Flight
+from roadmap_pipeline.simulation.drone import CELL_M, NOISE_M, ORIGIN_XY, Flight
 
 HOME = Path(sumo.SUMO_HOME)
 JUNCTION_M = 10.0
@@ -19,7 +19,7 @@ JUNCTION_M = 10.0
 BRIEF_S = 2.0
 """So is a change that is undone, or cut off, this soon."""
 WINDOW_S, WINDOW_M = 3.0, 15.0
-WANDER_M, NOISE_M = 0.25, 0.04
+WANDER_M = 0.25
 TYPES = """<additional><vTypeDistribution id="mix">
 <vType id="Car" probability="0.8" speedDev="0.15" maxSpeedLat="1.0"/>
 <vType id="Bus" vClass="bus" probability="0.05" maxSpeedLat="0.8"/>
@@ -37,41 +37,8 @@ def run(folder, program, options):
     )
 
 
-def build_suburb(folder):
-    """A motorway with an S-bend, ramps and a lane drop; a signal with a pocket; a small roundabout."""
-    nodes = {"m0": (0, 0), "m1": (250, 0), "m2": (600, 90), "m3": (780, 90), "m4": (950, 90)}
-    nodes |= {
-        "j": (420, -130),
-        "w": (120, -170),
-        "wp": (350, -140),
-        "s": (450, -380),
-        "e": (960, -250),
-        "t": (720, -480),
-    }
-    nodes |= {"ra": (692, -220), "rb": (720, -248), "rc": (748, -220)}
-
-    def ring(start_deg, stop_deg):
-        angles = np.radians(np.linspace(start_deg, stop_deg, 16))
-        return zip(720 + 28 * np.cos(angles), -220 + 28 * np.sin(angles), strict=True)
-
-    bend = [(250 + 350 * u, 45 - 45 * np.cos(np.pi * u)) for u in np.linspace(0, 1, 30)]
-    edges = [
-        ("m0", "m1", 3, 27, []),
-        ("m1", "m2", 3, 27, bend),
-        ("m2", "m3", 4, 27, []),
-        ("m3", "m4", 3, 27, []),
-        ("m1", "j", 1, 16, [(250, -8), (320, -18), (375, -45), (405, -85), (420, -130)]),
-        ("j", "m2", 1, 16, [(420, -130), (440, -60), (480, 10), (535, 60), (600, 80)]),
-        ("w", "wp", 2, 14, []),
-        ("wp", "j", 3, 14, []),
-        ("j", "wp", 2, 14, []),
-        ("wp", "w", 2, 14, []),
-        ("ra", "rb", 2, 9, ring(180, 270)),
-        ("rb", "rc", 2, 9, ring(270, 360)),
-        ("rc", "ra", 2, 9, ring(0, 180)),
-    ]
-    for a, b, lanes in [("j", "s", 1), ("j", "ra", 2), ("rc", "e", 2), ("rb", "t", 1)]:
-        edges += [(a, b, lanes, 14, []), (b, a, lanes, 14, [])]
+def build_network(folder, nodes, edges):
+    """Write `folder/net.xml` from one of `sumo_networks`."""
     node_xml = "".join(f'<node id="{name}" x="{x}" y="{y}"/>' for name, (x, y) in nodes.items())
     edge_xml = "".join(
         f'<edge id="{a}-{b}" from="{a}" to="{b}" numLanes="{lanes}" speed="{speed}" '

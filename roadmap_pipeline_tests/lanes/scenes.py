@@ -85,7 +85,7 @@ def flight(seed=0):
 
 
 def drone_line(from_m=0, to_m=drone.LENGTH_M, offset_m=0.0):
-    return drone.road_xy(np.linspace(from_m, to_m, 14), offset_m, 80)
+    return drone.road_xy(np.linspace(from_m, to_m, 14), offset_m)
 
 
 @cache

@@ -76,6 +76,13 @@ def test_the_lanes_hold_where_most_vehicles_change_at_one_place():
     assert moves(found) == [("right", 2, 1)] * 20
 
 
+def test_vehicles_that_all_merge_from_a_ramp_change_lanes_and_a_lane_that_shifts_is_no_change():
+    merging = [eastbound(f"in-{n}", shift(90 + 2 * n, 80)) for n in range(20)]
+    assert moves(with_lanes(tables_of([*lane_keepers(), *merging]))) == [("left", 1, 2)] * 20
+    shifted = [eastbound(f"over-{n}", 1 - shift(150, 14)) for n in range(6)]
+    assert moves(with_lanes(tables_of([*lane_keepers((2, 3)), *shifted]))) == []
+
+
 def test_a_roundabout_has_lanes_and_changes():
     def circling(name, start, radius_m):
         angle = start + METRES[:140] / 30
