@@ -2,21 +2,21 @@
 
 import logging
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
 from roadmap_pipeline.errors import TooLittleDataError
-from roadmap_pipeline.geometry.noding import directed
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.areas import within
-from roadmap_pipeline.network.evidence import counted, edge_evidence, passes_by_direction
+from roadmap_pipeline.network.evidence import edge_evidence
 from roadmap_pipeline.network.graph import Graph
-from roadmap_pipeline.network.journeys import timed_passes
-from roadmap_pipeline.network.matching import Match, Matcher, with_traces
+from roadmap_pipeline.network.matching import Matcher, road_sigma_m
 from roadmap_pipeline.network.refinement import Shape, refined
 from roadmap_pipeline.network.settings import MapSettings
 from roadmap_pipeline.network.tables import area_table, map_tables
+from roadmap_pipeline.network.tallying import Matches
 from roadmap_pipeline.settings import Tables
 
 log = logging.getLogger(__name__)
@@ -27,27 +27,22 @@ MIN_MATCHED_FIXES = 12
 """Fewer fixes than this show no road, however well they line up."""
 
 
-def build_map(tables: Tables, settings: MapSettings) -> dict[str, pd.DataFrame]:
-    """Shape the graph from the working fixes, then match all fixes to it for the evidence."""
+def build_map(tables: Tables, settings: MapSettings, draft: Tables | None = None) -> dict[str, pd.DataFrame]:
+    """Draft the graph from the working fixes, unless tiles have, then match all fixes to it for the evidence."""
     fixes, site, noise_m = tables["split_traces"], tables["site"].iloc[0], tables["scales"]["noise_m"].iloc[0]
-    graph, areas, traffic = shape_map(tables, settings)
-    _require_enough(len(fixes) if len(graph) else 0, len(fixes))
-    log.info("Matching %s fixes to %s edges", f"{len(fixes):,}", f"{len(graph):,}")
-    matcher = Matcher(graph, noise_m, *(traffic.carried_to(graph) if traffic else ()))
-    xy = np.column_stack([fixes["x"], fixes["y"]])
-    match = with_traces(matcher.match(xy, fixes["piece"].to_numpy()), fixes)
-    _require_enough((match.fixes["edge"] >= 0).sum(), len(fixes))
-    if settings.rounds:
-        graph, match = _with_the_traffic(graph, match)
-    match = Match(match.fixes, timed_passes(match, fixes))
-    passes = counted(match.passes, graph.lines.length_m)
-    vehicle = pd.factorize(tables["traces"]["vehicle"])[0]
-    in_area = within(areas, graph.lines.middle) >= 0
-    evidence = edge_evidence(graph.lines, passes, match.fixes, vehicle, in_area, site["dated"], noise_m)
+    keeps_strokes = not settings.rounds and draft is None
+    draft = draft or draft_map(tables, settings)
+    matcher, areas = _matcher_of(draft["draft_edges"], noise_m), draft["draft_areas"].geometry.to_numpy()
+    _require_enough(len(fixes) if len(matcher.graph) else 0, len(fixes))
+    log.info("Matching %s fixes to %s edges", f"{len(fixes):,}", f"{len(matcher.graph):,}")
+    with Matches(matcher, fixes) as matches:
+        _require_enough(matches.fixes_by_edge.sum(), len(fixes))
+        vehicle = pd.factorize(tables["traces"]["vehicle"])[0]
+        tally = matches.tally(vehicle, areas, with_the_traffic=not keeps_strokes)
+    lines = tally.graph.lines
+    evidence = edge_evidence(lines, tally.edges, within(areas, lines.middle) >= 0, site["dated"], noise_m)
     crs = None if site["crs"] == "local" else site["crs"]
-    return map_tables(graph, evidence, match, crs) | {
-        "areas": area_table(areas, xy, fixes["trace"].to_numpy(), crs)
-    }
+    return map_tables(tally, evidence, crs) | {"areas": area_table(areas, tally.area_traces, crs)}
 
 
 def shape_map(tables: Tables, settings: MapSettings) -> Shape:
@@ -59,8 +54,37 @@ def shape_map(tables: Tables, settings: MapSettings) -> Shape:
         headings = tables["headings"]
         working = tables["split_traces"].iloc[headings["row"]].reset_index(drop=True).assign(**headings)
         shape = refined(lines, working, tables["scales"]["noise_m"].iloc[0], settings)
-    lines = Polylines.from_shapely(shapely.simplify(shape.graph.lines.to_shapely(), SIMPLIFY_M))
-    return shape._replace(graph=Graph(lines, shape.graph.ends))
+    return shape._replace(graph=simplified(shape.graph))
+
+
+def simplified(graph: Graph) -> Graph:
+    return Graph(Polylines.from_shapely(shapely.simplify(graph.lines.to_shapely(), SIMPLIFY_M)), graph.ends)
+
+
+def draft_map(tables: Tables, settings: MapSettings) -> dict[str, pd.DataFrame]:
+    """The shape as tables, in which form a tile can be sent and stored."""
+    graph, areas, traffic = shape_map(tables, settings)
+    if traffic and len(graph):
+        return draft_tables(graph, *traffic.carried_to(graph), areas)
+    sigma_m = np.full(len(graph), road_sigma_m(tables["scales"]["noise_m"].iloc[0]))
+    return draft_tables(graph, sigma_m, np.zeros(2 * len(graph)), areas)
+
+
+def draft_tables(
+    graph: Graph, sigma_m: np.ndarray, toll_per_m: np.ndarray, areas: np.ndarray
+) -> dict[str, pd.DataFrame]:
+    """`sigma_m` by edge and `toll_per_m` by arc are what the final match takes from the earlier ones."""
+    columns = {"sigma_m": sigma_m, "toll_forward": toll_per_m[0::2], "toll_backward": toll_per_m[1::2]}
+    return {
+        "draft_edges": gpd.GeoDataFrame(columns, geometry=graph.lines.to_shapely()),
+        "draft_areas": gpd.GeoDataFrame(geometry=areas),
+    }
+
+
+def _matcher_of(edges: gpd.GeoDataFrame, noise_m: float) -> Matcher:
+    graph = Graph.from_lines(Polylines.from_shapely(edges.geometry.to_numpy()))
+    tolls = edges[["toll_forward", "toll_backward"]].to_numpy().flatten()
+    return Matcher(graph, noise_m, edges["sigma_m"].to_numpy(), tolls)
 
 
 def _require_enough(matched: int, fixes: int) -> None:
@@ -69,22 +93,3 @@ def _require_enough(matched: int, fixes: int) -> None:
             f"The {fixes:,} moving fixes are too few or too scattered to show a road. "
             "Give more traces of the same area, or fixes closer together."
         )
-
-
-def _with_the_traffic(graph: Graph, match: Match) -> tuple[Graph, Match]:
-    """Digitise each edge the way that most of its passes go."""
-    lines, (fixes, passes) = graph.lines, match
-    driven = counted(passes.assign(driven_m=(passes["to_m"] - passes["from_m"]).abs()), lines.length_m)
-    forward, backward = passes_by_direction(driven, len(graph)).T
-    flip = backward > forward
-    ends = np.where(flip[:, None], graph.ends[:, ::-1], graph.ends)
-    turned = Graph(directed(lines, np.arange(len(graph)), ~flip), ends)
-
-    def follow(table: pd.DataFrame, *distances: str) -> pd.DataFrame:
-        edge = table["edge"].to_numpy()
-        share = {name: table[name] / lines.length_m[edge] for name in distances}
-        along = {name: s.mask(flip[edge], 1 - s) * turned.lines.length_m[edge] for name, s in share.items()}
-        return table.assign(forward=table["forward"] ^ flip[edge], **along)
-
-    fixes = follow(fixes, "along_m").assign(offset_m=fixes["offset_m"] * np.where(flip, -1, 1)[fixes["edge"]])
-    return turned, Match(fixes, follow(passes, "from_m", "to_m"))

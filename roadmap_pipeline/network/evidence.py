@@ -35,45 +35,62 @@ def passes_by_direction(passes: pd.DataFrame, edges: int) -> np.ndarray:
     return np.bincount(2 * passes["edge"] + ~passes["forward"], minlength=2 * edges).reshape(-1, 2)
 
 
-def edge_evidence(
-    lines: Polylines,
-    passes: pd.DataFrame,
-    fixes: pd.DataFrame,
-    vehicle: np.ndarray,
-    in_area: np.ndarray,
-    dated: bool,
-    noise_m: float,
-) -> pd.DataFrame:
-    """A row per line, from its counted passes and matched fixes. `vehicle` is a code by trace, or -1."""
-    every = pd.RangeIndex(len(lines))
-    forward, backward = passes_by_direction(passes, len(lines)).T
-    by_edge = passes.assign(
-        vehicle=np.where(vehicle < 0, np.nan, vehicle)[passes["trace"]],
+def pass_facts(passes: pd.DataFrame, length_m: np.ndarray, vehicle: np.ndarray) -> pd.DataFrame:
+    """What `pass_statistics` needs of each counted pass. `vehicle` is a code by trace, or -1."""
+    whole = passes["driven_m"] > np.minimum(0.9 * length_m[passes["edge"]], PLAIN_PASS_M)
+    return passes[["edge", "forward", "trace", "time_s", "end_s", "speed_mps"]].assign(
+        vehicle=vehicle[passes["trace"]],
         grade=passes["rise_m"] / passes["driven_m"],
-    ).groupby("edge")
-    speeds = by_edge["speed_mps"]
-    offsets = fixes["offset_m"].abs().groupby(fixes["edge"])
-    oneway, oneway_sure = _direction(lines, passes, in_area)
-    vehicles = by_edge["vehicle"].nunique().reindex(every, fill_value=0).astype("Int64")
+        plainly_back=whole & (passes["step_m"] < PLAIN_STEP_M) & ~passes["forward"],
+    )
+
+
+def pass_statistics(facts: pd.DataFrame) -> pd.DataFrame:
+    """A row for each edge among the passes, which must be all of that edge's."""
+    by_edge = facts.assign(vehicle=facts["vehicle"].where(facts["vehicle"] >= 0)).groupby("edge")
+    return by_edge.agg(
+        passes=("forward", "size"),
+        forward=("forward", "sum"),
+        plainly_back=("plainly_back", "sum"),
+        traces=("trace", "nunique"),
+        vehicles=("vehicle", "nunique"),
+        first_s=("time_s", "min"),
+        last_s=("end_s", "max"),
+        speed_median_mps=("speed_mps", "median"),
+        grade=("grade", "median"),
+    ).assign(speed_p85_mps=by_edge["speed_mps"].quantile(0.85))
+
+
+def fix_statistics(fixes: pd.DataFrame) -> pd.DataFrame:
+    """The same for matched fixes."""
+    return fixes["offset_m"].abs().groupby(fixes["edge"]).agg(fixes="size", offset_m="median")
+
+
+def edge_evidence(
+    lines: Polylines, statistics: pd.DataFrame, in_area: np.ndarray, dated: bool, noise_m: float
+) -> pd.DataFrame:
+    """A row per line, from the statistics of its passes and fixes, which are NaN where it has none."""
+    counts = statistics[["passes", "forward", "plainly_back", "traces", "vehicles", "fixes"]]
+    passes, forward, plainly_back, traces, vehicles, held = counts.fillna(0).to_numpy(np.int64).T
+    backward = passes - forward
+    oneway, oneway_sure = _direction(lines, forward, backward, plainly_back > 0, in_area)
     evidence = pd.DataFrame(
         {
             "oneway": oneway,
             "oneway_sure": oneway_sure,
             "passes_forward": forward,
             "passes_backward": backward,
-            "traces": by_edge["trace"].nunique().reindex(every, fill_value=0),
-            "vehicles": vehicles.where(vehicles > 0),
-            "driven_once": forward + backward <= 1,
-            "first_seen": _timestamps(by_edge["time_s"].min().reindex(every), dated),
-            "last_seen": _timestamps(by_edge["end_s"].max().reindex(every), dated),
-            "speed_median_mps": speeds.median().round(2),
-            "speed_p85_mps": speeds.quantile(0.85).round(2),
-            "grade": by_edge["grade"].median().round(4),
-            "spread_m": (MAD_TO_SIGMA * offsets.median()).round(2),
-        },
-        index=every,
+            "traces": traces,
+            "vehicles": pd.arrays.IntegerArray(vehicles, vehicles == 0),
+            "driven_once": passes <= 1,
+            "first_seen": _timestamps(statistics["first_s"], dated),
+            "last_seen": _timestamps(statistics["last_s"], dated),
+            "speed_median_mps": statistics["speed_median_mps"].round(2),
+            "speed_p85_mps": statistics["speed_p85_mps"].round(2),
+            "grade": statistics["grade"].round(4),
+            "spread_m": (MAD_TO_SIGMA * statistics["offset_m"]).round(2),
+        }
     )
-    held = offsets.size().reindex(every, fill_value=0).to_numpy()
     evidence["confidence"] = _confidence(evidence, held, lines.length_m, road_sigma_m(noise_m))
     return evidence.assign(in_area=in_area)
 
@@ -82,14 +99,12 @@ def _timestamps(time_s: pd.Series, dated: bool) -> pd.Series:
     return pd.to_datetime(time_s.round() if dated else time_s * np.nan, unit="s", utc=True).dt.as_unit("us")
 
 
-def _direction(lines: Polylines, passes: pd.DataFrame, in_area: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _direction(
+    lines: Polylines, forward: np.ndarray, backward: np.ndarray, seen_back: np.ndarray, in_area: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Which edges were seen one way only, and for which of those a legal one-way is likely."""
-    forward, backward = passes_by_direction(passes, len(lines)).T
     carriageway = backward <= PAIRED_CONTRAFLOW_SHARE * forward
     paired = _has_opposite(lines, carriageway, 0.0)
-    whole = passes["driven_m"] > np.minimum(0.9 * lines.length_m[passes["edge"]], PLAIN_PASS_M)
-    plainly_back = whole & (passes["step_m"] < PLAIN_STEP_M) & ~passes["forward"]
-    seen_back = np.bincount(passes["edge"][plainly_back], minlength=len(lines)) > 0
     oneway = np.where(paired, carriageway, (backward <= CONTRAFLOW_SHARE * forward) & ~seen_back) & ~in_area
 
     # A fleet on fixed rounds drives most streets one way, so its silence says nothing.

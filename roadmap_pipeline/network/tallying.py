@@ -1,0 +1,128 @@
+"""Match all fixes to the finished graph and add up what they say, a batch at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from roadmap_pipeline.geometry import batches
+from roadmap_pipeline.geometry.batches import Gatherer, Shelves, batches_of
+from roadmap_pipeline.geometry.noding import directed
+from roadmap_pipeline.network.areas import within
+from roadmap_pipeline.network.evidence import (
+    counted,
+    fix_statistics,
+    pass_facts,
+    pass_statistics,
+    passes_by_direction,
+)
+from roadmap_pipeline.network.graph import Graph
+from roadmap_pipeline.network.identity import ids_at
+from roadmap_pipeline.network.journeys import movements, timed_passes
+from roadmap_pipeline.network.matching import BATCH_FIXES, Match, Matcher, with_traces
+
+MATCH_COLUMNS = ["fix", "trace", "edge_id", "forward", "along_m", "offset_m"]
+PASS_COLUMNS = ["trace", "piece", "run", "edge_id", "forward", "from_m", "to_m", "time_s"]
+
+
+class Tally(NamedTuple):
+    graph: Graph
+    edge_id: np.ndarray
+    edges: pd.DataFrame
+    """A row per edge, with the statistics of its passes and fixes."""
+    turns: pd.Series
+    """Passes by pair of arcs: the one arriving times the number of arcs, plus the one leaving."""
+    area_traces: np.ndarray
+    matches: pd.DataFrame
+    passes: pd.DataFrame
+
+
+class Matches(Shelves):
+    """The match of each batch of fixes, put aside until it is known which way each edge is driven."""
+
+    def __init__(self, matcher: Matcher, fixes: pd.DataFrame) -> None:
+        super().__init__()
+        self.graph, self._fixes = matcher.graph, fixes
+        edges = len(self.graph)
+        self.fixes_by_edge, self.passes_by_edge = np.zeros(edges, np.int64), np.zeros((edges, 2), np.int64)
+        for number, batch in enumerate(self._batches()):
+            match = matcher.match(np.column_stack([batch["x"], batch["y"]]), batch["piece"].to_numpy())
+            driven = match.passes.assign(driven_m=(match.passes["to_m"] - match.passes["from_m"]).abs())
+            self.passes_by_edge += passes_by_direction(counted(driven, self.graph.lines.length_m), edges)
+            self.fixes_by_edge += np.bincount(match.fixes["edge"] + 1, minlength=edges + 1)[1:]
+            self.put(2 * number, match.fixes)
+            self.put(2 * number + 1, match.passes)
+
+    def tally(self, vehicle: np.ndarray, areas: np.ndarray, with_the_traffic: bool) -> Tally:
+        """`with_the_traffic` digitises each edge the way most passes go. `vehicle` is a code by trace, or -1."""
+        flip = (self.passes_by_edge[:, 1] > self.passes_by_edge[:, 0]) & with_the_traffic
+        graph = _flipped(self.graph, flip)
+        edge_id = ids_at(graph.node_xy[graph.ends[:, 0]], graph.lines.middle, graph.node_xy[graph.ends[:, 1]])
+        # A median needs all of an edge's rows at once, so they are regrouped into batches of edges.
+        rows = np.maximum(self.fixes_by_edge, self.passes_by_edge.sum(1))
+        shelf = (np.cumsum(rows) // batches.BATCH_ROWS).astype(np.uint16)
+        matches, passes, turns, visits = Gatherer(), Gatherer(), None, []
+        with Shelves() as pass_shelves, Shelves() as fix_shelves:
+            for batch, match in self._timed(graph, flip):
+                facts = pass_facts(counted(match.passes, graph.lines.length_m), graph.lines.length_m, vehicle)
+                pass_shelves.deal(shelf[facts["edge"]], facts)
+                edge = match.fixes["edge"].to_numpy()
+                fix_shelves.deal(shelf[edge[edge >= 0]], match.fixes.loc[edge >= 0, ["edge", "offset_m"]])
+                ids = pd.arrays.IntegerArray(edge_id[edge], edge < 0)
+                matches.add(match.fixes.assign(edge_id=ids)[MATCH_COLUMNS])
+                passes.add(match.passes.assign(edge_id=edge_id[match.passes["edge"]])[PASS_COLUMNS])
+                turns = _with_turns(turns, graph, match.passes)
+                visits.append(_visits(areas, batch))
+            by_pass = [pass_statistics(pass_shelves.take(each)) for each in sorted(pass_shelves.rows)]
+            by_fix = [fix_statistics(fix_shelves.take(each)) for each in sorted(fix_shelves.rows)]
+        edges = pd.concat(by_pass or [pass_statistics(facts)]).join(pd.concat(by_fix), how="outer")
+        area_traces = np.bincount(pd.concat(visits).drop_duplicates()["area"], minlength=len(areas))
+        edges = edges.reindex(pd.RangeIndex(len(graph)))
+        return Tally(graph, edge_id, edges, turns, area_traces, matches.table(), passes.table())
+
+    def _batches(self) -> Iterator[pd.DataFrame]:
+        return batches_of(self._fixes, "piece", BATCH_FIXES)
+
+    def _timed(self, graph: Graph, flip: np.ndarray) -> Iterator[tuple[pd.DataFrame, Match]]:
+        """Each batch with its match to the flipped graph. Runs are numbered through all batches."""
+        runs = 0
+        for number, batch in enumerate(self._batches()):
+            match = with_traces(Match(self.take(2 * number), self.take(2 * number + 1)), batch)
+            match = _following(match, flip, self.graph.lines.length_m, graph.lines.length_m)
+            passes = timed_passes(match, batch)
+            yield batch, Match(match.fixes, passes.assign(run=passes["run"] + runs))
+            runs += passes["run"].to_numpy().max(initial=-1) + 1
+
+
+def _flipped(graph: Graph, flip: np.ndarray) -> Graph:
+    ends = np.where(flip[:, None], graph.ends[:, ::-1], graph.ends)
+    return Graph(directed(graph.lines, np.arange(len(graph)), ~flip), ends)
+
+
+def _following(match: Match, flip: np.ndarray, old_m: np.ndarray, new_m: np.ndarray) -> Match:
+    """The match to the flipped edges. Their lengths differ in the last digit, and an end stays an end."""
+
+    def follow(table: pd.DataFrame, *distances: str) -> pd.DataFrame:
+        edge = table["edge"].to_numpy()
+        share = {name: table[name].to_numpy() / old_m[edge] for name in distances}
+        along = {name: np.where(flip[edge], 1 - s, s) * new_m[edge] for name, s in share.items()}
+        return table.assign(forward=table["forward"] ^ flip[edge], **along)
+
+    offset_m = match.fixes["offset_m"] * np.where(flip[match.fixes["edge"]], -1, 1)
+    return Match(
+        follow(match.fixes, "along_m").assign(offset_m=offset_m), follow(match.passes, "from_m", "to_m")
+    )
+
+
+def _with_turns(turns: pd.Series | None, graph: Graph, passes: pd.DataFrame) -> pd.Series:
+    """The counts so far, with those of these passes added."""
+    _, arriving, leaving = movements(graph, passes)
+    pairs, count = np.unique(arriving * 2 * len(graph) + leaving, return_counts=True)
+    more = pd.Series(count, pairs)
+    return more if turns is None else turns.add(more, fill_value=0).astype(np.int64)
+
+
+def _visits(areas: np.ndarray, fixes: pd.DataFrame) -> pd.DataFrame:
+    area = within(areas, np.column_stack([fixes["x"], fixes["y"]]))
+    return pd.DataFrame({"area": area, "trace": fixes["trace"].to_numpy()})[area >= 0].drop_duplicates()
