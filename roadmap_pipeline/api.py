@@ -85,8 +85,12 @@ def infer(
     crs: str | None = None,
     preset: Preset = "default",
     settings: Overrides | None = None,
+    scheduler: str | None = None,
 ) -> Result:
-    """Traces to a map, in memory. An `output` is checked before the work and written after it."""
+    """Traces to a map, with no workspace. An `output` is checked before the work and written after it.
+
+    `scheduler` is the address of a Dask cluster, to compute the tiles of large data on.
+    """
     from roadmap_pipeline.outputs.privacy import check_privacy
 
     chosen = configure([*up_to("inferred_map"), STAGE_BY_NAME["exports"]], preset, _with_crs(settings, crs))
@@ -95,7 +99,7 @@ def infer(
         check_output(output, format, local=crs == "local", inputs=_listed(sources))
     read = run_in_memory(_listed(sources), {"raw_traces": chosen.pop("raw_traces")})
     check_privacy(read, export_settings)
-    result = Result(run_in_memory(read, chosen), export_settings)
+    result = Result(run_in_memory(read, chosen, scheduler=scheduler), export_settings)
     if output:
         result.export(output, format)
     return result

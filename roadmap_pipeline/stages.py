@@ -11,6 +11,9 @@ from roadmap_pipeline.store.stage import Stage, leading_to
 
 log = logging.getLogger(__name__)
 
+TILING = ("scheduler", "tile_cache")
+"""The extras of a tiled stage. They say where tiles are computed and kept, and change no result."""
+
 STAGES = (
     Stage(
         name="raw_traces",
@@ -35,6 +38,8 @@ STAGES = (
         inputs=("split_traces",),
         function="roadmap_pipeline.inference.clusters:find_clusters",
         settings="roadmap_pipeline.inference.settings:ClusterSettings",
+        extras=TILING,
+        per_tile=("split_traces", "scales"),
     ),
     Stage(
         name="centerlines",
@@ -43,6 +48,8 @@ STAGES = (
         inputs=("point_clusters",),
         function="roadmap_pipeline.inference.centerlines:fit_centerlines",
         settings="roadmap_pipeline.inference.settings:CenterlineSettings",
+        extras=TILING,
+        per_tile=("point_clusters",),
     ),
     Stage(
         name="topology_graph",
@@ -51,6 +58,8 @@ STAGES = (
         inputs=("centerlines",),
         function="roadmap_pipeline.inference.topology:build_topology",
         settings="roadmap_pipeline.inference.settings:TopologySettings",
+        extras=TILING,
+        per_tile=("point_clusters", "centerlines"),
     ),
     Stage(
         name="grouped_strokes",
@@ -59,14 +68,24 @@ STAGES = (
         inputs=("topology_graph",),
         function="roadmap_pipeline.inference.strokes:group_strokes",
         settings="roadmap_pipeline.inference.settings:StrokeSettings",
+        extras=TILING,
+        per_tile=(
+            "point_clusters",
+            "centerlines",
+            "smoothing",
+            "topology_graph",
+            "cluster_traces",
+            "matching",
+        ),
     ),
     Stage(
         name="inferred_map",
         group="network",
         description="One row per edge of the routable map, with its evidence; also nodes, turns and matches.",
         inputs=("grouped_strokes",),
-        function="roadmap_pipeline.network.build:build_map",
+        function="roadmap_pipeline.tiling.maps:build_tiled_map",
         settings="roadmap_pipeline.network.settings:MapSettings",
+        extras=TILING,
     ),
     Stage(
         name="lane_tables",

@@ -17,6 +17,10 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 Map = Annotated[str, typer.Argument(metavar="MAP", help="A map file, or a dataset as NAME or NAME@VERSION.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="<address>", help="A Dask cluster to compute the tiles of large data on."),
+]
 Traces = Annotated[
     list[str] | None,
     typer.Option("--traces", metavar="<path>", help="The traces that the map file was made from."),
@@ -56,13 +60,22 @@ def infer(
     crs: options.Crs = None,
     preset: options.PresetName = "default",
     min_vehicles: options.MinVehicles = None,
+    scheduler: Scheduler = None,
     assignments: options.Assignments = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Turn traces into a routable map."""
     settings = overrides_of(context, assignments, min_vehicles)
     with progress():
-        result = api.infer(sources, output, format=format_name, crs=crs, preset=preset, settings=settings)
+        result = api.infer(
+            sources,
+            output,
+            format=format_name,
+            crs=crs,
+            preset=preset,
+            settings=settings,
+            scheduler=scheduler,
+        )
     counts = {name: len(result.tables[name]) for name in ("raw_traces", "traces", "inferred_map", "nodes")}
     fixes, traces, edges, nodes = counts.values()
     length_km = round(result.edges["length_m"].sum() / 1000, 3)

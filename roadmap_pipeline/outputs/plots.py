@@ -66,8 +66,10 @@ def _split_traces(tables: Tables) -> bytes:
 
 def _point_clusters(tables: Tables) -> bytes:
     fixes = tables["point_clusters"]
-    clustered = fixes.loc[fixes["cluster"] >= 0, ["x", "y", "cluster"]]
-    facts = f"{clustered['cluster'].nunique():,} clusters hold {len(clustered):,} of {len(fixes):,} points"
+    clustered = fixes.filter(["x", "y", "tile", "cluster"])[fixes["cluster"] >= 0]
+    facts = (
+        f"{_keys(clustered, 'cluster').nunique():,} clusters hold {len(clustered):,} of {len(fixes):,} points"
+    )
     loose = _places(fixes.loc[fixes["cluster"] < 0, ["x", "y"]])
     canvas = Canvas(_frame(_places(clustered if len(clustered) else fixes)), "Point clusters", facts)
     canvas.fixes(loose, colours.TRACES, "In no cluster")
@@ -84,11 +86,18 @@ def _distinct_lines(tables: Tables, name: str, title: str) -> bytes:
     return canvas.png()
 
 
+def _keys(table: pd.DataFrame, column: str) -> pd.MultiIndex:
+    """Clusters are numbered within their tile."""
+    return pd.MultiIndex.from_frame(table.filter(["tile", column]))
+
+
 def _topology_graph(tables: Tables) -> bytes:
     lines, steps = tables["centerlines"], tables["topology_graph"]
-    driven = lines[lines["cluster"].isin(tables["cluster_traces"]["cluster"])]
-    middle = lines.set_index("cluster").geometry.interpolate(0.5, normalized=True)
-    links = shapely.shortest_line(*(middle[steps[end]].to_numpy() for end in ("from_cluster", "to_cluster")))
+    clusters = _keys(lines, "cluster")
+    driven = lines[clusters.isin(_keys(tables["cluster_traces"], "cluster"))]
+    middle = lines.geometry.interpolate(0.5, normalized=True).to_numpy()
+    ends = (clusters.get_indexer(_keys(steps, end)) for end in ("from_cluster", "to_cluster"))
+    links = shapely.shortest_line(*(middle[end] for end in ends))
     facts = f"{len(steps):,} links between {len(driven):,} driven centerlines"
     canvas = Canvas(_vertices(lines), "Topology graph", facts)
     canvas.lines(links, colours.AREAS, canvas.line_width / 2, "Driven one after the other")

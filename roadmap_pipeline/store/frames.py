@@ -1,9 +1,14 @@
 """Data frames to Arrow tables for DuckDB and back, with the same types as they had."""
 
+import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
+
+from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.store.database import identifier, reading, write_database
 
 if TYPE_CHECKING:
     import duckdb
@@ -56,3 +61,21 @@ def to_frame(relation: "duckdb.DuckDBPyRelation", info: TableInfo) -> "pd.DataFr
 
     frame[info.geometry] = gpd.GeoSeries.from_wkb(frame[info.geometry], crs=info.crs)
     return gpd.GeoDataFrame(frame, geometry=info.geometry)
+
+
+def write_frames(path: Path, tables: Tables, **notes: str) -> None:
+    """A file of whole tables, and a row of `contents` with their types and any notes."""
+    import pyarrow as pa
+
+    infos = {name: TableInfo.of(frame).model_dump() for name, frame in tables.items()}
+    contents = pa.Table.from_pylist([notes | {"tables": json.dumps(infos)}])
+    write_database(path, {name: to_arrow(frame) for name, frame in tables.items()} | {"contents": contents})
+
+
+def read_frames(path: Path) -> Tables:
+    with reading(path) as connection:
+        infos = json.loads(connection.execute("SELECT tables FROM contents").fetchall()[0][0])
+        return {
+            name: to_frame(connection.sql(f"FROM {identifier(name)}"), TableInfo(**info))
+            for name, info in infos.items()
+        }

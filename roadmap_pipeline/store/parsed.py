@@ -7,17 +7,14 @@ from pathlib import Path
 from typing import cast
 
 from roadmap_pipeline.settings import Tables
-from roadmap_pipeline.store.database import DamagedFileError, identifier, reading, write_database
-from roadmap_pipeline.store.frames import TableInfo, to_arrow, to_frame
+from roadmap_pipeline.store.database import DamagedFileError, reading
+from roadmap_pipeline.store.frames import read_frames, write_frames
 from roadmap_pipeline.store.plan import Plan, stage_code_version
 from roadmap_pipeline.store.versions import digest_of
 from roadmap_pipeline.traces.settings import ParseSettings, ReadSettings
-from roadmap_pipeline.traces.sources import Source
+from roadmap_pipeline.traces.sources import Source, in_batches
 
 log = logging.getLogger(__name__)
-
-BATCH_BYTES = 8 * 2**20
-"""Smaller files share a part. When one of them changes, parsing the others again takes under a second."""
 
 
 class ParsedSources:
@@ -45,7 +42,7 @@ class ParsedSources:
         waiting = dict(self._sources)
         for path, keys in self.usable().items():
             try:
-                yield _read(path)
+                yield read_frames(path)
             except DamagedFileError:
                 path.unlink()
             else:
@@ -53,36 +50,21 @@ class ParsedSources:
                     del waiting[key]
         if waiting:
             log.info("Parsing %d of %d source files", len(waiting), len(self._sources))
-        yield from map(self._parse, _batches(waiting))
+        key_of = {source: key for key, source in waiting.items()}
+        for batch in in_batches(key_of):
+            yield self._parse({key_of[source]: source for source in batch})
 
     def _parse(self, batch: dict[str, Source]) -> Tables:
-        import pyarrow as pa
-
         from roadmap_pipeline.traces.reading import parse_sources
 
         try:
             tables = parse_sources(list(batch.values()), self._settings)
         finally:
             self._plan.digests.check_unchanged(file for source in batch.values() for file in source.files)
-        infos = {name: TableInfo.of(frame).model_dump() for name, frame in tables.items()}
-        contents = pa.table({"sources": [json.dumps(list(batch))], "tables": [json.dumps(infos)]})
-        stored = {name: to_arrow(frame) for name, frame in tables.items()}
-        write_database(self.folder / f"{digest_of(list(batch))}.duckdb", stored | {"contents": contents})
+        write_frames(
+            self.folder / f"{digest_of(list(batch))}.duckdb", tables, sources=json.dumps(list(batch))
+        )
         return tables
-
-
-def _batches(sources: dict[str, Source]) -> Iterator[dict[str, Source]]:
-    batch: dict[str, Source] = {}
-    filled_bytes = 0
-    for key, source in sources.items():
-        size_bytes = source.path.stat().st_size
-        if batch and filled_bytes + size_bytes > BATCH_BYTES:
-            yield batch
-            batch, filled_bytes = {}, 0
-        batch[key] = source
-        filled_bytes += size_bytes
-    if batch:
-        yield batch
 
 
 def _keys_in(path: Path) -> list[str]:
@@ -91,12 +73,3 @@ def _keys_in(path: Path) -> list[str]:
             return json.loads(connection.execute("SELECT sources FROM contents").fetchall()[0][0])
     except DamagedFileError:
         return []
-
-
-def _read(path: Path) -> Tables:
-    with reading(path) as connection:
-        infos = json.loads(connection.execute("SELECT tables FROM contents").fetchall()[0][0])
-        return {
-            name: to_frame(connection.sql(f"FROM {identifier(name)}"), TableInfo(**info))
-            for name, info in infos.items()
-        }

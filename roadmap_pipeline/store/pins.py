@@ -42,6 +42,7 @@ PINS = {
     "split_traces": {
         "noise_m": Pin("scales", "noise_m", _scale_holds),
         "step_m": Pin("scales", "step_m", _scale_holds),
+        "tile_m": Pin("scales", "tile_m", _scale_holds),
     },
 }
 

@@ -13,7 +13,7 @@ from roadmap_pipeline.store.code_versions import code_version
 from roadmap_pipeline.store.datasets import DEFINITION, Definition
 from roadmap_pipeline.store.digests import Digests
 from roadmap_pipeline.store.layout import Dataset
-from roadmap_pipeline.store.stage import Overrides, Preset, Stage, configure, leading_to
+from roadmap_pipeline.store.stage import OVER_TILES, Overrides, Preset, Stage, configure, leading_to
 from roadmap_pipeline.store.versions import EARLIER_MAP, Recipe, digest_of
 from roadmap_pipeline.traces.sources import Source, list_sources
 
@@ -24,7 +24,8 @@ MAP_EXTRAS = ("reference", "reference_lines")
 def stage_modules(stage: Stage) -> list[str]:
     """Where a stage's code begins."""
     readers = [REFERENCE_READER for extra in stage.extras if extra in MAP_EXTRAS]
-    return [name.partition(":")[0] for name in (stage.function, stage.settings)] + readers
+    names = [stage.function, stage.settings, *([OVER_TILES] if stage.per_tile else [])]
+    return [name.partition(":")[0] for name in names] + readers
 
 
 def stage_code_version(stage: Stage) -> str:

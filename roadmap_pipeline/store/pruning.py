@@ -7,6 +7,7 @@ from roadmap_pipeline.store.layout import Dataset
 from roadmap_pipeline.store.parsed import ParsedSources
 from roadmap_pipeline.store.plan import Plan
 from roadmap_pipeline.store.stage import Stage
+from roadmap_pipeline.store.tiles import TileCache
 from roadmap_pipeline.store.versions import Version
 
 
@@ -30,6 +31,7 @@ def prune_dataset(dataset: Dataset, stages: Sequence[Stage], keep: int) -> Prune
             wanted.update(newest_first[:keep])
         wanted = _with_foundations(wanted, stored)
         parts = {part for each in stored if each.version in wanted for part in each.parts}
+        tiles = {tile for each in stored if each.version in wanted for tile in each.tiles}
         parsed = ParsedSources(plan)
         # Newest first and parts last: wherever a kill falls, every version left has all that it rests on.
         age = {each.version: rank for rank, each in enumerate(reversed(stored))}
@@ -40,6 +42,7 @@ def prune_dataset(dataset: Dataset, stages: Sequence[Stage], keep: int) -> Prune
         doomed = [
             *unwanted,
             *(path for path in versions.parts_folder.glob("*.duckdb") if path.name not in parts),
+            *TileCache(dataset.store).others_than(tiles),
             *(set(parsed.folder.glob("*.duckdb")) - parsed.usable().keys()),
             *(path for path in dataset.store.glob("pictures/*.png") if path.name.split("-")[0] not in wanted),
         ]

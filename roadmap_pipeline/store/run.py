@@ -20,6 +20,7 @@ from roadmap_pipeline.store.pins import PINS, choices_in, pins_after
 from roadmap_pipeline.store.plan import MAP_EXTRAS, Plan
 from roadmap_pipeline.store.publishing import publish
 from roadmap_pipeline.store.stage import Overrides, Preset, Stage, inference_by, leading_to
+from roadmap_pipeline.store.tiles import TileCache
 from roadmap_pipeline.store.versions import StoredTables, Version
 from roadmap_pipeline.traces.settings import ReadSettings
 
@@ -57,6 +58,7 @@ class Run:
         self.outcomes: dict[str, Outcome] = {}
         self._verdicts: dict[str, Verdict] = {}
         self._loaded: dict[str, pd.DataFrame] = {}
+        self._tiles = TileCache(plan.dataset.store)
 
     def materialize(self, stage: Stage) -> Outcome:
         """The version that the plan asks for. Any that it rests on are made first, if they are missing."""
@@ -133,7 +135,8 @@ class Run:
             if pins != choices_in(stage.name, tables):
                 del tables
                 tables = self._call(stage, self.plan.pinned_settings(stage))
-        version = self.versions.write(self.plan.recipe(stage), tables, time.perf_counter() - started)
+        seconds = time.perf_counter() - started
+        version = self.versions.write(self.plan.recipe(stage), tables, seconds, self._tiles.take_used())
         self._loaded |= tables
         return Outcome(version, reused=False)
 
@@ -160,6 +163,8 @@ class Run:
                 return plan.settings["exports"]
             case "lineage":
                 return lineage_frame(outcome.version for outcome in self.outcomes.values())
+            case "tile_cache":
+                return self._tiles
             case "title":
                 return plan.dataset.name
         if name in MAP_EXTRAS and name in plan.extra_paths:

@@ -5,6 +5,7 @@ import pkgutil
 from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
 
@@ -17,6 +18,8 @@ Preset: TypeAlias = Literal["default", "paper"]
 
 Overrides: TypeAlias = Mapping[str, Any]
 """Values by `stage.name`, as `--set` gives them."""
+
+OVER_TILES = "roadmap_pipeline.tiling.runner:over_tiles"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Stage:
     """`module:name` of its settings class."""
     extras: tuple[str, ...] = ()
     """The function's keyword arguments: what it reads beside tables, such as a reference map."""
+    per_tile: tuple[str, ...] = ()
+    """If the function runs on each tile by itself: the tables that it reads there."""
 
     @property
     def settings_class(self) -> type[Settings]:
@@ -55,7 +60,10 @@ class Stage:
 
     def compute(self, tables: Tables | Sequence[Any], settings: Settings, **extras: Any) -> dict[str, Any]:
         """Run the function. The first stage takes the sources in place of tables."""
-        function = pkgutil.resolve_name(self.function)
+        if self.per_tile:
+            function = partial(pkgutil.resolve_name(OVER_TILES), self.function, self.per_tile)
+        else:
+            function = pkgutil.resolve_name(self.function)
         return function(tables, settings, **{name: extras.get(name) for name in self.extras})
 
     def _from_text(self, name: str, text: str) -> Any:

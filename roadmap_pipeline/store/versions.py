@@ -56,13 +56,15 @@ class Version(Recipe, frozen=True):
     release: str
     """The release of roadmap-pipeline that made it."""
     tables: dict[str, TableInfo]
+    tiles: tuple[str, ...] = ()
+    """The fingerprints of the tiles that it was put together from."""
 
     @property
     def parts(self) -> set[str]:
         return {part for info in self.tables.values() for part in info.parts}
 
 
-JSON_COLUMNS = ("settings", "rests_on", "files", "tables")
+JSON_COLUMNS = ("settings", "rests_on", "files", "tables", "tiles")
 
 
 class Versions:
@@ -105,7 +107,7 @@ class Versions:
         parts = (self.parts_folder / part for part in version.parts)
         return all(map(is_intact, [self.path(version.stage, version.version), *parts]))
 
-    def write(self, recipe: Recipe, tables: Tables, seconds: float) -> Version:
+    def write(self, recipe: Recipe, tables: Tables, seconds: float, tiles: Iterable[str] = ()) -> Version:
         """Store a result: first its parts, then the file that lists them."""
         import pyarrow as pa
 
@@ -117,6 +119,7 @@ class Versions:
             seconds=round(seconds, 3),
             release=installed_version("roadmap-pipeline"),
             tables={name: info for name, (_, info) in stored.items()},
+            tiles=tuple(tiles),
         )
         row = version.model_dump(mode="json")
         row |= {name: json.dumps(row[name]) for name in JSON_COLUMNS} | {

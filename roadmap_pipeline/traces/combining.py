@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from roadmap_pipeline.errors import InputError, TooLittleDataError
 from roadmap_pipeline.geometry.runs import run_bounds
 from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.batching import joined, vehicle_batches
 from roadmap_pipeline.traces.cleaning import clocks, jumps, ordering, stops
 from roadmap_pipeline.traces.cleaning.device import settle_device_measures
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
@@ -26,7 +27,28 @@ MAX_JUMP_SHARE = 0.3
 
 def combine_parts(parts: Iterable[Tables], settings: ReadSettings) -> dict[str, pd.DataFrame]:
     """Join, filter, project, clean and order the parts. How files were batched into parts has no effect."""
-    fixes = Fixes(parts)
+    tables = joined(_cleaned_batches(parts, settings))
+    raw, dropped, sources = tables["raw_traces"], tables["dropped"], tables["sources"]
+    for file, error in sources[["file", "error"]].dropna().itertuples(index=False):
+        log.warning("Skipped %s: %s", file, error)
+    if raw.empty:
+        _refuse_empty(sources, dropped)
+    reasons = "".join(f", {count:,} {reason}" for reason, count in dropped["reason"].value_counts().items())
+    counts = (len(raw) + len(dropped), len(raw), len(tables["traces"]))
+    log.info("Read %s rows: %s fixes in %s traces%s", *(f"{count:,}" for count in counts), reasons)
+    return tables
+
+
+def _cleaned_batches(parts: Iterable[Tables], settings: ReadSettings) -> Iterator[dict[str, pd.DataFrame]]:
+    """The first batch that has fixes chooses the CRS for the rest."""
+    for batch in vehicle_batches(parts):
+        tables = _cleaned(Fixes(batch), settings)
+        if len(tables["traces"]):
+            settings = settings.model_copy(update={"metric_crs": tables["site"]["crs"].item()})
+        yield tables
+
+
+def _cleaned(fixes: Fixes, settings: ReadSettings) -> dict[str, pd.DataFrame]:
     files, labels = fixes.files, fixes.labels
     files["guesses"] = pd.Series(list(map(json.loads, files["guesses"])), dtype=object)
     files["dates_mended"] = 0
@@ -35,13 +57,12 @@ def combine_parts(parts: Iterable[Tables], settings: ReadSettings) -> dict[str, 
         .fillna(labels["vehicle"])
         .fillna(files["stem"].iloc[labels["file"]].set_axis(labels.index))
     )
-    for file, error in files[["file", "error"]].dropna().itertuples(index=False):
-        log.warning("Skipped %s: %s", file, error)
-
     _filter_vehicles(fixes, settings)
     crs = place(fixes, settings)
     clocks.mend_dates(fixes)
-    _refuse_if_empty(fixes)
+    if not len(fixes):
+        fixes["key"], fixes["stopped"] = np.empty(0, np.int64), np.empty(0, bool)
+        return _tables(fixes, crs, dated=False)
     _build_traces(fixes, settings)
     settle_device_measures(fixes, crs)
     dated = _settle_calendar(fixes)
@@ -89,10 +110,8 @@ def _refuse_if_jumpy(fixes: Fixes, count: int) -> None:
         )
 
 
-def _refuse_if_empty(fixes: Fixes) -> None:
-    if len(fixes):
-        return
-    files, counts = fixes.files, _dropped_table(fixes)["reason"].value_counts()
+def _refuse_empty(files: pd.DataFrame, dropped: pd.DataFrame) -> None:
+    counts = dropped["reason"].value_counts()
     place = files["file"].iloc[0] + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
     if len(counts):
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
@@ -137,12 +156,6 @@ def _tables(fixes: Fixes, crs: str, dated: bool) -> dict[str, pd.DataFrame]:
     names |= {name: name for name in ("heading_deg", "altitude_m", "stopped")}
     source = fixes.of_file(pd.factorize(files["source"])[0].astype(np.int32))
     raw = pd.DataFrame({name: fixes.pop(old) for name, old in names.items()} | {"source": source}, copy=False)
-    reasons = "".join(f", {count:,} {reason}" for reason, count in dropped["reason"].value_counts().items())
-    log.info(
-        "Read %s rows: %s fixes in %s traces%s",
-        *(f"{count:,}" for count in (len(raw) + len(dropped), len(raw), len(traces))),
-        reasons,
-    )
     site = pd.DataFrame({"crs": [crs], "dated": [dated]})
     return {"raw_traces": raw, "traces": traces, "dropped": dropped, "sources": sources, "site": site}
 

@@ -8,7 +8,7 @@ import pandas as pd
 from roadmap_pipeline.traces.combining import combine_parts
 from roadmap_pipeline.traces.parsing import parse_sources
 from roadmap_pipeline.traces.settings import ReadSettings
-from roadmap_pipeline.traces.sources import list_sources
+from roadmap_pipeline.traces.sources import in_batches, list_sources
 
 __all__ = ["combine_parts", "parse_sources", "read_traces"]
 
@@ -21,5 +21,5 @@ def read_traces(sources: Sequence[str | Path], settings: ReadSettings) -> dict[s
     and guesses, and `site` the CRS and whether the times are dates.
     """
     # A generator, so that the part's columns are released as they are combined.
-    parts = (parse_sources(batch, settings.for_parsing()) for batch in [list_sources(sources)])
+    parts = (parse_sources(batch, settings.for_parsing()) for batch in in_batches(list_sources(sources)))
     return combine_parts(parts, settings)

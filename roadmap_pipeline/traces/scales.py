@@ -1,4 +1,4 @@
-"""The two lengths that every later threshold follows: the data's noise and its sampling."""
+"""The lengths that later stages follow: the data's noise, its sampling and the side of a tile."""
 
 import numpy as np
 
@@ -22,6 +22,11 @@ MAD_TO_SIGMA, MEAN_TO_SIGMA, QUARTILE_TO_SIGMA = 1.4826, 1.2533, 3.138
 TRIMS, TRIM_SIGMAS, MAX_CORE_RATIO = 4, 2.5, 1.6
 LANES_M = 16.0
 """Passes this far apart may share a road however small the noise, and are never trimmed."""
+ONE_TILE_FIXES = 2_000_000
+"""Up to this many moving fixes are worked on whole, in under 4 GB."""
+TILE_FIXES = 750_000
+TILE_SIDES_M = (64_000.0, 32_000.0, 16_000.0, 8_000.0, 4_000.0, 2_000.0)
+"""A smaller tile would be mostly halo."""
 
 
 def coarse(value: float) -> float:
@@ -31,6 +36,17 @@ def coarse(value: float) -> float:
 def measure_step_m(step_m: np.ndarray) -> float:
     """The median of the steps that move."""
     return coarse(np.median(step_m[step_m > 0]))
+
+
+def choose_tile_m(sample_xy: np.ndarray, fixes: int) -> float:
+    """The largest side at which no tile has more than `TILE_FIXES`; 0 if one tile can hold them all."""
+    if fixes <= ONE_TILE_FIXES:
+        return 0.0
+    for side_m in TILE_SIDES_M:
+        busiest = np.unique(cell_keys(sample_xy, side_m), return_counts=True)[1].max()
+        if busiest * fixes / len(sample_xy) <= TILE_FIXES:
+            break
+    return side_m
 
 
 def measure_noise_m(xy: np.ndarray, piece: np.ndarray) -> float:
@@ -43,7 +59,9 @@ def measure_noise_m(xy: np.ndarray, piece: np.ndarray) -> float:
     cell, sector = cell_keys(xy[middle], PAIR_CELL_M), heading_of(*direction.T) // PAIR_SECTOR_DEG
     order = np.lexsort((sector, cell))
     order = order[starts_run(cell[order], sector[order], piece[middle[order]])]
-    order = order[np.lexsort((draws(xy[middle[order]] + piece[middle[order], None]), sector[order], cell[order]))]
+    order = order[
+        np.lexsort((draws(xy[middle[order]] + piece[middle[order], None]), sector[order], cell[order]))
+    ]
     paired = ~starts_run(cell[order], sector[order])[1:]
     first, second = order[:-1][paired], order[1:][paired]
     if len(first) < MIN_PAIRS:

@@ -4,7 +4,7 @@ import glob
 import logging
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -21,6 +21,9 @@ ENDINGS = (
 """In a folder or an archive, files with these endings are read, also with `.gz` after them."""
 
 SHAPEFILE_SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
+
+BATCH_BYTES = 8 * 2**20
+"""Smaller files are parsed together. When one of them changes, parsing the others again takes under a second."""
 
 NOT_DATA = re.compile(
     r"(\.|~\$|__MACOSX$|_(SUCCESS|temporary|metadata|delta_log|cabs\.txt)$|dataset\.toml$|labels\.txt$"
@@ -133,3 +136,18 @@ def _files_below(folder: Path) -> list[Path]:
             names += [f"{below}/{name}".removeprefix("./") for name in files]
         seen.add(real)
     return [folder / name for name in readable_names(names, str(folder))]
+
+
+def in_batches(sources: Iterable[Source]) -> Iterator[list[Source]]:
+    """The sources to parse together: a large file alone, and small ones up to `BATCH_BYTES`."""
+    batch: list[Source] = []
+    filled_bytes = 0
+    for source in sources:
+        size_bytes = source.path.stat().st_size
+        if batch and filled_bytes + size_bytes > BATCH_BYTES:
+            yield batch
+            batch, filled_bytes = [], 0
+        batch.append(source)
+        filled_bytes += size_bytes
+    if batch:
+        yield batch

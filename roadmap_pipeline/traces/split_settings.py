@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any, ClassVar, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from roadmap_pipeline.settings import Settings
+
+MIN_TILE_M = 500
 
 
 class SplitSettings(Settings):
@@ -32,6 +34,8 @@ class SplitSettings(Settings):
     """Sideways spread of passes along one road, as a standard deviation. Measured if not given."""
     step_m: PositiveFloat | None = None
     """Median distance between consecutive fixes after thinning. Measured if not given."""
+    tile_m: NonNegativeFloat | None = None
+    """Side of the tiles that the map is made in, 500 or more; 0 for one tile. Chosen from the data if not given."""
 
     paper: ClassVar[Mapping[str, Any]] = {
         "drop_stopped": False,
@@ -40,6 +44,15 @@ class SplitSettings(Settings):
         "max_step_ratio": 0.0,
         "max_gap_s": None,
     }
+
+    @field_validator("tile_m")
+    @classmethod
+    def _tile_outgrows_halo(cls, tile_m: float | None) -> float | None:
+        if tile_m and tile_m < MIN_TILE_M:
+            raise ValueError(
+                f"so small a tile is nearly all halo; give {MIN_TILE_M} m or more, or 0 for one tile"
+            )
+        return tile_m
 
     @model_validator(mode="after")
     def _dates_in_order(self) -> Self:

@@ -1,15 +1,17 @@
 """The `split_traces` stage: the moving fixes of a period, in unbroken pieces."""
 
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 
 import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.errors import SettingsError, TooLittleDataError
+from roadmap_pipeline.geometry.batches import batches_of, gathered, rows_of, sample_rows
 from roadmap_pipeline.geometry.kernels import kernel
 from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.settings import Tables
-from roadmap_pipeline.traces.scales import measure_noise_m, measure_step_m
+from roadmap_pipeline.traces.scales import choose_tile_m, measure_noise_m, measure_step_m
 from roadmap_pipeline.traces.split_settings import SplitSettings
 
 DAY_S = 86_400.0
@@ -22,34 +24,60 @@ COLUMNS = ("trace", "x", "y", "time_s", "speed_mps", "heading_deg", "altitude_m"
 def split_traces(tables: Tables, settings: SplitSettings) -> dict[str, pd.DataFrame]:
     """Thin the traces by distance, cut them at jumps and gaps, and measure their scales."""
     raw = tables["raw_traces"]
-    trace, time_s = raw["trace"].to_numpy(), raw["time_s"].to_numpy(np.float64)
-    xy = np.column_stack([raw["x"], raw["y"]])
-    start_s, end_s = _period(time_s, bool(tables["site"]["dated"].iloc[0]), settings)
-    wanted = np.ones(len(raw), bool) if np.isnan(start_s) else (time_s >= start_s) & (time_s <= end_s)
-    if settings.drop_stopped:
-        wanted &= ~raw["stopped"].to_numpy()
-    fix = np.flatnonzero(thinned(xy, starts_run(trace), wanted, settings.min_step_m))
-    if settings.drop_spikes:
-        fix = fix[~_spikes(xy[fix], trace[fix])]
-    after_gap = np.diff(np.cumsum(_follows_gap(xy, time_s, settings.max_gap_s))[fix]) > 0
-
-    xy = xy[fix]
-    steps_m, same_trace = np.hypot(*np.diff(xy, axis=0).T), np.diff(trace[fix]) == 0
-    if not steps_m[same_trace].any():
+    period = _period(raw["time_s"].to_numpy(np.float64), bool(tables["site"]["dated"].iloc[0]), settings)
+    fixes = gathered(_moving(batch, period, settings) for batch in batches_of(raw, "trace"))
+    rows = sample_rows(len(fixes))
+    sample = rows_of(fixes[["x", "y", "last_step_m"]], rows)
+    if not (sample["last_step_m"] > 0).any():
+        usable = sum(_usable(batch, period, settings).sum() for batch in batches_of(raw))
         raise TooLittleDataError(
-            f"No vehicle moves in the {wanted.sum():,} usable fixes of {len(raw):,}, so they show no road. "
+            f"No vehicle moves in the {usable:,} usable fixes of {len(raw):,}, so they show no road. "
             "Give traces of moving vehicles, and check the vehicle column and any date range."
         )
-    step_m = settings.step_m or measure_step_m(steps_m[same_trace])
-    jumps = steps_m > max(settings.max_step_m, settings.max_step_ratio * step_m)
-    piece = np.concatenate([[0], np.cumsum(~same_trace | jumps | after_gap)])
-    columns = {"fix": fix, "piece": piece} | {name: raw[name].to_numpy()[fix] for name in COLUMNS}
-    noise_m = settings.noise_m or measure_noise_m(xy, piece)
+    step_m = settings.step_m or measure_step_m(sample["last_step_m"].to_numpy())
+    pieces = gathered(_pieces(fixes, max(settings.max_step_m, settings.max_step_ratio * step_m)))
+    xy, piece = np.column_stack([sample["x"], sample["y"]]), rows_of(pieces, rows)["piece"].to_numpy()
+    scales = {
+        "noise_m": settings.noise_m
+        or measure_noise_m(xy, np.cumsum(starts_run(piece, rows - sample.index)) - 1),
+        "step_m": step_m,
+        "tile_m": choose_tile_m(xy, len(fixes)) if settings.tile_m is None else settings.tile_m,
+    }
+    columns = {"fix": fixes["fix"], "piece": pieces["piece"]} | {name: fixes[name] for name in COLUMNS}
     return {
         "split_traces": pd.DataFrame(columns, copy=False),
-        "scales": pd.DataFrame({"noise_m": [noise_m], "step_m": [step_m]}),
-        "period": pd.DataFrame({"start_s": [start_s], "end_s": [end_s]}),
+        "scales": pd.DataFrame([scales], dtype=float),
+        "period": pd.DataFrame([period], columns=["start_s", "end_s"]),
     }
+
+
+def _usable(raw: pd.DataFrame, period: tuple[float, float], settings: SplitSettings) -> np.ndarray:
+    wanted = np.ones(len(raw), bool) if np.isnan(period[0]) else raw["time_s"].between(*period).to_numpy()
+    return wanted & ~(raw["stopped"].to_numpy() & settings.drop_stopped)
+
+
+def _moving(raw: pd.DataFrame, period: tuple[float, float], settings: SplitSettings) -> pd.DataFrame:
+    """The kept fixes of whole traces, with `after_gap` and `last_step_m` (NaN for a trace's first)."""
+    trace, time_s = raw["trace"].to_numpy(), raw["time_s"].to_numpy(np.float64)
+    xy = np.column_stack([raw["x"], raw["y"]])
+    fix = np.flatnonzero(thinned(xy, starts_run(trace), _usable(raw, period, settings), settings.min_step_m))
+    if settings.drop_spikes:
+        fix = fix[~_spikes(xy[fix], trace[fix])]
+    step_m = np.hypot(*np.diff(xy[fix], axis=0, prepend=np.nan).T)
+    columns = {
+        "fix": fix + raw.index[0],
+        "after_gap": np.diff(np.cumsum(_follows_gap(xy, time_s, settings.max_gap_s))[fix], prepend=0) > 0,
+        "last_step_m": np.where(starts_run(trace[fix]), np.nan, step_m),
+    }
+    return pd.DataFrame(columns | {name: raw[name].to_numpy()[fix] for name in COLUMNS}, copy=False)
+
+
+def _pieces(fixes: pd.DataFrame, max_step_m: float) -> Iterator[pd.DataFrame]:
+    last = -1
+    for batch in batches_of(fixes):
+        piece = last + np.cumsum(batch["after_gap"] | ~(batch["last_step_m"] <= max_step_m)).to_numpy()
+        last = piece[-1]
+        yield pd.DataFrame({"piece": piece}, copy=False)
 
 
 def _period(time_s: np.ndarray, dated: bool, settings: SplitSettings) -> tuple[float, float]:

@@ -90,15 +90,20 @@ def sort_traces(fixes: Fixes) -> None:
     """Number the traces by where and when they are, so that file names and ids cannot change a map."""
     bounds = run_bounds(fixes["key"])
     first, counts = bounds[:-1], np.diff(bounds)
-    x, y, time_s, last = fixes["x"], fixes["y"], fixes["time_s"], bounds[1:] - 1
-    middle = first + counts // 2
     name = pd.factorize(fixes.labels["name"], sort=True)[0][fixes["label"][first]]
-    places = (x[first], y[first], x[last], y[last], counts, x[middle], y[middle], time_s[first])
+    places = trace_places(bounds, fixes["x"], fixes["y"], fixes["time_s"])
     twins = (name, fixes.labels["file"].to_numpy()[fixes["label"][first]], fixes["line"][first])
     order = np.lexsort((*places, *twins)[::-1])
     counts = counts[order]
     fixes.take(np.repeat(first[order] - (np.cumsum(counts) - counts), counts) + np.arange(len(fixes)))
     fixes["key"] = np.repeat(np.arange(len(counts)), counts)
+
+
+def trace_places(bounds: np.ndarray, x: np.ndarray, y: np.ndarray, time_s: np.ndarray) -> np.ndarray:
+    """The keys by which traces are ordered: a row for each key, the weightiest first."""
+    first, last, counts = bounds[:-1], bounds[1:] - 1, np.diff(bounds)
+    middle = first + counts // 2
+    return np.array([x[first], y[first], x[last], y[last], counts, x[middle], y[middle], time_s[first]])
 
 
 def _groups(table: pd.DataFrame) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""A stage over tiles, on local workers or Dask."""
