@@ -1,4 +1,4 @@
-"""The `inferred_map` stage over tiles: draft each tile's graph, stitch them, and match all fixes to the whole."""
+"""The `inferred_map` stage over tiles: draft each tile's graph, stitch them, and match all fixes."""
 
 import logging
 from typing import TYPE_CHECKING

@@ -23,7 +23,7 @@ ENDINGS = (
 SHAPEFILE_SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
 
 BATCH_BYTES = 8 * 2**20
-"""Smaller files are parsed together. When one of them changes, parsing the others again takes under a second."""
+"""Smaller files are parsed together. When one changes, parsing the others again takes under a second."""
 
 NOT_DATA = re.compile(
     r"(\.|~\$|__MACOSX$|_(SUCCESS|temporary|metadata|delta_log|cabs\.txt)$|dataset\.toml$|labels\.txt$"

@@ -35,7 +35,7 @@ class SplitSettings(Settings):
     step_m: PositiveFloat | None = None
     """Median distance between consecutive fixes after thinning. Measured if not given."""
     tile_m: NonNegativeFloat | None = None
-    """Side of the tiles that the map is made in, 500 or more; 0 for one tile. Chosen from the data if not given."""
+    """Side of the tiles that the map is made in: 500 or more, or 0 for one tile. Chosen if not given."""
 
     paper: ClassVar[Mapping[str, Any]] = {
         "drop_stopped": False,
