@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import shutil
 import sys
 from typing import Annotated
@@ -55,10 +56,16 @@ def _spare_the_collector() -> None:
     atexit.register(gc.freeze)
 
 
+def _spare_the_cores() -> None:
+    """Our matrices are small, so BLAS's threads would only spin on the cores that the kernels need."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. A fault that the user can mend is shown without a traceback."""
     if arguments is None:
         _spare_the_collector()
+        _spare_the_cores()
     try:
         app(arguments, prog_name="roadmap")
     except (RoadmapError, OSError) as error:

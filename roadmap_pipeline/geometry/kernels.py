@@ -4,11 +4,14 @@ import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from numba.core import event
+
+from roadmap_pipeline.geometry.kernel_cache import KernelCache
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +41,7 @@ event.register("numba:compile", _CompileNotice())
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use and cache it. It releases the GIL, so threads run it in parallel."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function)
 
 
 def inner_kernel(function: Function) -> Function:
@@ -46,7 +49,21 @@ def inner_kernel(function: Function) -> Function:
 
     Counting is atomic, and costs more than the work in a small function called once a fix.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    try:
+        dispatcher._cache = KernelCache(function)
+    except RuntimeError:  # numba found no folder to write to
+        _warn_of_no_cache()
+    return cast(Function, dispatcher)
+
+
+@cache
+def _warn_of_no_cache() -> None:
+    log.warning("Kernels are compiled on every run. Set NUMBA_CACHE_DIR to a writable folder to keep them.")
 
 
 def thread_count() -> int:
