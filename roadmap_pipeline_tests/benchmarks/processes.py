@@ -23,10 +23,19 @@ def measured(command, **options):
         process = psutil.Popen(command, stdout=output, stderr=output, **options)
         while process.poll() is None:
             with contextlib.suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
-                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)]))
+                peak = max(
+                    peak, sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
+                )
                 process.wait(POLL_S)
         seconds = time.perf_counter() - start
         if process.returncode:
             output.seek(0)
             raise subprocess.SubprocessError(f"{command} failed:\n{output.read().decode()}")
     return Cost(seconds, peak / 2**20)
+
+
+def call_seconds(call):
+    """The time of a call in this process."""
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
