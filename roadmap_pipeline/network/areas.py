@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from roadmap_pipeline.geometry.grid import COLUMN, cell_keys
 from roadmap_pipeline.network.graph import groups
-from roadmap_pipeline.network.matching import Track
+from roadmap_pipeline.network.track import Track
 
 CELL_M = 12.0
 REACH_CELLS = 2

@@ -15,9 +15,12 @@ DIVIDED_M = 7.5
 """Directions further apart than this have a median between them; two lanes each way are 7 m apart."""
 SURE_ERRORS = 1.0
 """The gap must exceed that by this many standard errors."""
-STRETCH_M = 120.0
-POOLING_ROUNDS = 2
+MIN_SHARE = 0.04
+"""Of the passes, in the quieter direction."""
+STRETCH_M, POOLING_ROUNDS = 120.0, 2
+"""The gap is measured on stretches this long, each helped by this many before and after it."""
 MIN_DIVIDED_M = 100.0
+"""A shorter median is a traffic island."""
 START_OFFSET_M = 7.0
 """Each new carriageway starts this far from the old line; the next refit finds its place."""
 
@@ -33,20 +36,15 @@ def divided_links(traffic: Traffic) -> np.ndarray:
             (along_m / lines.length_m[edge] * parts[edge]).astype(np.int64), parts[edge] - 1
         )
 
-    side = 2 * stretch_at(edge, traffic.matched("along_m")) + traffic.matched("forward")
-    offset_m, sigma_m = traffic.matched("offset_m"), traffic.sigma_m[edge]
-    vote = traffic.track.vote[traffic.on_road] * (np.abs(offset_m) < 3 * sigma_m)
-    votes = np.bincount(side, vote, 2 * bounds[-1]).reshape(-1, 2) + 1e-9
-    mean_m = np.bincount(side, vote * offset_m, 2 * bounds[-1]).reshape(-1, 2) / votes
-    weight = 1 / (1 / votes).sum(1)
-    sums = np.column_stack([weight, weight * (mean_m[:, 1] - mean_m[:, 0])])
+    gap_m, weight = traffic.gaps(stretch_at(edge, traffic.matched("along_m")), bounds[-1])
+    sums = np.column_stack([weight, weight * gap_m])
     pooling = _pooling(traffic.graph, bounds)
     for _ in range(POOLING_ROUNDS):
         sums = pooling @ sums
     gap_m = sums[:, 1] / sums[:, 0]
     error_m = traffic.matcher.usual_sigma_m / np.sqrt(sums[:, 0])
     divided = gap_m * (traffic.side or np.sign(gap_m)) - SURE_ERRORS * error_m > DIVIDED_M
-    divided &= votes.min(1) > 0.1 * votes.max(1) - 1
+    divided &= (traffic.arc_passes.min(1) > MIN_SHARE * traffic.passes).repeat(parts)
     return divided[stretch_at(lines.line[lines.segments], lines.along_m[lines.segments])]
 
 
@@ -61,7 +59,7 @@ def _pooling(graph: Graph, bounds: np.ndarray) -> csr_array:
 
 
 def with_carriageways(graph: Graph, arc_passes: np.ndarray, kept: np.ndarray, divided: np.ndarray) -> Graph:
-    """The `kept` links, with each long run of `divided` ones laid again as two lines that meet at its ends."""
+    """The `kept` links, with each long run of `divided` ones laid as two lines that meet at its ends."""
     divided = divided & kept
     xy, links = graph.as_strands(np.ones(len(graph.degree), bool))
     strand = groups(len(xy), links[divided])[links[:, 0]]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roadmap_pipeline.geometry.kernels import inner_kernel
-from roadmap_pipeline.network.heap import CAPACITY, pop, push
+from roadmap_pipeline.network.heap import new_heap, pop, push
 
 OVERSHOOT = 0.3
 """The search aims at the fix, not at its place on the road, so it runs on a little past its goal."""
@@ -19,10 +19,15 @@ BEAM = 4.0
 TURN_COST = 0.5
 """Of a right-angle turn."""
 U_TURN_COST = 4.0
+AT_NODE, FROM_OFF_ROAD, BY_U_TURN = 0, 1, 2
+"""The ways to enter an arc."""
+JUMPED, TURNED = 1, 2
+"""Flags of a state: no route leads to it; the vehicle turned round there."""
 BACKING = 2.0
 """A metre against the direction of travel, which noise causes, costs this many metres of detour."""
 OFF = -1
 CANDIDATES = 5
+"""Edges for each fix: the four of a crossroads and one more."""
 OFF_ROAD = 2 * CANDIDATES
 """The last state."""
 
@@ -75,9 +80,14 @@ class Search(NamedTuple):
 def new_search(roads: Roads) -> Search:
     parent, origin, touched = (np.zeros(len(roads.tail), np.int64) for _ in range(3))
     cost = np.full(len(roads.tail), np.inf)
-    heap = np.zeros(CAPACITY), np.zeros(CAPACITY, np.int64)
+
     by_state = *np.zeros((2, OFF_ROAD + 1)), *np.zeros((2, OFF_ROAD + 1), np.int8)
-    return Search(*heap, cost, parent, origin, touched, *by_state)
+    return Search(*new_heap(), cost, parent, origin, touched, *by_state)
+
+
+def new_trail(sizes: np.ndarray) -> np.ndarray:
+    """The `back` and `jumped` of `forward`, for pieces of these sizes."""
+    return np.zeros((2, sizes.max(initial=0), OFF_ROAD + 1), np.int8)
 
 
 @inner_kernel
@@ -163,8 +173,8 @@ def forward(
 ) -> tuple[float, int]:
     """The least cost of fixes `low:high` and their last state; fills `back` and `jumped` from row 0.
 
-    A state's `back` is the state that its step starts from, which faces the other way after a
-    U-turn at that fix; such states are marked by `jumped` with bit 2.
+    A state's `back` is the state that its step starts from, and `jumped` holds its flags. For a state
+    that is `TURNED`, both are found under the state that faces the other way.
     """
     arcs, emission, toll_per_m = trellis.arc, trellis.emission, roads.toll_per_m
     off = OFF_ROAD
@@ -186,13 +196,13 @@ def forward(
         for state in range(off):
             is_open = arcs[fix, state] >= 0 and toll_per_m[arcs[fix, state]] < np.inf
             score[state] = after[state] + emission[fix, state] if is_open else np.inf
-            jumped[row, state] = direct[state] == OFF
+            jumped[row, state] = JUMPED * (direct[state] == OFF)
             if score[state] < score[best]:
                 best = state
         for state in range(off):
             if score[state ^ 1] + U_TURN_COST < score[state] and toll_per_m[arcs[fix, state]] < np.inf:
                 score[state] = score[state ^ 1] + U_TURN_COST
-                jumped[row, state] |= 2
+                jumped[row, state] |= TURNED
             if score[state] > score[best] + BEAM:
                 score[state] = np.inf
     return score[best], best
@@ -212,8 +222,8 @@ def decode(
 ) -> int:
     """Match the pieces between `bounds`: each fix's `state`, and whether a route `joined` it to the last.
 
-    `entered` gets, last first, a row (fix, arc, how) for each arc entered on the way to a fix: how is 0
-    at a node, 1 from off the graph and 2 by a U-turn at the fix before. Returns the rows needed.
+    `entered` gets, last first, a row (fix, arc, how) for each arc entered on the way to a fix; a
+    U-turn is made at the fix before. Returns the rows needed.
     """
     off = OFF_ROAD
     before, after, origin, direct = search.before, search.after, search.start, search.direct
@@ -222,14 +232,14 @@ def decode(
         low = bounds[piece]
         now = forward(roads, trellis, search, low, bounds[piece + 1], back, jumped)[1]
         for fix in range(bounds[piece + 1] - 1, low - 1, -1):
-            if now != off and jumped[fix - low, now] & 2:
+            if now != off and jumped[fix - low, now] & TURNED:
                 row = min(count, last)
-                entered[row, 0], entered[row, 1], entered[row, 2] = fix + 1, trellis.arc[fix, now], 2
+                entered[row, 0], entered[row, 1], entered[row, 2] = fix + 1, trellis.arc[fix, now], BY_U_TURN
                 count, now = count + 1, now ^ 1
             state[fix], start = now, np.int64(back[fix - low, now])
             if now != off:
                 arc = np.int64(trellis.arc[fix, now])
-                joined[fix] = fix > low and not jumped[fix - low, now] & 1
+                joined[fix] = fix > low and not jumped[fix - low, now] & JUMPED
                 if (
                     joined[fix]
                     and trellis.arc[fix - 1, start] == arc
@@ -244,7 +254,11 @@ def decode(
                     arc = OFF if direct[now] else arc
                 while arc != OFF:
                     row = min(count, last)
-                    entered[row, 0], entered[row, 1], entered[row, 2] = fix, arc, not joined[fix]
+                    entered[row, 0], entered[row, 1], entered[row, 2] = (
+                        fix,
+                        arc,
+                        AT_NODE if joined[fix] else FROM_OFF_ROAD,
+                    )
                     count, arc = count + 1, search.parent[arc] if joined[fix] else OFF
             now = start
     return count

@@ -9,12 +9,14 @@ from scipy.sparse.csgraph import connected_components
 
 from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.noding import meeting_pairs
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import bounds_of, spread, starts_run
+from roadmap_pipeline.geometry.runs import bounds_of, starts_run
 
 BEAD_M = 8.0
 """Spacing of the vertices, or beads, by which edges are joined and moved."""
 STRAIGHT_ON_COSINE = 0.8
+"""A road goes straight on through a node if it turns by less than 37 degrees."""
 BEARING_M = 20.0
 """An edge's direction at a node is measured over this length."""
 
@@ -101,11 +103,14 @@ class Graph:
         xy[self.bead] = self.lines.xy
         return xy, np.column_stack([self.bead[self.lines.segments], self.bead[self.lines.segments + 1]])
 
+    @cached_property
+    def arc_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every ordered pair of arcs that leave one node."""
+        return meeting_pairs(self.tail, self.tail)
+
     def straight_on(self, keep: np.ndarray | None = None) -> np.ndarray:
         """For each arc, the arc that leaves its node the opposite way, or -1; the choice is mutual."""
-        bounds, leaving = self.leaving
-        arc, place = spread(self.degree[self.tail])
-        other = leaving[bounds[self.tail[arc]] + place]
+        arc, other = self.arc_pairs
         cosine = -(self.departure[arc] * self.departure[other]).sum(1)
         kept = True if keep is None else keep[arc >> 1] & keep[other >> 1]
         fits = np.flatnonzero((cosine > STRAIGHT_ON_COSINE) & kept)

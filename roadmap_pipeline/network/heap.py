@@ -8,6 +8,11 @@ CAPACITY = 1 << 14
 """A search is local; one whose frontier outgrows this stops widening."""
 
 
+def new_heap() -> tuple[np.ndarray, np.ndarray]:
+    """Keys and items."""
+    return np.zeros(CAPACITY), np.zeros(CAPACITY, np.int64)
+
+
 @inner_kernel
 def push(keys: np.ndarray, items: np.ndarray, size: int, key: float, item: int) -> int:
     """Add an item; returns the new size."""

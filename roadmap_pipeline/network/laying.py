@@ -1,4 +1,4 @@
-"""The kernels that lay new road: they drive a course over the beads, and build what is missing.
+"""Lay new road: drive a course over the beads, and build what is missing.
 
 A course is a few waypoints with headings. Each waypoint joins a bead of a road that runs its way,
 or becomes a new bead. Where no short route leads from one waypoint to the next, the cheapest mix of
@@ -10,15 +10,21 @@ from typing import NamedTuple
 import numpy as np
 
 from roadmap_pipeline.geometry.kernels import inner_kernel
-from roadmap_pipeline.network.graph import BEAD_M
-from roadmap_pipeline.network.heap import CAPACITY, pop, push
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.runs import spread
+from roadmap_pipeline.network.graph import BEAD_M, Graph
+from roadmap_pipeline.network.heap import new_heap, pop, push
 
 MAX_DEGREE = 8
-CELL_M = 16.0
+CELL_M = 2 * BEAD_M
 LAY_M = 0.75 * BEAD_M
+"""New beads lie closer than old ones, so that a link along a road skips none of them."""
+ROOM_FACTOR = 4.0
+"""Room for beads on this many times the courses' length; no link is laid that might not fit."""
 SNAP_M = 0.75 * BEAD_M
 """A new link takes over the beads this near to it, which makes a node wherever it crosses a road."""
 ALONG_COSINE = 0.7
+"""A road runs a waypoint's way within 45 degrees."""
 ROUTE_FACTOR, ROUTE_SLACK_M = 1.45, 30.0
 """A route this much longer than its step, as round one corner, explains the step."""
 NEW_ROAD = 2.0
@@ -51,17 +57,31 @@ class Reach(NamedTuple):
     items: np.ndarray
 
 
-def empty_beads(room: int) -> Beads:
+def with_courses(graph: Graph, courses: Polylines, direction: np.ndarray, join_m: float) -> Graph:
+    """Drive each course in turn. A waypoint within `join_m` of a road in its `direction` is on that road."""
+    if not len(courses):
+        return graph
+    xy, links = graph.as_links()
+    axis = np.zeros_like(xy)
+    axis[graph.bead] = graph.lines.direction_at(graph.lines.line, graph.lines.along_m)
+    room = len(xy) + 2 * len(courses.xy) + int(ROOM_FACTOR * (courses.length_m + ROUTE_SLACK_M).sum() / LAY_M)
+    beads, waypoints = _empty_beads(room), np.column_stack([courses.xy, direction])
+    _lay_courses(
+        beads, _new_reach(room), _new_reach(room), xy, axis, links, waypoints, courses.bounds, join_m
+    )
+    bead, slot = spread(beads.degree[: beads.count[0]])
+    return Graph.from_links(beads.xy, np.column_stack([bead, beads.neighbours[bead, slot]]))
+
+
+def _empty_beads(room: int) -> Beads:
     neighbours, degree = np.zeros((room, MAX_DEGREE), np.int64), np.zeros(room, np.int64)
     bucket, next_in_bucket = np.full(1 << room.bit_length(), -1), np.zeros(room, np.int64)
     xy, axis = np.zeros((room, 2)), np.zeros((room, 2))
     return Beads(xy, axis, neighbours, degree, bucket, next_in_bucket, np.zeros(1, np.int64))
 
 
-def new_reach(room: int) -> Reach:
-    return Reach(
-        np.zeros(room, np.int64), np.full(room, np.inf), np.zeros(CAPACITY), np.zeros(CAPACITY, np.int64)
-    )
+def _new_reach(room: int) -> Reach:
+    return Reach(np.zeros(room, np.int64), np.full(room, np.inf), *new_heap())
 
 
 @inner_kernel
@@ -181,7 +201,7 @@ def _bridge(beads: Beads, out: Reach, outs: int, home: Reach, homes: int) -> Non
 
 
 @inner_kernel
-def lay_courses(
+def _lay_courses(
     beads: Beads,
     out: Reach,
     home: Reach,
@@ -190,10 +210,11 @@ def lay_courses(
     links: np.ndarray,
     waypoints: np.ndarray,
     bounds: np.ndarray,
+    join_m: float,
 ) -> None:
     """Start from the beads `xy` and their `links`, then drive each course in turn.
 
-    Course `i` is the rows `bounds[i]:bounds[i + 1]` of `waypoints`: x, y, east, north, radius to join.
+    Course `i` is the rows `bounds[i]:bounds[i + 1]` of `waypoints`: x, y, east, north.
     """
     for bead in range(len(xy)):
         _add(beads, xy[bead, 0], xy[bead, 1], axis[bead, 0], axis[bead, 1])
@@ -203,7 +224,7 @@ def lay_courses(
         last, newest = np.int64(-1), beads.count[0]
         for row in range(bounds[course], bounds[course + 1]):
             x, y, east, north = waypoints[row, 0], waypoints[row, 1], waypoints[row, 2], waypoints[row, 3]
-            bead = _nearest(beads, x, y, east, north, waypoints[row, 4], newest)
+            bead = _nearest(beads, x, y, east, north, join_m, newest)
             if bead < 0:
                 bead = _nearest(beads, x, y, east, north, SNAP_M, beads.count[0])
             if bead < 0:

@@ -1,7 +1,6 @@
 """Match traces to a graph: the one route-aware matcher, for inferred and reference maps alike."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import geopandas as gpd
@@ -10,25 +9,40 @@ import pandas as pd
 
 from roadmap_pipeline.geometry.kernels import in_chunks
 from roadmap_pipeline.geometry.nearest import LineIndex
-from roadmap_pipeline.geometry.polylines import Polylines, tangents
-from roadmap_pipeline.geometry.runs import run_bounds, starts_run
-from roadmap_pipeline.network.decoding import CANDIDATES, OFF, Roads, Trellis, decode, new_search
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.runs import run_bounds
+from roadmap_pipeline.network.decoding import (
+    AT_NODE,
+    BY_U_TURN,
+    CANDIDATES,
+    FROM_OFF_ROAD,
+    OFF,
+    OFF_ROAD,
+    Roads,
+    Trellis,
+    decode,
+    new_search,
+    new_trail,
+)
 from roadmap_pipeline.network.graph import Graph
+from roadmap_pipeline.network.track import Track
 
 ROAD_SIGMA_M = 3.5
 """Lanes and the error of a map's lines spread fixes this far even with no noise."""
 LANE_SIGMA_M = 1.5
+"""The same for the lanes alone."""
 RADIUS_SIGMAS = 8.0
+"""Edges further from a fix are no candidates."""
 TAIL_FREEDOM = 4.0
 """Distances follow Student's t with these degrees of freedom: GPS errors have long tails."""
-INDEPENDENT_M = 100.0
-"""Errors of fixes closer together than this are correlated, and such fixes share one vote."""
-HEADING_COST = 2.0
-"""Of a fix that heads across its road."""
-SPARSE_HEADING_SHARE = 0.5
-OFF_ROAD_FIX_COST = 4.0
-OFF_ROAD_COST_PER_M = 0.008
+HEADING_COST, SPARSE_HEADING_COST = 2.0, 1.0
+"""Of a fix that heads across its road. A sparse fix's heading is more often wrong."""
+OFF_ROAD_FIX_COST, OFF_ROAD_COST_PER_M = 4.0, 0.008
+"""Off the graph, a fix costs as much as one four sigmas from a road, and each metre a little more."""
 LEAVE_COST = 2.5
+"""Of leaving the graph, and again of rejoining it."""
+ARCS_PER_FIX = 8
+"""Room for the arcs of the routes; pieces that need more are decoded again."""
 DETOUR_M, DETOUR_SHARE = 15.0, 0.2
 """A route exceeds its step by `DETOUR_M + DETOUR_SHARE * step` on average (Newson and Krumm's beta)."""
 BATCH_FIXES = 250_000
@@ -42,45 +56,6 @@ class Match(NamedTuple):
     passes: pd.DataFrame
     """A row per traversal, in travel order: edge, forward, from_m and to_m (along the edge), run (an
     unbroken matched stretch), and first and last (the fixes of the steps that it lies in)."""
-
-
-@dataclass(frozen=True)
-class Track:
-    """Fixes to match, sorted by piece and time."""
-
-    xy: np.ndarray
-    piece: np.ndarray
-    direction: np.ndarray
-    clarity: np.ndarray | float = 1.0
-
-    @classmethod
-    def along_steps(cls, xy: np.ndarray, piece: np.ndarray) -> "Track":
-        """With each fix heading from the fix before it to the fix after."""
-        return cls(xy, piece, tangents(xy, piece))
-
-    @cached_property
-    def step_m(self) -> np.ndarray:
-        """The length of the step to each fix; 0 for a piece's first."""
-        return np.hypot(*np.diff(self.xy, axis=0, prepend=self.xy[:1]).T) * ~starts_run(self.piece)
-
-    @cached_property
-    def span_m(self) -> np.ndarray:
-        """The length of road that each fix stands for."""
-        return np.maximum(self.step_m, np.roll(self.step_m, -1))
-
-    @cached_property
-    def vote(self) -> np.ndarray:
-        return np.clip(self.span_m, 1, INDEPENDENT_M) / INDEPENDENT_M
-
-    @cached_property
-    def say(self) -> np.ndarray:
-        """Each fix's vote on where its road lies. Fixes at one identical place, rounded or stale, share one."""
-        place = pd.factorize(self.xy @ [1, 1j])[0]
-        return self.vote / np.bincount(place)[place]
-
-    @cached_property
-    def bounds(self) -> np.ndarray:
-        return run_bounds(self.piece)
 
 
 def road_sigma_m(noise_m: float) -> float:
@@ -118,11 +93,9 @@ class Matcher:
         distance_cost = (TAIL_FREEDOM + 1) / 2 * np.log1p((near.offset_m / sigma_m) ** 2 / TAIL_FREEDOM)
         distance_cost += np.log(sigma_m / np.float32(self.usual_sigma_m))
         cosine = near.cosine(track.direction.astype(np.float32))
-        trust = HEADING_COST * np.where(
-            track.vote[:, None] < 1, np.float32(1), np.float32(SPARSE_HEADING_SHARE)
-        )
-        arc, along_m = np.empty((size, 2 * CANDIDATES), np.int32), np.empty((size, 2 * CANDIDATES))
-        emission = np.empty((size, 2 * CANDIDATES + 1), np.float32)
+        trust = np.where(track.vote < 1, HEADING_COST, SPARSE_HEADING_COST).astype(np.float32)[:, None]
+        arc, along_m = np.empty((size, OFF_ROAD), np.int32), np.empty((size, OFF_ROAD))
+        emission = np.empty((size, OFF_ROAD + 1), np.float32)
         arc[:, 0::2], arc[:, 1::2] = 2 * near.line, 2 * near.line + 1
         along_m[:, 0::2] = near.along_m
         along_m[:, 1::2] = np.append(self.graph.lines.length_m, 0)[near.line] - near.along_m
@@ -140,15 +113,15 @@ class Matcher:
 
         def decode_pieces(low: int, high: int) -> np.ndarray:
             bounds, search = track.bounds[low : high + 1], new_search(self.roads)
-            back, jumped = np.zeros((2, np.diff(bounds).max(initial=0), 2 * CANDIDATES + 1), np.int8)
-            needed, entered = 8 * (bounds[-1] - bounds[0]), np.zeros((0, 3), np.int64)
+            back, jumped = new_trail(np.diff(bounds))
+            needed, entered = ARCS_PER_FIX * (bounds[-1] - bounds[0]), np.zeros((0, 3), np.int64)
             while needed > len(entered):
                 entered = np.zeros((needed, 3), np.int64)
                 needed = decode(self.roads, trellis, search, bounds, back, jumped, state, joined, entered)
             return entered[:needed][::-1]
 
         entered = np.concatenate(in_chunks(decode_pieces, len(track.bounds) - 1))
-        on_road, row, slot = state < 2 * CANDIDATES, np.arange(size), state % (2 * CANDIDATES)
+        on_road, row, slot = state < OFF_ROAD, np.arange(size), state % OFF_ROAD
         fixes = {
             "edge": np.where(on_road, trellis.arc[row, slot] >> 1, OFF),
             "forward": slot % 2 == 0,
@@ -161,17 +134,17 @@ class Matcher:
     def _passes(self, entered: np.ndarray, along_m: np.ndarray, joined: np.ndarray) -> pd.DataFrame:
         fix, arc, how = entered.T
         edge, forward, length_m = arc >> 1, arc & 1 == 0, self.roads.length_m[arc]
-        starts, ends = how == 1, np.roll(how == 1, -1)
+        starts, ends = how == FROM_OFF_ROAD, np.roll(how == FROM_OFF_ROAD, -1)
         breaks = np.append(np.flatnonzero(~joined), len(joined))
         run_end = breaks[np.searchsorted(breaks, fix, side="right")] - 1
         first = fix - ~starts
-        last = np.where(ends, run_end, np.roll(fix - (how == 2), -1))
+        last = np.where(ends, run_end, np.roll(fix - (how == BY_U_TURN), -1))
         return pd.DataFrame(
             {
                 "edge": edge,
                 "forward": forward,
-                "from_m": np.where(how == 0, length_m * ~forward, along_m[first]),
-                "to_m": np.where(np.roll(how, -1) == 0, length_m * forward, along_m[last]),
+                "from_m": np.where(how == AT_NODE, length_m * ~forward, along_m[first]),
+                "to_m": np.where(np.roll(how, -1) == AT_NODE, length_m * forward, along_m[last]),
                 "run": np.cumsum(starts) - 1,
                 "first": first,
                 "last": last,
@@ -185,7 +158,7 @@ class Matcher:
         cuts = np.unique(bounds[np.searchsorted(bounds, np.arange(BATCH_FIXES, len(xy), BATCH_FIXES))])
         cuts = [0, *cuts[cuts < len(xy)], len(xy)]
         fixes, passes, runs = [], [], 0
-        for low, high in zip(cuts[:-1], cuts[1:], strict=True):
+        for low, high in pairwise(cuts):
             track = Track.along_steps(xy[low:high], piece[low:high])
             found = self.decode(track, *self.trellis(track))
             found.passes[["first", "last"]] += low

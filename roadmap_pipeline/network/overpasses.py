@@ -12,11 +12,12 @@ from roadmap_pipeline.network.journeys import movements
 
 CLEARANCE_M = 3.5
 """Two levels differ by more than this, and by `SURE_ERRORS` standard errors of their altitudes."""
-SURE_ERRORS = 4.0
+SURE_ERRORS = 3.0
 USUAL_ALTITUDE_ERROR_M = 5.0
 MOTORWAY_MPS, FAST_MPS = 20.0, 15.0
+"""Median speeds that a crossing at grade rules out: where few seem to turn, and where nobody does."""
 FALSE_TURN_SHARE = 0.1
-"""Sparse fixes let up to this share of the quieter road's passes be matched round a turn that is not there."""
+"""With sparse fixes, this share of the quieter road's passes may be matched round a false turn."""
 MANY_PASSES = 25
 FREE_FLOW = 0.7
 """Nobody gives way where the slow passes, the 15th percentile, keep this share of the fast ones' speed."""
@@ -26,6 +27,18 @@ APART_M = 0.5
 
 def overpass_nodes(graph: Graph, passes: pd.DataFrame) -> np.ndarray:
     """Which nodes are two roads crossing on different levels. `passes` come from `timed_passes`."""
+    turns, roads = _crossing_roads(graph, passes)
+    least, most = (roads.groupby("node").agg(how).reindex(range(len(turns))) for how in ("min", "max"))
+    error_m = np.sqrt(least["error_m2"] + most["error_m2"])
+    two_levels = most["altitude_m"] - least["altitude_m"] > np.maximum(CLEARANCE_M, SURE_ERRORS * error_m)
+    free_flow = (least["passes"] >= MANY_PASSES) & (least["flow"] > FREE_FLOW)
+    plain = (turns <= FALSE_TURN_SHARE * least["passes"]) & (two_levels | (most["speed_mps"] > MOTORWAY_MPS))
+    likely = (turns == 0) & (free_flow | (most["speed_mps"] > FAST_MPS))
+    return (plain | likely).to_numpy()
+
+
+def _crossing_roads(graph: Graph, passes: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """The turns made at each node, and a row for each road that runs straight through a four-way node."""
     onward, nodes = graph.straight_on(), len(graph.degree)
     crossing = (graph.degree == 4) & (np.bincount(graph.tail, onward >= 0, nodes) == 4)
     row, arriving, leaving = movements(graph, passes)
@@ -46,7 +59,7 @@ def overpass_nodes(graph: Graph, passes: pd.DataFrame) -> np.ndarray:
     variance_m2 = (
         altitude.var().fillna(0) * (altitude.count() - 1) + USUAL_ALTITUDE_ERROR_M**2
     ) / altitude.count()
-    by_node = pd.DataFrame(
+    return turns, pd.DataFrame(
         {
             "passes": roads.size(),
             "speed_mps": speed.median(),
@@ -54,17 +67,7 @@ def overpass_nodes(graph: Graph, passes: pd.DataFrame) -> np.ndarray:
             "altitude_m": altitude.mean(),
             "error_m2": variance_m2 / altitude.count(),
         }
-    ).groupby("node")
-    least, most = (table.reindex(range(nodes)) for table in (by_node.min(), by_node.max()))
-    error_m = np.sqrt(least["error_m2"] + most["error_m2"])
-    two_levels = most["altitude_m"] - least["altitude_m"] > np.maximum(CLEARANCE_M, SURE_ERRORS * error_m)
-    few_turns = turns <= FALSE_TURN_SHARE * least["passes"]
-    free_flow = (turns == 0) & (least["passes"] >= MANY_PASSES) & (least["flow"] > FREE_FLOW)
-    return (
-        (few_turns & (two_levels | (most["speed_mps"] > MOTORWAY_MPS)))
-        | free_flow
-        | ((turns == 0) & (most["speed_mps"] > FAST_MPS))
-    ).to_numpy()
+    )
 
 
 def links_over(graph: Graph, overpasses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -78,7 +78,7 @@ def _candidates(graph: Graph, used: np.ndarray, outbound: np.ndarray) -> list[tu
 
 
 def _opposite_flows(way: np.ndarray, ins: np.ndarray, outs: np.ndarray) -> np.ndarray | None:
-    """Two rows of (arm in, arm out) that run straight through against each other, if just one such pair does."""
+    """Two rows of (arm in, arm out) that run through against each other, if just one pair does."""
     flows = [(i, o) for i in ins for o in outs if -way[i] @ way[o] > ALONG_COSINE]
     pairs = [
         (one, other)

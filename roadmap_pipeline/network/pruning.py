@@ -7,62 +7,74 @@ it, and with the fixes that it should hold and does not, as on a shortcut across
 
 import numpy as np
 
+from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.kernels import inner_kernel
 from roadmap_pipeline.geometry.runs import bounds_of, spread
-from roadmap_pipeline.geometry.draws import draws
-from roadmap_pipeline.network.decoding import Roads, Search, Trellis, forward, new_search
-from roadmap_pipeline.network.matching import INDEPENDENT_M, OFF_ROAD_COST_PER_M, OFF_ROAD_FIX_COST
+from roadmap_pipeline.network.decoding import Roads, Search, Trellis, forward, new_search, new_trail
+from roadmap_pipeline.network.matching import OFF_ROAD_COST_PER_M, OFF_ROAD_FIX_COST
+from roadmap_pipeline.network.track import INDEPENDENT_M
 from roadmap_pipeline.network.traffic import Traffic
 
 TESTED_PASSES = 10
+"""Of each edge; they stand for all of its passes."""
 MARGIN_M = 100.0
+"""Each is matched again from this far before the edge to this far after, so that it can go round."""
 BASE_PASSES = 0.3
-DEAD_END_M = 90.0
-NODE_PRICE_M = 30.0
-EMPTY_PRICE = 1.0
+"""With no road near, an edge costs this share of what one pass gains by it: a clean trace makes a road."""
+NODE_M, DEAD_END_M = 30.0, 90.0
+"""An edge is priced as this much longer for its nodes, and again for each end that leads nowhere."""
 
 
-def needed_edges(traffic: Traffic) -> np.ndarray:
-    """Which edges are worth their price. The least driven are tried first, and stay closed once dropped."""
-    graph, track, passes = traffic.graph, traffic.track, traffic.match.passes
-    edge, first, last = (passes[name].to_numpy() for name in ("edge", "first", "last"))
+def needed_edges(traffic: Traffic, caution: float) -> np.ndarray:
+    """Which edges are worth `caution` times their price. The least driven go first, and stay closed."""
+    graph, passes = traffic.graph, traffic.match.passes
+    edge, first = passes["edge"].to_numpy(), passes["first"].to_numpy()
     count = np.bincount(edge, minlength=len(graph))
-    total = np.bincount(edge, traffic.weight[first], len(graph))
-    total -= (total - count) / np.sqrt(np.maximum(count, 1))
-    tested = np.lexsort((draws(track.xy[first]), edge))[spread(count)[1] < TESTED_PASSES]
-    first, last = first[tested], last[tested]
-    odometer_m, piece = np.cumsum(track.step_m), np.searchsorted(track.bounds, first, side="right")
-    low = np.maximum(np.searchsorted(odometer_m, odometer_m[first] - MARGIN_M) - 1, track.bounds[piece - 1])
-    high = np.minimum(np.searchsorted(odometer_m, odometer_m[last] + MARGIN_M) + 1, track.bounds[piece])
+    tested = np.lexsort((draws(traffic.track.xy[first]), edge))[spread(count)[1] < TESTED_PASSES]
+    low, high = _windows(traffic, first[tested], passes["last"].to_numpy()[tested])
 
-    roads = traffic.matcher.roads._replace(toll_per_m=traffic.matcher.roads.toll_per_m.copy())
-    roads.toll_per_m[traffic.surroundings.twins(traffic.side).repeat(2)] = np.inf
-    back, jumped = np.zeros((2, (high - low).max(initial=0), traffic.trellis.emission.shape[1]), np.int8)
-    order = np.lexsort((-graph.lines.length_m, traffic.passes))
-    bounds = bounds_of(np.minimum(count, TESTED_PASSES))
-    price = _price(traffic) / np.maximum(total, 1)
-    _close_spare(roads, traffic.trellis, new_search(roads), order, bounds, low, high, price, back, jumped)
+    # A sampled pass stands for several, but a few of them may be luck: take off one standard error.
+    total = np.bincount(edge, traffic.weight[first], len(graph))
+    total = total - (total - count) / np.sqrt(np.maximum(count, 1))
+    price = caution * _price(traffic) / np.maximum(total, 1)
+
+    twins = traffic.surroundings.twins(traffic.side).repeat(2)
+    roads = traffic.matcher.roads._replace(
+        toll_per_m=np.where(twins, np.inf, traffic.matcher.roads.toll_per_m)
+    )
+    order, bounds = (
+        np.lexsort((-graph.lines.length_m, traffic.passes)),
+        bounds_of(np.minimum(count, TESTED_PASSES)),
+    )
+    _close_spare(
+        roads, traffic.trellis, new_search(roads), order, bounds, low, high, price, *new_trail(high - low)
+    )
     return np.isfinite(roads.toll_per_m[::2])
 
 
-def _price(traffic: Traffic) -> np.ndarray:
-    lines, passes, edges = traffic.graph.lines, traffic.match.passes, len(traffic.graph)
+def _windows(traffic: Traffic, first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The fixes `first` to `last`, widened by the margin within their piece, as slices."""
+    odometer_m, bounds = traffic.track.odometer_m, traffic.track.bounds
+    piece = np.searchsorted(bounds, first, side="right")
+    low = np.searchsorted(odometer_m, odometer_m[first] - MARGIN_M) - 1
+    high = np.searchsorted(odometer_m, odometer_m[last] + MARGIN_M) + 1
+    return np.maximum(low, bounds[piece - 1]), np.minimum(high, bounds[piece])
 
-    first, last = passes["first"].to_numpy(), passes["last"].to_numpy()
-    odometer_m = np.cumsum(traffic.track.step_m)
+
+def _price(traffic: Traffic) -> np.ndarray:
+    graph, passes, odometer_m = traffic.graph, traffic.match.passes, traffic.track.odometer_m
+    edge, first, last = (passes[name].to_numpy() for name in ("edge", "first", "last"))
     step_m = np.maximum(odometer_m[last] - odometer_m[first], 1) / np.maximum(last - first, 1)
-    expected = np.bincount(
-        passes["edge"], (passes["to_m"] - passes["from_m"]).abs() / step_m * traffic.weight[first], edges
-    )
-    held = np.bincount(traffic.matched("edge"), traffic.weight[traffic.on_road], edges)
-    missing = np.maximum(np.sqrt(expected) - np.sqrt(held), 0) ** 2
-    per_step_m = np.bincount(passes["edge"], 1 / np.maximum(step_m, INDEPENDENT_M), edges) / np.maximum(
-        np.bincount(passes["edge"], minlength=edges), 1
-    )
-    pass_worth_per_m = OFF_ROAD_COST_PER_M + OFF_ROAD_FIX_COST * per_step_m
-    dead_end = (traffic.graph.degree[traffic.graph.ends] == 1).sum(1)
-    length_m = lines.length_m + NODE_PRICE_M + DEAD_END_M * dead_end
-    return length_m * pass_worth_per_m * (BASE_PASSES + traffic.surroundings.strays) + EMPTY_PRICE * missing
+    votes_per_m = np.bincount(edge, 1 / np.maximum(step_m, INDEPENDENT_M), len(graph))
+    votes_per_m = votes_per_m / np.maximum(np.bincount(edge, minlength=len(graph)), 1)
+    pass_gain_per_m = OFF_ROAD_COST_PER_M + OFF_ROAD_FIX_COST * votes_per_m
+    length_m = graph.lines.length_m + NODE_M + DEAD_END_M * (graph.degree[graph.ends] == 1).sum(1)
+
+    driven_m = (passes["to_m"] - passes["from_m"]).abs().to_numpy()
+    expected = np.bincount(edge, driven_m / step_m * traffic.weight[first], len(graph))
+    held = np.bincount(traffic.matched("edge"), traffic.weight[traffic.on_road], len(graph))
+    emptiness = np.maximum(np.sqrt(expected) - np.sqrt(held), 0) ** 2
+    return length_m * pass_gain_per_m * (BASE_PASSES + traffic.surroundings.strays) + emptiness
 
 
 @inner_kernel

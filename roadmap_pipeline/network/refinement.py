@@ -8,29 +8,33 @@ import pandas as pd
 
 from roadmap_pipeline.geometry.angles import direction_of
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.inference import clarity
+from roadmap_pipeline.inference.clarity import clarity_of
 from roadmap_pipeline.network.areas import links_through, open_areas
-from roadmap_pipeline.network.carriageways import divided_links, with_carriageways
-from roadmap_pipeline.network.graph import Graph, groups
+from roadmap_pipeline.network.carriageways import DIVIDED_M, divided_links, with_carriageways
+from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.growth import with_strokes, with_unexplained
 from roadmap_pipeline.network.journeys import timed_passes
-from roadmap_pipeline.network.matching import Track, road_sigma_m
+from roadmap_pipeline.network.matching import road_sigma_m
 from roadmap_pipeline.network.overpasses import links_over, overpass_nodes
 from roadmap_pipeline.network.pruning import needed_edges
 from roadmap_pipeline.network.refitting import refitted
 from roadmap_pipeline.network.settings import MapSettings
-from roadmap_pipeline.network.tidying import driven_links, tidied, without_stubs
+from roadmap_pipeline.network.tidying import tidied, without_stubs
+from roadmap_pipeline.network.track import Track
 from roadmap_pipeline.network.traffic import Traffic
+from roadmap_pipeline.network.trimming import attested_links, driven_links
 
 log = logging.getLogger(__name__)
 
-JOIN_SIGMAS = 1.1
-"""A stroke this near to an earlier one is the same road."""
+JOIN_SIGMAS = 1.3
+"""A stroke this near to an earlier one is the same road, as is any nearer than a median is wide."""
 FIRST_DOUBT_M = 30.0
 """The first round lays only steps that lie about this near to their road; each round doubles it."""
-MIN_PART_FIXES, MAX_M_PER_FIX = 8, 300.0
 SETTLING_ROUNDS = 2
+"""Rounds that add nothing, so that what the last added is pruned and fitted."""
 DIVIDING_ROUNDS = range(1, 4)
+"""Carriageways are parted once the roads connect, and early enough for their junctions to grow again."""
+FINAL_SOLVES = 3
 
 
 class Shape(NamedTuple):
@@ -45,46 +49,35 @@ class Shape(NamedTuple):
 def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings: MapSettings) -> Shape:
     """Match, prune, refit and grow for some rounds, then settle. `working` is fixes with their `headings`."""
     xy, weight = np.column_stack([working["x"], working["y"]]), working["weight"].to_numpy()
-    track = Track(
-        xy,
-        working["piece"].to_numpy(),
-        direction_of(working["heading_deg"].to_numpy()),
-        clarity.clarity_of(xy, working["piece"].to_numpy()),
-    )
+    piece, direction = working["piece"].to_numpy(), direction_of(working["heading_deg"].to_numpy())
+    track = Track(xy, piece, direction, clarity_of(xy, piece))
     nothing = Graph.from_lines(Polylines.from_arrays([]))
-    graph = tidied(with_strokes(nothing, strokes, JOIN_SIGMAS * road_sigma_m(noise_m)))
+    graph = tidied(with_strokes(nothing, strokes, max(JOIN_SIGMAS * road_sigma_m(noise_m), DIVIDED_M)))
     traffic = Traffic.on(graph, track, weight, noise_m)
     rounds = settings.rounds + SETTLING_ROUNDS
     for number in range(rounds):
         log.info("Refining the map: round %d of %d", number + 1, rounds)
-        # Strokes are not yet connected in the first round, so their worth cannot be told.
-        keep = needed_edges(traffic) if number else np.ones(len(graph), bool)
-        graph = refitted(traffic, keep)
-        kept = keep[graph.link_edge] & driven_links(traffic)
-        graph = with_carriageways(
-            graph, traffic.arc_passes, kept, divided_links(traffic) & (number in DIVIDING_ROUNDS)
-        )
-        if number < settings.rounds:
-            graph = with_unexplained(graph, traffic, FIRST_DOUBT_M * 2**number, salt=number)
-        graph = tidied(graph)
+        graph = _next_graph(traffic, number, settings)
         traffic = Traffic.on(graph, track, weight, noise_m, traffic)
     return _finished(traffic, working)
 
 
-def _attested(traffic: Traffic) -> np.ndarray:
-    """The edges of those connected parts of the graph that hold enough fixes to be more than a guess."""
-    graph = traffic.graph
-    part = groups(len(graph.degree), graph.ends)[graph.ends[:, 0]]
-    held = np.bincount(part[traffic.matched("edge")], minlength=len(graph.degree))
-    return (
-        held >= np.maximum(MIN_PART_FIXES, np.bincount(part, graph.lines.length_m, len(held)) / MAX_M_PER_FIX)
-    )[part]
+def _next_graph(traffic: Traffic, number: int, settings: MapSettings) -> Graph:
+    growing = number < settings.rounds
+    # Strokes are not yet connected in the first round, so their worth cannot be told.
+    keep = needed_edges(traffic, settings.caution) if number else np.ones(len(traffic.graph), bool)
+    kept = keep[traffic.graph.link_edge] & (driven_links(traffic) if growing else attested_links(traffic))
+    divided = divided_links(traffic) if growing and number in DIVIDING_ROUNDS else np.zeros_like(kept)
+    graph = with_carriageways(refitted(traffic, keep), traffic.arc_passes, kept, divided)
+    if growing:
+        graph = with_unexplained(graph, traffic, FIRST_DOUBT_M * 2**number, salt=number)
+    return tidied(graph)
 
 
 def _finished(traffic: Traffic, working: pd.DataFrame) -> Shape:
     """Refit once more, lift the overpasses and clear the open areas."""
-    graph = refitted(traffic, traffic.passes > 0, solves=3)
+    graph = refitted(traffic, traffic.passes > 0, FINAL_SOLVES)
     xy, links = links_over(graph, overpass_nodes(traffic.graph, timed_passes(traffic.match, working)))
     areas = open_areas(traffic.track, traffic.weight)
-    links = links_through(areas, xy, links[driven_links(traffic) & _attested(traffic)[graph.link_edge]])
+    links = links_through(areas, xy, links[attested_links(traffic)])
     return Shape(without_stubs(Graph.from_links(xy, links)), areas, traffic)

@@ -14,75 +14,91 @@ from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.traffic import Traffic
 
-TURNING_COST = 5.0
+TURNING_COST = 4.0
 """Per radian. Being linear, it removes zigzags and leaves a corner sharp."""
 GENTLE_RAD = 0.02
 """Below this turn at a bead, the cost is quadratic, so that curves come out smooth."""
-MOVE_SIGMA_M = 40.0
-NODE_MOVE_SIGMA_M = 30.0
-FULL_VOTES = 1.5
-OUTLIER_SIGMAS = 1.6
-DENSE_STIFFNESS = 10.0
 SHARP_RAD = 0.2
+"""Above this the cost levels off, which gathers a bend with few fixes into a corner."""
+BUSY_STIFFNESS = 10.0
+"""Per square radian, where fixes are plenty: a kink there is noise unless they bear it out."""
+BEAD_MOVE_M, NODE_MOVE_M = 40.0, 30.0
+"""The likely size of a move, which holds what no fix pulls on."""
+FULL_VOTES = 1.5
+"""Errors at one place are shared, so a bead learns no more than from this many independent fixes."""
+OUTLIER_SIGMAS = 1.6
+"""A fix this far from its edge pulls with half its weight."""
 
 
 def refitted(traffic: Traffic, keep: np.ndarray, solves: int = 1) -> Graph:
-    """The graph with the edges marked in `keep` fitted to their fixes."""
+    """The graph with the edges marked in `keep` fitted to their fixes, by reweighted least squares."""
     graph, lines = traffic.graph, traffic.graph.lines
     if not keep.any():
         return graph
-    normal = lines.normals
-    weight, offset_m = _pull(traffic)
+    votes, offset_m = _pull(traffic)
     vertex = np.flatnonzero(keep[lines.line])
-    data = _rows(graph, normal, vertex[:, None], normal[vertex, None])
-    triples = _triples(graph, keep)
-    before, after = (lines.xy[triples[:, k + 1]] - lines.xy[triples[:, k]] for k in (0, 1))
-    before_m, after_m = (np.maximum(np.hypot(*step.T), 1)[:, None] for step in (before, after))
-    turn_rad = np.arctan2(before[:, 1] * after[:, 0] - before[:, 0] * after[:, 1], (before * after).sum(1))
-    early, late = right_of(unit(before)) / before_m, right_of(unit(after)) / after_m
-    bending = _rows(graph, normal, triples, np.stack([early, -early - late, late], 1))
+    weight = (votes / traffic.spread_m[lines.line] ** 2)[vertex]
+    sideways = _rows(graph, vertex[:, None], lines.normals[vertex, None])
+    is_node = np.arange(sideways.shape[1]) < 2 * len(graph.degree)
+    damping = sparse.diags_array(np.where(is_node, NODE_MOVE_M, BEAD_MOVE_M) ** -2.0)
+    fit, pull = (
+        sideways.T @ sparse.diags_array(weight) @ sideways + damping,
+        sideways.T @ (weight * offset_m[vertex]),
+    )
 
-    nodes = len(graph.degree)
-    damping = np.full(data.shape[1], MOVE_SIGMA_M**-2.0)
-    damping[: 2 * nodes] = NODE_MOVE_SIGMA_M**-2.0
-    fit = data.T @ sparse.diags_array(weight[vertex]) @ data + sparse.diags_array(damping)
-    dense = DENSE_STIFFNESS * (weight * traffic.spread_m[lines.line] ** 2 / FULL_VOTES)[triples].mean(1)
-    move = np.zeros(data.shape[1])
+    triples = _triples(graph, keep)
+    turn_rad, bending = _turning(graph, triples)
+    move = np.zeros(len(is_node))
     for _ in range(solves):
         bend_rad = np.hypot(turn_rad + bending @ move, GENTLE_RAD)
-        stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD) + dense
-        system = (fit + bending.T @ sparse.diags_array(stiffness) @ bending).tocsc()
-        target = data.T @ (weight * offset_m)[vertex] - bending.T @ (stiffness * turn_rad)
-        move = splu(
-            system,
-            permc_spec="MMD_AT_PLUS_A",
-            diag_pivot_thresh=0,
-            relax=1,
-            panel_size=1,
-            options={"SymmetricMode": True},
-        ).solve(target)
+        stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD)
+        stiffness += BUSY_STIFFNESS * votes[triples].mean(1) / FULL_VOTES
+        system = fit + bending.T @ sparse.diags_array(stiffness) @ bending
+        move = _solved(system, pull - bending.T @ (stiffness * turn_rad))
+    return _moved(graph, move)
 
-    # Inner beads follow their nodes along the road, so that a sliding node folds no edge.
-    node_move = move[: 2 * nodes].reshape(-1, 2)[graph.ends[lines.line]]
+
+def _solved(system: sparse.sparray, target: np.ndarray) -> np.ndarray:
+    """The system is positive definite and nearly a chain, so it needs neither pivots nor supernodes."""
+    options = {"diag_pivot_thresh": 0, "relax": 1, "panel_size": 1, "options": {"SymmetricMode": True}}
+    return splu(system.tocsc(), "MMD_AT_PLUS_A", **options).solve(target)
+
+
+def _turning(graph: Graph, triples: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
+    """The turn at the middle of each triple, and how the unknowns change it."""
+    before, after = np.diff(graph.lines.xy[triples], axis=1).swapaxes(0, 1)
+    turn_rad = np.arctan2((right_of(before) * after).sum(1), (before * after).sum(1))
+    early, late = (
+        right_of(unit(step)) / np.maximum(np.hypot(*step.T), 1)[:, None] for step in (before, after)
+    )
+    return turn_rad, _rows(graph, triples, np.stack([early, -early - late, late], 1))
+
+
+def _moved(graph: Graph, move: np.ndarray) -> Graph:
+    """Inner beads also follow their nodes along the road, so that a sliding node folds no edge."""
+    lines, nodes = graph.lines, len(graph.degree)
+    node_move = move[: 2 * nodes].reshape(-1, 2)
     share = (lines.along_m / lines.length_m[lines.line])[:, None]
-    carried = node_move[:, 0] * (1 - share) + node_move[:, 1] * share
-    sideways_m = move[graph.bead + nodes] - (carried * normal).sum(1)
-    xy = lines.xy + carried + normal * sideways_m[:, None]
-    xy[graph.tips] = (graph.node_xy + move[: 2 * nodes].reshape(-1, 2))[graph.tail]
+    carried = (
+        node_move[graph.ends[lines.line, 0]] * (1 - share) + node_move[graph.ends[lines.line, 1]] * share
+    )
+    sideways_m = move[graph.bead + nodes] - (carried * lines.normals).sum(1)
+    xy = lines.xy + carried + lines.normals * sideways_m[:, None]
+    xy[graph.tips] = (graph.node_xy + node_move)[graph.tail]
     return Graph(Polylines(xy, lines.bounds), graph.ends)
 
 
 def _pull(traffic: Traffic) -> tuple[np.ndarray, np.ndarray]:
-    """For each vertex, the weight of its fixes and their robust mean offset."""
+    """For each vertex, the votes of its fixes and their robust mean offset."""
     lines, edge, along_m = traffic.graph.lines, traffic.matched("edge"), traffic.matched("along_m")
     offset_m, sigma_m = traffic.matched("offset_m"), traffic.sigma_m
     segment, share = lines.segment_at(edge, along_m)
     vertex, beside = segment + (share > 0.5), (along_m > 0) & (along_m < lines.length_m[edge] - 0.01)
-    vote = beside * (traffic.track.say * traffic.weight)[traffic.on_road]
+    vote = beside * (traffic.track.place_vote * traffic.weight)[traffic.on_road]
     vote = vote / (1 + (offset_m / (OUTLIER_SIGMAS * sigma_m[edge])) ** 2)
     votes = np.bincount(vertex, vote, len(lines.xy))
     mean_m = np.bincount(vertex, vote * offset_m, len(lines.xy)) / np.maximum(votes, 1e-9)
-    return votes / (1 + votes / FULL_VOTES) / traffic.spread_m[lines.line] ** 2, mean_m
+    return votes / (1 + votes / FULL_VOTES), mean_m
 
 
 def _triples(graph: Graph, keep: np.ndarray) -> np.ndarray:
@@ -96,7 +112,7 @@ def _triples(graph: Graph, keep: np.ndarray) -> np.ndarray:
     return np.vstack([middle[:, None] + [-1, 0, 1], through])
 
 
-def _rows(graph: Graph, normal: np.ndarray, vertices: np.ndarray, gradient: np.ndarray) -> sparse.csr_array:
+def _rows(graph: Graph, vertices: np.ndarray, gradient: np.ndarray) -> sparse.csr_array:
     """Linear measures of the unknowns: two for each node, then one for each inner bead.
 
     Measure `i` changes by `gradient[i, k]` for each metre that vertex `vertices[i, k]` moves.
@@ -104,7 +120,11 @@ def _rows(graph: Graph, normal: np.ndarray, vertices: np.ndarray, gradient: np.n
     nodes, row = len(graph.degree), np.indices(vertices.shape)[0]
     bead = graph.bead[vertices]
     node = bead < nodes
-    values = [gradient[node][:, 0], gradient[node][:, 1], (gradient * normal[vertices]).sum(2)[~node]]
+    values = [
+        gradient[node][:, 0],
+        gradient[node][:, 1],
+        (gradient * graph.lines.normals[vertices]).sum(2)[~node],
+    ]
     columns = [2 * bead[node], 2 * bead[node] + 1, bead[~node] + nodes]
     cells = (np.concatenate([row[node], row[node], row[~node]]), np.concatenate(columns))
     return sparse.csr_array(

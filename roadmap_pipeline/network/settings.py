@@ -1,15 +1,18 @@
 """Settings of `inferred_map`."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import NonNegativeInt
+from pydantic import Field, PositiveFloat
 
 from roadmap_pipeline.settings import Settings
 
 
 class MapSettings(Settings):
-    rounds: NonNegativeInt = 5
-    """Rounds of matching the traces and adding what they need. With 0, the strokes are the map as they are."""
+    rounds: Annotated[int, Field(ge=0, le=30)] = 5
+    """Rounds of matching the traces and adding what they need. With 0, the strokes are the map."""
+
+    caution: PositiveFloat = 1.0
+    """Scales the evidence that a road needs. Raise it for fewer false roads and fewer rare ones."""
 
     paper: ClassVar[Mapping[str, Any]] = {"rounds": 0}

@@ -1,4 +1,4 @@
-"""What lies beside each edge: the busier roads whose strays could have drawn it, and rivals for its traffic."""
+"""What lies beside each edge: busier roads whose strays could have drawn it, and rivals for its fixes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,9 +10,8 @@ from roadmap_pipeline.geometry.nearest import LineIndex, Nearest
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.graph import Graph, groups
 
-REACH_M = 150.0
-NEIGHBOURS = 8
-PROBE_M = 30.0
+REACH_M, NEIGHBOURS, PROBE_M = 150.0, 8, 30.0
+"""Each edge looks this far for this many others, at probes this far apart."""
 SCATTER_SIGMAS = 4.0
 """Single wild fixes land anywhere around a road, thinning out with the square of the distance past this."""
 DRIFT_SIGMAS = 9.0
@@ -21,15 +20,15 @@ DENSE_DRIFT, SPARSE_DRIFT, DRIFT_GROWTH = 0.8, 0.1, 0.63
 """Of `n` passes, about `DRIFT * n ** DRIFT_GROWTH` drift to one place. Sparse traces seldom show a drift."""
 ALIKE_RATIO = 2.5
 """Edges that run straight on with passes within this ratio are one road."""
-RIVAL_M = 40.0
-PARALLEL_COSINE = 0.85
-TWIN_M = 16.0
-"""Two directions this close on the wrong sides of each other are one road, drawn twice by GPS bias."""
+RIVAL_M, PARALLEL_COSINE = 40.0, 0.85
+"""Edges this near and parallel compete for the same fixes."""
+LANES_M, TWIN_M = 6.5, 16.0
+"""Two directions this close are one road; so are those that GPS bias put on the wrong sides."""
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    """`sparseness` runs from 0, fixes in a row, to 1, independent ones; `scatter` is the share of wild fixes."""
+    """`sparseness` is 0 for dense fixes and 1 for independent ones; `scatter` is the share of wild fixes."""
 
     graph: Graph
     arc_passes: np.ndarray
@@ -63,14 +62,15 @@ class Surroundings:
         return np.column_stack(columns)
 
     def twins(self, side: int) -> np.ndarray:
-        """Edges whose oncoming traffic passes them on the `side` kept to (1 is right), on a busier edge."""
+        """Edges that are one direction of a busier edge's road. Traffic keeps to `side`: 1 right, -1 left."""
         edge, near, cosine = self._beside
         backward = self.arc_passes.argmax(1)[edge, None]
         oncoming = self._passes[near.line, (cosine > 0) ^ backward]
         lies_right = np.sign(near.offset_m) * np.sign(cosine) * (2 * backward - 1)
-        twin = (
-            self._alongside(TWIN_M) & (lies_right == side) & (oncoming > self.arc_passes.sum(1)[edge, None])
-        )
+        error_m = self.sigma_m / np.sqrt(self.arc_passes.sum(1) + 1)
+        twin = self._alongside(np.where(lies_right == side, TWIN_M, LANES_M + error_m[edge, None]))
+        rank = np.append(np.argsort(np.argsort(self.arc_passes.sum(1), kind="stable")), -1)
+        twin &= (rank[near.line] > rank[edge, None]) & (2 * oncoming > self.arc_passes.sum(1)[edge, None])
         return _mean_by(edge, twin.any(1)) > 0.5
 
     @cached_property
@@ -99,7 +99,7 @@ class Surroundings:
         near = self._index.nearest(xy, NEIGHBOURS)
         return near, near.cosine(direction)
 
-    def _alongside(self, within_m: float) -> np.ndarray:
+    def _alongside(self, within_m: np.ndarray | float) -> np.ndarray:
         _, near, cosine = self._beside
         return (
             (np.abs(near.offset_m) < within_m)

@@ -1,30 +1,22 @@
-"""Make one node of a tangle, one road of two that coincide, and end dead ends where traffic does."""
+"""Make one node of a tangle and one road of two that coincide."""
 
 import numpy as np
 
 from roadmap_pipeline.geometry.nearest import LineIndex
-from roadmap_pipeline.geometry.runs import spread
 from roadmap_pipeline.network.graph import Graph, groups
-from roadmap_pipeline.network.traffic import Traffic
 
+ZIP_M = 4.0
+"""Edges this close are one."""
 JUNCTION_M = 12.0
 """Junctions closer together than this are one."""
-RUNG_M = 8.0
-STUB_M = 15.0
-ZIP_M = 4.0
-
-
-def driven_links(traffic: Traffic) -> np.ndarray:
-    """Which links lie short of the furthest that any pass goes into a dead end."""
-    graph, lines, passes = traffic.graph, traffic.graph.lines, traffic.match.passes
-    low_m, high_m = np.full(len(graph), np.inf), np.zeros(len(graph))
-    np.minimum.at(low_m, passes["edge"].to_numpy(), np.minimum(passes["from_m"], passes["to_m"]).to_numpy())
-    np.maximum.at(high_m, passes["edge"].to_numpy(), np.maximum(passes["from_m"], passes["to_m"]).to_numpy())
-    edge = graph.link_edge
-    return (lines.along_m[lines.segments + 1] > low_m[edge]) & (lines.along_m[lines.segments] < high_m[edge])
+RUNG_M, RUNG_COSINE = 8.0, 0.7
+"""Except across a median: at least this wide, and crossed at 45 degrees or more."""
+STUB_M, LOOP_M = 15.0, 45.0
+"""Shorter dead ends and loops are left over from joining lines."""
 
 
 def tidied(graph: Graph) -> Graph:
+    """The graph with its near misses merged, its stubs gone and its beads evenly spaced."""
     graph = graph.rebeaded()
     graph = _merged(graph, _coinciding(graph))
     graph = without_stubs(graph)
@@ -34,7 +26,7 @@ def tidied(graph: Graph) -> Graph:
 
 def without_stubs(graph: Graph) -> Graph:
     dead_end, loop = (graph.degree[graph.ends] == 1).any(1), graph.ends[:, 0] == graph.ends[:, 1]
-    return graph.keeping(graph.lines.length_m >= np.select([dead_end, loop], [STUB_M, 3 * STUB_M], 0))
+    return graph.keeping(graph.lines.length_m >= np.select([dead_end, loop], [STUB_M, LOOP_M], 0))
 
 
 def _coinciding(graph: Graph) -> np.ndarray:
@@ -55,9 +47,8 @@ def _within_junctions(graph: Graph) -> np.ndarray:
 def _rungs(graph: Graph) -> np.ndarray:
     """Edges that lead across from one carriageway to another running beside it."""
     onward = graph.straight_on()
-    arc, place = spread(graph.degree[graph.tail])
-    other = graph.leaving[1][graph.leaving[0][graph.tail[arc]] + place]
-    across = np.abs((graph.departure[arc] * graph.departure[other]).sum(1)) < 0.7
+    arc, other = graph.arc_pairs
+    across = np.abs((graph.departure[arc] * graph.departure[other]).sum(1)) < RUNG_COSINE
     crossed = np.bincount(arc, across & (onward[other] >= 0), 2 * len(graph)) > 0
     return crossed.reshape(-1, 2).all(1) & (graph.lines.length_m > RUNG_M)
 

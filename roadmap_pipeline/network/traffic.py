@@ -9,13 +9,15 @@ from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.decoding import Trellis
 from roadmap_pipeline.network.graph import BEAD_M, STRAIGHT_ON_COSINE, Graph
-from roadmap_pipeline.network.matching import Match, Matcher, Track
+from roadmap_pipeline.network.matching import Match, Matcher
 from roadmap_pipeline.network.surroundings import Surroundings
+from roadmap_pipeline.network.track import Track
 from roadmap_pipeline.traces.scales import MEAN_TO_SIGMA, coarse
 
 PRIOR_FIXES = 4.0
 """An edge's spread starts as the data's noise, with the weight of this many fixes."""
 SURE_ERRORS = 3.0
+"""The side that traffic keeps to must be clear by this many standard errors."""
 
 # The tolls of a match draw traffic to the roads and directions that carried it in the match before.
 RARE_TOLL_PER_M = 0.002
@@ -26,6 +28,7 @@ KINK_TOLL = 0.7
 
 BUSY_PASSES, QUIET_PASSES = 10, 4
 SETTLED_SIGMAS, WILD_SIGMAS = 3.0, 5.0
+"""A fix near a busy road is settled; one on a quiet road, or far from any, may be wild."""
 WILD_SHARE_RANGE = (0.002, 0.0125)
 """The share of wild fixes is held to this range: the more edges it prunes, the more fixes seem wild."""
 WILD_MARGIN = 4.0
@@ -92,9 +95,19 @@ class Traffic:
     @cached_property
     def side(self) -> int:
         """The side of a two-way road that traffic keeps to: 1 right, -1 left, 0 if the fixes do not tell."""
-        vote = self.track.vote[self.on_road]
-        right = np.sign(self.matched("offset_m")) * np.where(self.matched("forward"), vote, -vote)
-        return int(np.sign(right.sum())) if right.sum() ** 2 > SURE_ERRORS**2 * vote.sum() else 0
+        gap_m, weight = self.gaps(self.matched("edge"), len(self.graph))
+        error = self.matcher.usual_sigma_m * np.sqrt(weight.sum())
+        return int(np.sign(gap_m @ weight)) if abs(gap_m @ weight) > SURE_ERRORS * error else 0
+
+    def gaps(self, group: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """By group of matched fixes: how far right of backward traffic forward keeps, and the weight."""
+        offset_m, way = self.matched("offset_m"), 2 * group + self.matched("forward")
+        vote = self.track.vote[self.on_road] * (
+            np.abs(offset_m) < SETTLED_SIGMAS * self.sigma_m[self.matched("edge")]
+        )
+        votes = np.bincount(way, vote, 2 * count).reshape(-1, 2) + 1e-9
+        mean_m = np.bincount(way, vote * offset_m, 2 * count).reshape(-1, 2) / votes
+        return mean_m[:, 1] - mean_m[:, 0], 1 / (1 / votes).sum(1)
 
     @cached_property
     def surroundings(self) -> Surroundings:
