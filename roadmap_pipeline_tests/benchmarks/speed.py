@@ -1,6 +1,6 @@
 """Every figure on speed. Times are wall times, so run it on a quiet machine.
 
-The peer is a command that takes a CSV file (trace_id, x, y, time_s, in driving order) and a path to write.
+The peer is a command that takes a CSV file (trace_id, x, y and any time_s, in order) and a path to write.
 """
 
 import argparse
@@ -30,13 +30,13 @@ from roadmap_pipeline_tests.workspaces import ROADMAP, environment_for
 RACED = ("chicago", "athens_large", "berlin")
 REPEATS = 3
 MAP_MARGIN_M = 200
-"""Half of Athens's fixes lie far outside its map, where the peer's grid would not fit in memory."""
-IDLE_FIXES = 10
-"""So few that the peer's time on them is its start-up."""
+"""Half of Athens's fixes lie far outside its map, and would blow up the peer's grid."""
+IDLE_TRACE = "trace_id,x,y\n1,0,0\n1,31,43\n1,62,77\n1,95,121\n"
+"""So little that the peer's time on it is its start-up."""
 
 
 def write_raced(name, path):
-    """One file for both programs: a benchmark's fixes on its map. A trace that leaves the map is cut there."""
+    """One file for both programs: a benchmark's fixes on its map. Traces are cut where they leave it."""
     fixes = read_traces([public_traces(name)], ReadSettings(crs=PUBLIC[name]))["raw_traces"]
     reference = gpd.read_parquet(SHARED / "data" / name / "reference.parquet").to_crs(PUBLIC[name])
     west, south, east, north = shapely.box(*reference.total_bounds).buffer(MAP_MARGIN_M).bounds
@@ -57,7 +57,7 @@ def race(name, peer, scratch):
     """Print a benchmark's row, and return how many times faster the whole process is."""
     traces, idle, out = scratch / "raced.csv", scratch / "idle.csv", scratch / "map.gpkg"
     fixes = write_raced(name, traces)
-    fixes.head(IDLE_FIXES).to_csv(idle, index=False)
+    idle.write_text(IDLE_TRACE)
     api.infer(traces, out, crs=PUBLIC[name])
     ours_s, peer_s, our_work_s, peer_start_s = median_seconds(
         lambda: measured([*ROADMAP, "infer", traces, "--crs", PUBLIC[name], "-o", out]).seconds,
@@ -72,7 +72,7 @@ def race(name, peer, scratch):
 
 
 def print_race(peer, scratch):
-    """Without start-up, ours is a call in a warm process, and the peer's is its time less that on a few fixes."""
+    """Without start-up, ours is a call in a warm process, and the peer's is less its time on a few fixes."""
     without = ("Ours without start-up, s", "Peer without start-up, s", "Times faster")
     print_header("Data", "Fixes", "Ours, s", "Peer, s", "Times faster", *without)
     ratios = [race(name, peer, scratch) for name in RACED]
