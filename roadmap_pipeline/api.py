@@ -1,7 +1,8 @@
 """The Python API. Each function loads only the libraries that its own work needs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
@@ -30,6 +31,8 @@ class Result:
 
     tables: Tables = field(repr=False)
     export_settings: ExportSettings = field(default_factory=ExportSettings)
+    reference: Callable[[], "gpd.GeoDataFrame"] | None = field(default=None, repr=False)
+    """Reads the reference map of the dataset that it is of, if that has one."""
 
     @property
     def edges(self) -> "gpd.GeoDataFrame":
@@ -153,10 +156,12 @@ def evaluate(
 ) -> Result:
     """Score a map against a reference, cropped to the roads that `traces` drove, or against the traces alone.
 
+    A dataset's result is scored against the dataset's own reference, unless another is given.
     `crs` is that of any file that states none. `preset` applies to the inference for held-out traces.
     """
     chosen = configure(up_to("evaluation_metrics"), preset, _with_crs(settings, crs))
-    lines = _read_lines(reference, crs) if reference else None
+    own = road_map.reference if isinstance(road_map, Result) else None
+    lines = _read_lines(reference, crs) if reference else own() if own else None
     tables = _map_with_traces(road_map, traces, crs, chosen)
     last = {"evaluation_metrics": chosen["evaluation_metrics"]}
     return Result(run_in_memory(tables, last, reference=lines, infer=inference_by(STAGES, chosen)))
@@ -202,8 +207,13 @@ def workspace(home: str | Path | None = None) -> "Workspace":
 
 def load(name: str, version: str | None = None, *, home: str | Path | None = None) -> Result:
     """A dataset's published result, or the one that belongs with a kept version."""
+    from roadmap_pipeline.store.plan import Plan
+
     opened = workspace(home)
-    return Result(opened.tables(name, version), opened.export_settings(name))
+    plan = Plan(opened.dataset(name), STAGES)
+    path = plan.extra_paths.get("reference")
+    reference = partial(_read_lines, path, plan.reference_crs) if path else None
+    return Result(opened.tables(name, version), opened.export_settings(name), reference)
 
 
 def _listed(sources: Sources) -> list[str | Path]:

@@ -135,7 +135,8 @@ def evaluate(
     context: typer.Context,
     road_map: Map,
     reference: Annotated[
-        str | None, typer.Argument(metavar="[REFERENCE]", help="The map to score against.")
+        str | None,
+        typer.Argument(metavar="[REFERENCE]", help="The map to score against. By default a dataset's own."),
     ] = None,
     traces: Traces = None,
     held_out: Annotated[

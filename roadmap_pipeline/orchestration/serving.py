@@ -1,5 +1,6 @@
 """`roadmap ui`: Dagster's web server and daemon, started and stopped together."""
 
+import glob
 import logging
 import os
 import signal
@@ -34,6 +35,7 @@ def serve(home: Path, port: int, variables: Mapping[str, str]) -> None:
     """Run until interrupted. `variables` set the schedule and the sensor."""
     _check_schedule(variables)
     _check_port(port)
+    _check_folder(dagster_home(home))
     with open_instance(home) as instance:
         register(instance, dataset_names(home))
         fail_dead_runs(instance)
@@ -102,6 +104,15 @@ def _check_schedule(variables: Mapping[str, str]) -> None:
             f'{error} Give --cron five fields, such as "0 2 * * *", '
             "and --timezone a name such as Europe/Berlin."
         ) from error
+
+
+def _check_folder(folder: Path) -> None:
+    """Dagster takes the path of `dagster.yaml` as a pattern, and would start without it, telemetry on."""
+    if not glob.glob(str(folder / "dagster.y*ml")):  # noqa: PTH207
+        raise SettingsError(
+            f"{folder}: Dagster cannot read its settings from a path with square brackets. "
+            "Rename the folder, or set DAGSTER_HOME to another."
+        )
 
 
 def _check_port(port: int) -> None:

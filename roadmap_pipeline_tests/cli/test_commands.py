@@ -56,7 +56,9 @@ def test_infer_evaluate_and_diff_work_on_files(roadmap, tmp_path):
     inferred, findings = tmp_path / "new folder" / "map.geojson", tmp_path / "findings.gpkg"
     summary = roadmap("infer", "day*.csv", "-o", inferred, "--set", "centerlines.span_m=70", "--json")
     assert summary["edges"] == len(gpd.read_file(inferred))
-    assert roadmap("evaluate", inferred, "reference.geojson", "--json")["geo_recall_15m"] > 0.9
+    whole = roadmap("evaluate", inferred, "reference.geojson", "--json")
+    driven = roadmap("evaluate", inferred, "reference.geojson", "--traces", "day*.csv", "--json")
+    assert whole["geo_recall_15m"] < 0.3 < 0.9 < driven["geo_recall_15m"]
     alone = roadmap("evaluate", inferred, "--traces", "day*.csv", "--held-out", "0.3", "--json")
     assert min(alone["fixes_matched_share"], alone["held_out_fixes_matched_share"]) > 0.9
     assert "missing_road" in roadmap("diff", inferred, "reference.geojson", "-o", findings)
@@ -86,6 +88,7 @@ def test_a_run_goes_through_dagster_and_can_be_queried(roadmap, workspace, tmp_p
     assert roadmap("export", "fleet", "-o", tmp_path / "map.osm", "--json") == {
         "files": [str(tmp_path / "map.osm")]
     }
+    assert roadmap("evaluate", "fleet", "--json")["geo_recall_15m"] > 0.9
     version = workspace.dataset("fleet").read_state().published["inferred_map"]
     assert roadmap("diff", "fleet", f"fleet@{version}", "--json")["findings"] == 0
 
@@ -104,9 +107,9 @@ def test_a_blocking_check_fails_the_run_with_its_remedy(roadmap, workspace):
     assert snapshot(workspace.dataset("fleet").output) == outputs
 
 
-def test_a_faulty_dagster_yaml_is_named(roadmap, workspace):
-    (workspace.home / ".dagster").mkdir()
-    (workspace.home / ".dagster" / "dagster.yaml").write_text("storage: nowhere")
+def test_a_faulty_dagster_yaml_is_named(roadmap, tmp_path, monkeypatch):
+    monkeypatch.setenv("DAGSTER_HOME", str(tmp_path))
+    (tmp_path / "dagster.yaml").write_text("storage: nowhere")
     assert "Check dagster.yaml" in roadmap("run", "fleet", exit_code=1)
 
 
@@ -139,6 +142,7 @@ def test_run_all_lets_one_bad_dataset_fail_alone(roadmap, workspace, tmp_path):
         ("sql fleet --version zzz FROM", "roadmap history fleet"),
         ("dismiss fleet nothing", "no finding"),
         ("evaluate gone.gpkg reference.geojson", "gone.gpkg"),
+        ("ui --port 39517", "square brackets"),
         ("ui --cron never", "five fields"),
     ],
 )
