@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.lanes import edges
 from roadmap_pipeline.lanes.allocation import allocate_fixes
 from roadmap_pipeline.lanes.carriageways import Carriageway, find_carriageways
 from roadmap_pipeline.lanes.chains import Chain, both_ways, chains_of_map, ways_of
 from roadmap_pipeline.lanes.changes import agreement_table, change_table, movement_table, step_table
 from roadmap_pipeline.lanes.resolution import TOO_FEW
-from roadmap_pipeline.lanes.samples import Samples, sample_traces
+from roadmap_pipeline.lanes.samples import REACH_M, Samples, sample_traces
 from roadmap_pipeline.lanes.schema import conformed
 from roadmap_pipeline.lanes.screening import why_no_lanes
 from roadmap_pipeline.lanes.settings import LaneSettings
@@ -39,8 +40,7 @@ def build_lanes(
             np.argsort(-ways["passes"] * shapely.length(ways.geometry.to_numpy()), kind="stable")
         ]
     else:
-        placed = reference_lines.to_crs(ways.crs) if ways.crs and reference_lines.crs else reference_lines
-        roads = both_ways(placed.geometry)
+        roads = _placed(reference_lines, ways)
     fix = _fixes_in_period(raw, tables["period"])
     fitted_trace = ~tables["traces"]["vehicle_type"].isin(settings.unfitted_types).to_numpy()
     everywhere = why_no_lanes(raw, fix, fitted_trace, roads, settings)
@@ -70,6 +70,19 @@ def build_lanes(
         len(survey.changes),
     )
     return conformed(_tables(tables, ways, samples, survey, settings), ways.crs)
+
+
+def _placed(reference_lines: gpd.GeoDataFrame, ways: gpd.GeoDataFrame) -> np.ndarray:
+    """A user's lines in the site's CRS, in both directions."""
+    if ways.crs and reference_lines.crs:
+        reference_lines = reference_lines.to_crs(ways.crs)
+    roads = both_ways(reference_lines.geometry)
+    if not ways.sindex.query(roads, predicate="dwithin", distance=REACH_M).size:
+        raise InputError(
+            f"The reference line is nowhere within {REACH_M:.0f} m of a road in the traces. "
+            "Check its coordinate system; with --crs local it must be in the traces' own metres."
+        )
+    return roads
 
 
 def _fixes_in_period(raw: pd.DataFrame, period: pd.DataFrame) -> np.ndarray:

@@ -12,7 +12,7 @@ from roadmap_pipeline.lanes.decoding import decode_tracks
 from roadmap_pipeline.lanes.frame import STATION_M, ReferenceLine, Visits, visits_to
 from roadmap_pipeline.lanes.jenks import jenks_centres
 from roadmap_pipeline.lanes.reference import NEAR_M, driven_parts, fit_reference_line
-from roadmap_pipeline.lanes.resolution import TOO_FEW, TOO_NOISY, lane_spread_m
+from roadmap_pipeline.lanes.resolution import TOO_FEW, TOO_NOISY, enough_vehicles, lane_spread_m
 from roadmap_pipeline.lanes.ridges import ridge_centres
 from roadmap_pipeline.lanes.samples import Samples
 from roadmap_pipeline.lanes.settings import LaneSettings
@@ -70,7 +70,7 @@ def _carriageway(
     visits = visits_to(line, samples, sample[free[sample]])
     fitted = visits[samples.fitted[visits.sample]]
     centres = ridge_centres(fitted, len(line), settings)
-    if not centres.size or len(np.unique(samples.trace[fitted.sample])) < settings.min_vehicles:
+    if not centres.size or not enough_vehicles(samples.trace[fitted.sample], centres, settings):
         return TOO_FEW
     spread_m = lane_spread_m(fitted, centres, settings)
     if spread_m > settings.max_spread_m:

@@ -15,15 +15,23 @@ TOO_FEW = "too few vehicles drive along it to show lanes"
 TOO_SPARSE = "the fixes are too far apart, or have no times, to follow vehicles in their lanes"
 TOO_NOISY = "the positions scatter too widely to tell lanes apart"
 
+VEHICLES_PER_FURTHER_LANE = 2
 STRETCH_M = 50.0
 """A vehicle's offsets this far apart count as separate observations."""
 MAX_OBSERVATIONS = 2_000
+
+
+def enough_vehicles(trace: np.ndarray, centres: np.ndarray, settings: LaneSettings) -> bool:
+    """Whether vehicles share the tracks. A few stray traces would each make a perfect lane of their own."""
+    abreast = np.isfinite(centres).sum(axis=1).max()
+    return len(np.unique(trace)) >= settings.min_vehicles + VEHICLES_PER_FURTHER_LANE * (abreast - 1)
 
 
 def lane_spread_m(visits: Visits, centres: np.ndarray, settings: LaneSettings) -> float:
     """The standard deviation about the lanes' centres, from a Gaussian mixture of the offsets.
 
     Where one Gaussian explains the offsets as well as a component per lane, by BIC, it is that one's.
+    The centres were fitted to these same offsets, so each counts as a parameter in every stretch.
     """
     bounds = run_bounds(visits.visit, visits.along_m // STRETCH_M)
     seen = visits[(bounds[:-1] + bounds[1:]) // 2]
@@ -50,4 +58,6 @@ def lane_spread_m(visits: Visits, centres: np.ndarray, settings: LaneSettings) -
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         mixture.fit(offset_m[:, None])
     one_bic = 2 * np.log(len(offset_m)) - 2 * norm.logpdf(offset_m, offset_m.mean(), one_m).sum()
-    return float(np.sqrt(mixture.covariances_[0, 0])) if mixture.bic(offset_m[:, None]) < one_bic else one_m
+    local_centres = len(np.unique([track[on_road], seen.along_m[on_road] // STRETCH_M], axis=1).T)
+    lanes_bic = mixture.bic(offset_m[:, None]) + local_centres * np.log(len(offset_m))
+    return float(np.sqrt(mixture.covariances_[0, 0])) if lanes_bic < one_bic else one_m

@@ -36,13 +36,12 @@ def why_no_lanes(
     interval_s = (time_s[some + 1] - time_s[some])[trace[some + 1] == trace[some]]
     if np.count_nonzero(interval_s <= MAX_INTERVAL_S) * 2 <= len(interval_s):
         return TOO_SPARSE
-    noisy = resolved = 0
+    reasons = set()
     for line in roads[:PROBES]:
-        found = _probe(raw, fix, fitted_trace, line, settings)
-        noisy, resolved = noisy + (found == TOO_NOISY), resolved + (found is None)
-        if max(noisy, resolved) > PROBES // 2:
-            break
-    return TOO_NOISY if noisy > resolved else None
+        if (reason := _probe(raw, fix, fitted_trace, line, settings)) is None:
+            return None
+        reasons.add(reason)
+    return TOO_NOISY if TOO_NOISY in reasons else None
 
 
 def _probe(

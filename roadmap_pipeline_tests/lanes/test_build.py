@@ -6,6 +6,7 @@ import shapely
 from scipy.ndimage import gaussian_filter1d
 
 import roadmap_pipeline
+from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.evaluation.lanes import allocation_scores
 from roadmap_pipeline.lanes.resolution import TOO_FEW, TOO_NOISY, TOO_SPARSE
 from roadmap_pipeline_tests.lanes.scenes import (
@@ -146,15 +147,21 @@ def test_a_reference_line_limits_the_lanes_to_its_stretch_whichever_way_it_is_dr
     assert lanes.total_bounds[[0, 2]] == pytest.approx([100, 200], abs=5)
 
 
+def test_a_reference_line_far_from_the_traffic_is_refused():
+    line = gpd.GeoDataFrame(geometry=[shapely.LineString([(0, 500), (100, 500)])])
+    with pytest.raises(InputError, match="coordinate system"):
+        with_lanes(tables_of(lane_keepers()), line)
+
+
 def gps(seed, vehicles, noise_m=3.0):
     errors = gaussian_filter1d(np.random.default_rng(seed).normal(0, noise_m * 12, (vehicles, 300)), 40)
     return [eastbound(n, 1 + n % 3 + error_m / LANE_M)[::10] for n, error_m in enumerate(errors)]
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("vehicles", [4, 12, 80])
-def test_ordinary_gps_shows_no_lanes(seed, vehicles):
-    found = with_lanes(tables_of(gps(seed, vehicles)))
+@pytest.mark.parametrize(("vehicles", "noise_m"), [(4, 3), (12, 1.5), (80, 3)])
+def test_ordinary_gps_shows_no_lanes(seed, vehicles, noise_m):
+    found = with_lanes(tables_of(gps(seed, vehicles, noise_m)))
     assert found["lane_tables"].empty
     assert set(found["sections"]["reason"]) <= {TOO_NOISY, TOO_FEW}
 
