@@ -95,7 +95,7 @@ def api_page():
     sections = ["# The Python API", GENERATED, API_INTRODUCTION, "## Functions", *map(describe, functions)]
     for kind in (api.Result, Workspace):
         members = [getattr(member, "fget", member) for name, member in vars(kind).items() if name[0] != "_"]
-        sections += [f"## {kind.__name__}", inspect.getdoc(kind), *map(describe, members)]
+        sections += [f"## {kind.__name__}", inspect.getdoc(kind), *map(describe, filter(None, members))]
     faults = [each for each in vars(errors).values() if inspect.isclass(each)]
     rows = "\n".join(f"| `{fault.__name__}` | {fault.__doc__} |" for fault in faults)
     header = "In `roadmap_pipeline.errors`; all derive from the first.\n\n| Error | Meaning |\n| --- | --- |"
