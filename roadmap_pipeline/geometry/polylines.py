@@ -95,6 +95,11 @@ class Polylines:
         before_m, after_m = self._odometer_m[segment], self._odometer_m[segment + 1]
         return segment, (target_m - before_m) / np.maximum(after_m - before_m, 1e-12)
 
+    def vertex_at(self, line: np.ndarray, along_m: np.ndarray) -> np.ndarray:
+        """The vertex nearest to each place."""
+        segment, share = self.segment_at(line, along_m)
+        return segment + (share > 0.5)
+
     def point_at(self, line: np.ndarray, along_m: np.ndarray) -> np.ndarray:
         """Points at distances along lines, clamped to their ends."""
         segment, share = self.segment_at(line, along_m)

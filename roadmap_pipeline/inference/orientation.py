@@ -7,10 +7,10 @@ takes the axis along which its neighbours lie and point, with its own two steps 
 import numpy as np
 
 from roadmap_pipeline.geometry.angles import direction_of
+from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.grid import Grid, cell_keys, column_span, grid_of
 from roadmap_pipeline.geometry.kernels import in_chunks, inner_kernel
 from roadmap_pipeline.geometry.runs import run_bounds
-from roadmap_pipeline.geometry.draws import draws
 
 AXES = 36
 """Axes tried over half a turn."""
@@ -89,7 +89,9 @@ def _vote(
                 if bearing_vote and near < FAR_ENOUGH:
                     bearing = int(np.round(np.arctan2(dx, dy) / np.pi * AXES)) + AXES
                     for turn in range(-2, 3):
-                        votes[(bearing + turn + AXES) % AXES] += bearing_vote * voters[voter, 3] * near * (1 - (turn / 3) ** 2)
+                        votes[(bearing + turn + AXES) % AXES] += (
+                            bearing_vote * voters[voter, 3] * near * (1 - (turn / 3) ** 2)
+                        )
                 for turn in range(-VOTE_AXES, VOTE_AXES + 1):
                     axis = (int(voters[voter, 2]) + turn + AXES) % AXES
                     inline = 1 - ((dx * axes[axis, 1] - dy * axes[axis, 0]) / (2.5 * across_m)) ** 2

@@ -92,8 +92,7 @@ def _pull(traffic: Traffic) -> tuple[np.ndarray, np.ndarray]:
     """For each vertex, the votes of its fixes and their robust mean offset."""
     lines, edge, along_m = traffic.graph.lines, traffic.matched("edge"), traffic.matched("along_m")
     offset_m, sigma_m = traffic.matched("offset_m"), traffic.sigma_m
-    segment, share = lines.segment_at(edge, along_m)
-    vertex, beside = segment + (share > 0.5), (along_m > 0) & (along_m < lines.length_m[edge] - 0.01)
+    vertex, beside = lines.vertex_at(edge, along_m), (along_m > 0) & (along_m < lines.length_m[edge] - 0.01)
     vote = beside * (traffic.track.place_vote * traffic.weight)[traffic.on_road]
     vote = vote / (1 + (offset_m / (OUTLIER_SIGMAS * sigma_m[edge])) ** 2)
     votes = np.bincount(vertex, vote, len(lines.xy))

@@ -12,7 +12,7 @@ from roadmap_pipeline.network.graph import Graph, groups
 
 REACH_M, NEIGHBOURS, PROBE_M = 150.0, 8, 30.0
 """Each edge looks this far for this many others, at probes this far apart."""
-SCATTER_SIGMAS = 4.0
+SCATTER_M = 30.0
 """Single wild fixes land anywhere around a road, thinning out with the square of the distance past this."""
 DRIFT_SIGMAS = 9.0
 """A whole trace drifts, keeping parallel to its road, up to about this far."""
@@ -114,7 +114,7 @@ class Surroundings:
         )
         share = np.where(cosine > 0, forward_share, 1 - forward_share)
         same_way = passes[..., 0] * share + passes[..., 1] * (1 - share)
-        scatter = self.scatter * self.sparseness * passes.sum(2) / (1 + (sigmas / SCATTER_SIGMAS) ** 2)
+        scatter = self.scatter * self.sparseness * passes.sum(2) / (1 + (near.offset_m / SCATTER_M) ** 2)
         drifting = (DENSE_DRIFT + (SPARSE_DRIFT - DENSE_DRIFT) * self.sparseness) * same_way**DRIFT_GROWTH
         drift = drifting * cosine**2 * near.abreast(self._coarse) / (1 + (sigmas / DRIFT_SIGMAS) ** 6)
         return (scatter + drift).max(1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from roadmap_pipeline.geometry.nearest import LineIndex
-from roadmap_pipeline.network.graph import Graph, groups
+from roadmap_pipeline.network.graph import STRAIGHT_ON_COSINE, Graph, groups
 
 ZIP_M = 4.0
 """Edges this close are one."""
@@ -11,6 +11,8 @@ JUNCTION_M = 12.0
 """Junctions closer together than this are one."""
 RUNG_M, RUNG_COSINE = 8.0, 0.7
 """Except across a median: at least this wide, and crossed at 45 degrees or more."""
+MERGE_M, MERGE_PROBES_M = 20.0, (25.0, 60.0)
+"""A road this near to both of these places ahead of a dead end takes its traffic, at the first."""
 STUB_M, LOOP_M = 15.0, 45.0
 """Shorter dead ends and loops are left over from joining lines."""
 
@@ -21,7 +23,7 @@ def tidied(graph: Graph) -> Graph:
     graph = _merged(graph, _coinciding(graph))
     graph = without_stubs(graph)
     graph = _merged(graph, _within_junctions(graph))
-    return without_stubs(graph).rebeaded()
+    return merging_on(without_stubs(graph)).rebeaded()
 
 
 def without_stubs(graph: Graph) -> Graph:
@@ -29,13 +31,33 @@ def without_stubs(graph: Graph) -> Graph:
     return graph.keeping(graph.lines.length_m >= np.select([dead_end, loop], [STUB_M, LOOP_M], 0))
 
 
+def merging_on(graph: Graph) -> Graph:
+    """With each dead end that runs beside a road that goes on, as a carriageway or ramp does, led into it."""
+    lines, arc = graph.lines, np.flatnonzero(graph.degree[graph.tail] == 1)
+    index, ahead = LineIndex(lines, MERGE_M), -graph.departure[arc]
+    near, far = (index.nearest(lines.xy[graph.tips[arc]] + ahead * reach_m) for reach_m in MERGE_PROBES_M)
+    beside = [
+        found.abreast(lines) & (np.abs(found.cosine(ahead)) > STRAIGHT_ON_COSINE) for found in (near, far)
+    ]
+    merges = np.flatnonzero(beside[0] & beside[1])
+    if not len(merges):
+        return graph
+    into = lines.vertex_at(near.line[merges, 0], near.along_m[merges, 0])
+    xy, links = graph.as_links()
+    return Graph.from_links(
+        xy, np.vstack([links, np.column_stack([graph.tail[arc[merges]], graph.bead[into]])])
+    )
+
+
 def _coinciding(graph: Graph) -> np.ndarray:
     """Pairs of beads on different edges that lie on one another."""
     lines = graph.lines
     near = LineIndex(lines, ZIP_M).nearest(lines.xy, 2)
     vertex = np.flatnonzero((near.line[:, 1] >= 0) & (graph.bead >= len(graph.degree)))
-    segment, share = lines.segment_at(near.line[vertex, 1], near.along_m[vertex, 1])
-    return np.column_stack([graph.bead[vertex], graph.bead[segment + (share > 0.5)]])
+
+    return np.column_stack(
+        [graph.bead[vertex], graph.bead[lines.vertex_at(near.line[vertex, 1], near.along_m[vertex, 1])]]
+    )
 
 
 def _within_junctions(graph: Graph) -> np.ndarray:

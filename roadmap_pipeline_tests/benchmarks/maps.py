@@ -21,8 +21,20 @@ from roadmap_pipeline_tests.benchmarks.processes import measured
 from roadmap_pipeline_tests.benchmarks.simulated import write_dataset
 from roadmap_pipeline_tests.conftest import SHARED
 
-PUBLIC = {"chicago": "EPSG:32616", "athens_small": "EPSG:2100", "athens_large": "EPSG:2100", "berlin": "EPSG:32633"}
-SCORES = {"GEO F, 5 m": "geo_f5", "GEO F, 15 m": "geo_f15", "GEO P, 15 m": "geo_p15", "GEO R, 15 m": "geo_r15", "TOPO F": "topo_f", "ROUTES": "routes"}
+PUBLIC = {
+    "chicago": "EPSG:32616",
+    "athens_small": "EPSG:2100",
+    "athens_large": "EPSG:2100",
+    "berlin": "EPSG:32633",
+}
+SCORES = {
+    "GEO F, 5 m": "geo_f5",
+    "GEO F, 15 m": "geo_f15",
+    "GEO P, 15 m": "geo_p15",
+    "GEO R, 15 m": "geo_r15",
+    "TOPO F": "topo_f",
+    "ROUTES": "routes",
+}
 
 
 def public_traces(name):
@@ -45,13 +57,17 @@ def other_cases(scratch):
         folder = scratch / f"town{number}"
         yield name, write_dataset(folder, town, fleet, number), CRS, folder
     for name, traces, crs, truth in public_cases():
-        fixes = read_traces([traces], ReadSettings(crs=crs))["raw_traces"].rename(columns={"trace": "trace_id"})
+        fixes = read_traces([traces], ReadSettings(crs=crs))["raw_traces"].rename(
+            columns={"trace": "trace_id"}
+        )
         parts = {f"half {half + 1}": fixes["trace_id"] % 2 == half for half in (0, 1)}
         for interval_s in (15, 30, 60) if name == "chicago" else ():
             tick = (fixes["time_s"] - fixes.groupby("trace_id")["time_s"].transform("first")) // interval_s
             parts[f"every {interval_s} s"] = (tick.diff() != 0) | (fixes["trace_id"].diff() != 0)
         for label, rows in parts.items():
-            fixes.loc[rows, ["trace_id", "x", "y", "time_s"]].dropna(axis=1).to_csv(scratch / "part.csv", index=False)
+            fixes.loc[rows, ["trace_id", "x", "y", "time_s"]].dropna(axis=1).to_csv(
+                scratch / "part.csv", index=False
+            )
             yield f"{name}, {label}", scratch / "part.csv", crs, truth
 
 
@@ -65,10 +81,32 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch) / "map.gpkg"
         for name, traces, crs, truth in other_cases(Path(scratch)) if args.other else public_cases():
-            cost = measured([sys.executable, "-m", "roadmap_pipeline", "infer", traces, "--crs", crs, "--preset", args.preset, "-o", out])
-            scores = json.loads(subprocess.check_output([sys.executable, SHARED / "yardstick/score_map.py", out, truth, "--json"]))
+            cost = measured(
+                [
+                    sys.executable,
+                    "-m",
+                    "roadmap_pipeline",
+                    "infer",
+                    traces,
+                    "--crs",
+                    crs,
+                    "--preset",
+                    args.preset,
+                    "-o",
+                    out,
+                ]
+            )
+            scores = json.loads(
+                subprocess.check_output(
+                    [sys.executable, SHARED / "yardstick/score_map.py", out, truth, "--json"]
+                )
+            )
             cells = [f"{scores[key]:.3f}" for key in SCORES.values()]
-            cells += [f"{np.divide(scores['map_km'], scores['truth_km']):.2f}", f"{cost.seconds:.1f}", f"{cost.peak_mb:.0f}"]
+            cells += [
+                f"{np.divide(scores['map_km'], scores['truth_km']):.2f}",
+                f"{cost.seconds:.1f}",
+                f"{cost.peak_mb:.0f}",
+            ]
             print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 

@@ -8,7 +8,9 @@ from roadmap_pipeline.geometry.polylines import Polylines
 
 
 def random_lines(rng):
-    walks = [rng.normal(0, 40, (rng.integers(2, 9), 2)).cumsum(0) + rng.uniform(-200, 200, 2) for _ in range(12)]
+    walks = [
+        rng.normal(0, 40, (rng.integers(2, 9), 2)).cumsum(0) + rng.uniform(-200, 200, 2) for _ in range(12)
+    ]
     return Polylines.from_arrays(walks)
 
 

@@ -15,7 +15,9 @@ STAIRS = [(0, 0), (300, 0), (300, 300), (600, 300), (600, 600), (900, 600)]
 
 def headings_of(fixes, **settings):
     tables = split_traces(raw_tables(fixes), SplitSettings())
-    return tables["split_traces"], oriented_points(tables["split_traces"], tables["scales"], HeadingSettings(**settings))[1]
+    return tables["split_traces"], oriented_points(
+        tables["split_traces"], tables["scales"], HeadingSettings(**settings)
+    )[1]
 
 
 def share_along_the_stairs(fixes, **settings):

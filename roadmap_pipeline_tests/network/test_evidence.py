@@ -38,7 +38,12 @@ def test_speed_grade_spread_and_dates(tee):
     assert 8 < north["speed_median_mps"] < north["speed_p85_mps"] < 13
     assert north["grade"] == pytest.approx(0.05, abs=0.01)
     assert north["spread_m"] == pytest.approx(3, abs=1)
-    assert pd.Timestamp("2025-03-03", tz="UTC") <= north["first_seen"] < north["last_seen"] < pd.Timestamp("2025-03-09", tz="UTC")
+    assert (
+        pd.Timestamp("2025-03-03", tz="UTC")
+        <= north["first_seen"]
+        < north["last_seen"]
+        < pd.Timestamp("2025-03-09", tz="UTC")
+    )
 
 
 def test_turns_are_counted(tee):
@@ -71,9 +76,13 @@ def test_edges_that_new_data_leaves_alone_keep_their_ids(town_fixes):
     x, y = town_fixes.loc[town_fixes["x"].idxmin(), ["x", "y"]]
     spur = [trip_along([(x, y), (x - 600, y)], seed=seed) for seed in range(3)]
     after = map_of(together(town_fixes, *spur)).edges
-    far = before[before.distance(shapely.Point(x, y)) > 100]
-    assert len(after) >= len(before) and after.length.sum() > before.length.sum() + 500
-    assert far["edge_id"].isin(after["edge_id"]).all()
+    moved_m = shapely.hausdorff_distance(before.geometry.to_numpy()[:, None], after.geometry.to_numpy()).min(
+        1
+    )
+    kept = before["edge_id"].isin(after["edge_id"])
+    assert after.length.sum() > before.length.sum() + 500
+    assert kept[moved_m < 0.1].all()
+    assert kept.mean() > 0.9
 
 
 def test_the_number_of_threads_changes_nothing(town_fixes, monkeypatch):

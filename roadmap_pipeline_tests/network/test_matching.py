@@ -34,7 +34,9 @@ def test_the_route_decides_where_a_fix_is_nearer_to_another_road():
 
 
 def test_leaving_the_map_ends_a_run():
-    fixes, passes = matched([[(0, 0), (900, 0)]], [(0, 0), (100, 0), (200, 0), (400, 300), (600, 0), (700, 0), (800, 0)])
+    fixes, passes = matched(
+        [[(0, 0), (900, 0)]], [(0, 0), (100, 0), (200, 0), (400, 300), (600, 0), (700, 0), (800, 0)]
+    )
     assert fixes["edge"].tolist() == [0, 0, 0, -1, 0, 0, 0]
     assert passes[["run", "first", "last"]].to_numpy().tolist() == [[0, 0, 2], [1, 4, 6]]
 
@@ -42,17 +44,27 @@ def test_leaving_the_map_ends_a_run():
 def test_a_u_turn_is_two_passes():
     out = [(x, 0) for x in range(0, 400, 40)]
     passes = matched([[(0, 0), (900, 0)]], out + out[-2::-1]).passes
-    assert passes[["forward", "from_m", "to_m", "run"]].to_numpy().tolist() == [[True, 0, 360, 0], [False, 360, 0, 0]]
+    assert passes[["forward", "from_m", "to_m", "run"]].to_numpy().tolist() == [
+        [True, 0, 360, 0],
+        [False, 360, 0, 0],
+    ]
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_runs_are_connected_whatever_the_batches(seed, monkeypatch):
     rng = np.random.default_rng(seed)
-    grid = [[(x, y), (x + dx, y + dy)] for x in range(0, 500, 100) for y in range(0, 500, 100) for dx, dy in ((100, 0), (0, 100))]
+    grid = [
+        [(x, y), (x + dx, y + dy)]
+        for x in range(0, 500, 100)
+        for y in range(0, 500, 100)
+        for dx, dy in ((100, 0), (0, 100))
+    ]
     walks = [rng.normal(0, 50, (30, 2)).cumsum(0) + 250 for _ in range(8)]
     fixes, passes = matched(grid, *walks)
     lines = shapely.linestrings(grid)[passes["edge"]]
-    entry, leave = (shapely.line_interpolate_point(lines, passes[end].to_numpy()) for end in ("from_m", "to_m"))
+    entry, leave = (
+        shapely.line_interpolate_point(lines, passes[end].to_numpy()) for end in ("from_m", "to_m")
+    )
     onward = np.diff(passes["run"]) == 0
     assert onward.any()
     assert shapely.distance(leave[:-1], entry[1:])[onward].max() < 1e-3

@@ -15,7 +15,9 @@ DAY_S = 86_400
 
 
 def split(x, y=0.0, *, trace=0, time_s=np.nan, stopped=False, dated=True, **settings):
-    raw = pd.DataFrame({"trace": trace, "x": np.array(x, float), "y": y, "time_s": time_s, "stopped": stopped})
+    raw = pd.DataFrame(
+        {"trace": trace, "x": np.array(x, float), "y": y, "time_s": time_s, "stopped": stopped}
+    )
     raw = raw.assign(speed_mps=np.nan, heading_deg=np.nan, altitude_m=np.nan)
     tables = {"raw_traces": raw, "site": pd.DataFrame({"dated": [dated]})}
     return split_traces(tables, SplitSettings(**settings))["split_traces"]
