@@ -8,19 +8,26 @@ import mmap
 import pickle
 import tempfile
 import weakref
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import chain
-from typing import IO, Any
+from itertools import chain, pairwise
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.geometry.kernels import thread_count
 from roadmap_pipeline.geometry.runs import run_bounds
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 BATCH_ROWS = 2_000_000
 """The rows that are worked on at once: about 150 MB of fixes, and several times that in passing."""
+MAX_BATCHES_AT_ONCE = 4
+"""So that memory does not grow with the number of cores."""
 SHELF_BYTES_PER_ROW = 50
 """Shelves stay in memory until they hold about a batch."""
 BLOCK_ROWS = 1_000
@@ -49,6 +56,19 @@ def batches_of(
         yield table.iloc[low:high]
         release_pages()
         low = high
+
+
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map`, with a few batches worked on at once. Items are drawn in this thread, and only as needed."""
+    threads = min(thread_count(), MAX_BATCHES_AT_ONCE)
+    running: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
 
 
 def rows_of(table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
@@ -148,7 +168,7 @@ class Shelves(ExitStack):
         """Put each row on its own shelf. Rows keep their order."""
         order = np.argsort(shelf, kind="stable")
         bounds = run_bounds(shelf[order])
-        for low, high in zip(bounds[:-1], bounds[1:], strict=True):
+        for low, high in pairwise(bounds):
             self.put(int(shelf[order[low]]), table.take(order[low:high]).reset_index(drop=True))
 
     def take(self, *shelves: int) -> pd.DataFrame:

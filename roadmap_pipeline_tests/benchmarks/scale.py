@@ -24,6 +24,7 @@ from roadmap_pipeline.simulation.traffic import Fleet, drive
 from roadmap_pipeline_tests.benchmarks.maps import public_cases
 from roadmap_pipeline_tests.benchmarks.processes import measured
 from roadmap_pipeline_tests.benchmarks.simulated import write_dataset
+from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
 from roadmap_pipeline_tests.workspaces import ROADMAP
 
@@ -90,20 +91,12 @@ def region_logs(data):
     return generated(data / "region", write)
 
 
-def header(*titles):
-    print("\n|", " | ".join(titles), "|\n" + "| --- " * len(titles) + "|")
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
 def inferred(traces, out, *options):
     return measured([*ROADMAP, "infer", traces, "-o", out, *options])
 
 
 def growth(data, scratch):
-    header("Data", "Fixes", "Seconds", "Peak MB", "Time / that of 1 M")
+    print_header("Data", "Fixes", "Seconds", "Peak MB", "Time / that of 1 M")
     grown = {"ten times the area": LARGE_BLOCKS, "the same streets": SMALL_BLOCKS}
     cases = [(f"City, {s} s apart", s, SMALL_BLOCKS, grown) for s in (1, 60)]
     for title, interval_s, blocks, larger in [
@@ -111,16 +104,16 @@ def growth(data, scratch):
         ("Town with a depot, 1 s apart", 1, 0, {"the same streets": 0}),
     ]:
         small = inferred(city_logs(data, blocks, interval_s, 1), scratch / "map.gpkg")
-        row(title, "1 M", f"{small.seconds:.1f}", f"{small.peak_mb:.0f}", "")
+        print_row(title, "1 M", f"{small.seconds:.1f}", f"{small.peak_mb:.0f}", "")
         for how, more_blocks in larger.items():
             large = inferred(city_logs(data, more_blocks, interval_s, 10), scratch / "map.gpkg")
             ratio = large.seconds / small.seconds
-            row(f"... {how}", "10 M", f"{large.seconds:.1f}", f"{large.peak_mb:.0f}", f"{ratio:.1f}")
+            print_row(f"... {how}", "10 M", f"{large.seconds:.1f}", f"{large.peak_mb:.0f}", f"{ratio:.1f}")
 
 
 def seams(_data, scratch):
     """Scored by the yardstick, so this needs the shared folder."""
-    header("Data", "Tiles", *SCORES)
+    print_header("Data", "Tiles", *SCORES)
     city = write_dataset(scratch / "city", make_city(30, 7), Fleet(4000, 5, 4))
     cases = [case for case in public_cases() if case[0] in ("athens_large", "berlin")]
     for name, traces, crs, truth in [*cases, ("simulated city", city, CRS, city.parent)]:
@@ -129,7 +122,7 @@ def seams(_data, scratch):
             result = api.infer(traces, out, crs=crs, settings={"split_traces.tile_m": tile_m})
             scorer = [sys.executable, SHARED / "yardstick/score_map.py", out, truth, "--json"]
             scores = json.loads(subprocess.check_output(scorer))
-            row(
+            print_row(
                 name,
                 len(result.tables["tiles"]) if tile_m else 1,
                 *(f"{scores[k]:.3f}" for k in SCORES.values()),
@@ -137,7 +130,7 @@ def seams(_data, scratch):
 
 
 def corner(data, scratch):
-    header("Run to `inferred_map`, 1 M fixes", "Seconds", "Tiles computed", "The fresh run's map")
+    print_header("Run to `inferred_map`, 1 M fixes", "Seconds", "Tiles computed", "The fresh run's map")
     logs = shutil.copytree(city_logs(data, SMALL_BLOCKS, 1, 1), scratch / "logs")
     workspace = api.workspace(scratch / "home")
     workspace.add("city", [logs], settings={"split_traces.tile_m": SEAM_TILE_M})
@@ -150,21 +143,21 @@ def corner(data, scratch):
         computed = f"{len(set(version.tiles) - before)} of {len(version.tiles)}"
         return f"{seconds:.1f}", computed, workspace.tables("city", version.version)
 
-    row("First", *run()[:2], "")
+    print_row("First", *run()[:2], "")
     more = drive(make_city(SMALL_BLOCKS), seed=1, trips=1000, interval_s=1, start="2025-06-01")
     write_logs(logs, more[(more[["x", "y"]] < ORIGIN + 1_500).all(axis=1)], "corner")
     seconds, computed, tables = run()
     stored = {f"split_traces.{name}": value.item() for name, value in tables["scales"].items()}
     fresh = api.infer(logs, settings=stored).edges
-    row(
+    print_row(
         "With new traces in one corner", seconds, computed, pd.DataFrame.equals(fresh, tables["inferred_map"])
     )
 
 
 def region(data, scratch):
-    header("Data", "Fixes", "Seconds", "Peak MB")
+    print_header("Data", "Fixes", "Seconds", "Peak MB")
     cost = inferred(region_logs(data), scratch / "map.gpkg")
-    row("Ten cities, 1 s apart", "100 M", f"{cost.seconds:.0f}", f"{cost.peak_mb:.0f}")
+    print_row("Ten cities, 1 s apart", "100 M", f"{cost.seconds:.0f}", f"{cost.peak_mb:.0f}")
 
 
 def main():
