@@ -18,7 +18,7 @@ SHORT_STEP_M = 50.0
 """Steps shorter than this are laid in their trace's order; longer ones each on their own merits."""
 LENGTH_DOUBT = 0.05
 """Even a step that its ends' headings bear out may be off the road by this share of its length."""
-TRIED_AMONG = 3.0
+TRIED_AMONG = 2.0
 """Where noise would put `n` passes, this many of every `n` unexplained ones are laid: a road has more."""
 
 

@@ -21,7 +21,7 @@ MARGIN_M = 100.0
 """Each is matched again from this far before the edge to this far after, so that it can go round."""
 BASE_PASSES = 0.3
 """With no road near, an edge costs this share of what one pass gains by it: a clean trace makes a road."""
-NODE_M, DEAD_END_M = 30.0, 90.0
+NODE_M, DEAD_END_M = 60.0, 90.0
 """An edge is priced as this much longer for its nodes, and again for each end that leads nowhere."""
 
 

@@ -16,7 +16,7 @@ SCATTER_M = 30.0
 """Single wild fixes land anywhere around a road, thinning out with the square of the distance past this."""
 DRIFT_SIGMAS = 9.0
 """A whole trace drifts, keeping parallel to its road, up to about this far."""
-DENSE_DRIFT, SPARSE_DRIFT, DRIFT_GROWTH = 0.8, 0.1, 0.63
+DENSE_DRIFT, SPARSE_DRIFT, DRIFT_GROWTH = 1.2, 0.1, 0.63
 """Of `n` passes, about `DRIFT * n ** DRIFT_GROWTH` drift to one place. Sparse traces seldom show a drift."""
 ALIKE_RATIO = 2.5
 """Edges that run straight on with passes within this ratio are one road."""

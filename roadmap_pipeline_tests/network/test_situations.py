@@ -197,5 +197,5 @@ def test_one_clean_trace_is_a_map():
     ids=["four fixes", "standing", "scattered"],
 )
 def test_too_little_data_gets_a_statement_and_no_map(fixes):
-    with pytest.raises(TooLittleDataError, match="show (a|no) road"):
+    with pytest.raises(TooLittleDataError, match=r"show (a|no) road"):
         map_of(fixes)
