@@ -13,7 +13,8 @@ from roadmap_pipeline.cli import one_shot, running, stored
 from roadmap_pipeline.errors import RoadmapError
 
 INTERRUPTED_EXIT_CODE = 130
-OBJECTS_PER_COLLECTION = 200_000
+OBJECTS_PER_COLLECTION = 500_000
+"""More than the imports of `roadmap infer` make."""
 
 app = typer.Typer(
     no_args_is_help=True,
