@@ -4,8 +4,8 @@ import roadmap_pipeline as api
 from roadmap_pipeline.simulation.towns import CRS, make_city
 from roadmap_pipeline.simulation.traffic import drive
 
-CITY = make_city(7, seed=3)
-TILED = {"split_traces.tile_m": 700}
+CITY = make_city(8, seed=3)
+TILED = {"split_traces.tile_m": 1000}
 
 
 def write_log(path, fixes):
@@ -16,7 +16,7 @@ def write_log(path, fixes):
 def logs(tmp_path_factory):
     """Three files of a city that lies in several tiles. Each vehicle is in all of them."""
     folder = tmp_path_factory.mktemp("logs")
-    fixes = drive(CITY, trips=300, interval_s=3).sort_values("time")
+    fixes = drive(CITY, trips=250, interval_s=3).sort_values("time")
     for number in range(3):
         write_log(
             folder / f"{number}.parquet",

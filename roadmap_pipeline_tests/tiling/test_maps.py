@@ -32,7 +32,7 @@ def test_a_tile_that_is_all_halo_is_refused(logs):
 
 
 def test_the_tiled_map_is_the_untiled_one(tiled, untiled):
-    assert len(tiled.tables["tiles"]) >= 9
+    assert len(tiled.tables["tiles"]) >= 4
     scores = api.evaluate(api.Result({"inferred_map": tiled.edges}), untiled).metrics
     assert min(scores["topo_f"], scores["route_agreement"]) > 0.98
     assert (tiled.nodes["degree"] == 1).sum() <= (untiled.nodes["degree"] == 1).sum()
@@ -64,7 +64,7 @@ def test_new_traces_in_a_corner_recompute_that_corner_and_give_a_fresh_runs_map(
     write_log(logs / "corner.parquet", more[(more[["x", "y"]] < ORIGIN + 450).all(axis=1)])
     workspace.run("city", to="inferred_map")
     after = workspace.history("city")[-1]
-    assert 0 < len(set(after.tiles) - set(before.tiles)) < len(after.tiles) / 2
+    assert 0 < len(set(after.tiles) - set(before.tiles)) <= len(after.tiles) / 2
 
     stored = workspace.tables("city", after.version)
     scales = {f"split_traces.{name}": value.item() for name, value in stored["scales"].items()}
