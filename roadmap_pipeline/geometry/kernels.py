@@ -71,6 +71,12 @@ def thread_count() -> int:
     return int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_DEFAULT_NUM_THREADS))
 
 
+def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    """The results of jobs that do not depend on each other, run in threads."""
+    with ThreadPoolExecutor(thread_count()) as pool:
+        return list(pool.map(lambda job: job(), jobs))
+
+
 def in_chunks(work: Callable[[int, int], Result], count: int) -> list[Result]:
     """Call `work(low, high)` on ranges that cover `range(count)`, in threads; results come in order.
 
