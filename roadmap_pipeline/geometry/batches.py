@@ -46,14 +46,14 @@ def release_pages() -> None:
 def batches_of(
     table: pd.DataFrame, whole: str | None = None, rows: int | None = None
 ) -> Iterator[pd.DataFrame]:
-    """Consecutive slices, which keep their index and never part equal values of the sorted column `whole`."""
+    """Consecutive slices, indexed by row number, which never part equal values of the sorted column `whole`."""
     low, size = 0, min(rows or BATCH_ROWS, BATCH_ROWS)
     while low < len(table):
         high = min(low + size, len(table))
         if whole:
             key = table[whole].to_numpy()
             high = int(np.searchsorted(key, key[high - 1], side="right"))
-        yield table.iloc[low:high]
+        yield table.iloc[low:high].set_axis(pd.RangeIndex(low, high))
         release_pages()
         low = high
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+UNTILED = {"split_traces", "scales"}
 PROGRESS_EVERY_S = 10.0
 
 
@@ -36,11 +37,11 @@ def over_tiles(
     """The tables that `function`, named as `module:name`, makes of the tables that it `reads`.
 
     With more than one tile they get a column `tile`, and what they number is numbered within the tile.
-    The first tiled stage also gives the tables that describe the tiles.
+    A function that reads nothing tiled is the first, and also gives the tables that describe the tiles.
     """
     if not (tile_m := tile_m_of(tables)):
         return pkgutil.resolve_name(function)(tables, settings)
-    layout = {} if "tiles" in tables else lay_tiles(tables["split_traces"], tile_m)
+    layout = lay_tiles(tables["split_traces"], tile_m) if UNTILED.issuperset(reads) else {}
     tables = ChainMap(layout, tables)  # type: ignore[arg-type]
     count, version = len(tables["tiles"]), _version_of(function)
     unsaved: dict[int, str] = {}

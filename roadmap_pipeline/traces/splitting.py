@@ -75,7 +75,7 @@ def _moving(raw: pd.DataFrame, period: tuple[float, float], settings: SplitSetti
 def _pieces(fixes: pd.DataFrame, max_step_m: float) -> Iterator[pd.DataFrame]:
     last = -1
     for batch in batches_of(fixes):
-        piece = last + np.cumsum(batch["after_gap"] | ~(batch["last_step_m"] <= max_step_m)).to_numpy()
+        piece = last + (batch["after_gap"] | ~(batch["last_step_m"] <= max_step_m)).to_numpy().cumsum()
         last = piece[-1]
         yield pd.DataFrame({"piece": piece}, copy=False)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import roadmap_pipeline as api
-from roadmap_pipeline.errors import SettingsError
+from roadmap_pipeline.errors import SettingsError, TooLittleDataError
 from roadmap_pipeline.geometry import batches
 from roadmap_pipeline.outputs.plots import stage_picture
 from roadmap_pipeline.outputs.settings import ExportSettings
@@ -51,6 +51,20 @@ def test_small_batches_change_no_table(logs, tiled, monkeypatch):
     assert len(batched["split_traces"]) > 4 * batches.BATCH_ROWS
     for name, table in tiled.tables.items():
         pd.testing.assert_frame_equal(batched[name], table, obj=name, atol=0.011)
+
+
+def test_batches_that_a_filter_empties_are_accounted_for(logs, monkeypatch):
+    settings = {"raw_traces.vehicles": ["3"]}
+    whole = api.inspect(logs, crs=CRS, settings=settings)
+    monkeypatch.setattr(batches, "BATCH_ROWS", 2_000)
+    assert api.inspect(logs, crs=CRS, settings=settings) == whole
+    with pytest.raises(TooLittleDataError, match="every row was dropped"):
+        api.inspect(logs, crs=CRS, settings={"raw_traces.vehicles": ["nobody"]})
+
+
+def test_held_out_traces_are_tiled_afresh(tiled):
+    scores = api.evaluate(tiled, settings={"evaluation_metrics.held_out_share": 0.2}).metrics
+    assert min(value for name, value in scores.items() if "held_out" in name and "share" in name) > 0.9
 
 
 def test_new_traces_in_a_corner_recompute_that_corner_and_give_a_fresh_runs_map(logs, tmp_path):
