@@ -52,7 +52,7 @@ def inner_kernel(function: Function) -> Function:
     return _compiled(function, _nrt=False)
 
 
-def _compiled(function: Function, **options: bool) -> Function:
+def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
     try:
         dispatcher._cache = KernelCache(function)
@@ -68,7 +68,8 @@ def _warn_of_no_cache() -> None:
 
 def thread_count() -> int:
     """The cores that this process may use; `NUMBA_NUM_THREADS` lowers it."""
-    return int(os.environ.get("NUMBA_NUM_THREADS", numba.config.NUMBA_DEFAULT_NUM_THREADS))
+    cores: int = numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]  # set at run time
+    return int(os.environ.get("NUMBA_NUM_THREADS", cores))
 
 
 def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
