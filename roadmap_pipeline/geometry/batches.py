@@ -46,7 +46,7 @@ def release_pages() -> None:
 def batches_of(
     table: pd.DataFrame, whole: str | None = None, rows: int | None = None
 ) -> Iterator[pd.DataFrame]:
-    """Consecutive slices, indexed by row number, which never part equal values of the sorted column `whole`."""
+    """Consecutive slices, indexed by row number. Equal values of the sorted column `whole` stay together."""
     low, size = 0, min(rows or BATCH_ROWS, BATCH_ROWS)
     while low < len(table):
         high = min(low + size, len(table))

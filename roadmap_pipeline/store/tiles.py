@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from roadmap_pipeline.settings import Settings, Tables
+from roadmap_pipeline.store.code_versions import code_version
 from roadmap_pipeline.store.database import DamagedFileError
 from roadmap_pipeline.store.frames import read_frames, write_frames
 from roadmap_pipeline.store.versions import digest_of
@@ -17,7 +18,7 @@ class TileCache:
         self.folder = store / "tiles"
         self._used: list[str] = []
 
-    def fingerprint(self, function: str, code_version: str, settings: Settings, inputs: Tables) -> str:
+    def fingerprint(self, function: str, settings: Settings, inputs: Tables) -> str:
         from pandas.util import hash_pandas_object
 
         content = hashlib.sha256()
@@ -25,7 +26,8 @@ class TileCache:
             plain = table.to_wkb() if "geometry" in table else table
             content.update(f"{name} {len(table)} {list(table)}".encode())
             content.update(hash_pandas_object(plain, index=False).to_numpy())
-        return digest_of([function, code_version, settings.model_dump(mode="json"), content.hexdigest()])
+        code = code_version([function.partition(":")[0]])
+        return digest_of([function, code, settings.model_dump(mode="json"), content.hexdigest()])
 
     def find(self, fingerprint: str) -> Tables | None:
         """A tile that is missing or damaged is computed again."""

@@ -87,7 +87,9 @@ class Versions:
             rows = connection.execute("SELECT to_json(lineage) FROM lineage").fetchall()
         try:
             row = json.loads(rows[0][0])
-            return Version.model_validate(row | {name: json.loads(row[name]) for name in JSON_COLUMNS})
+            return Version.model_validate(
+                row | {name: json.loads(row[name]) for name in JSON_COLUMNS if name in row}
+            )
         except (LookupError, ValidationError) as error:
             raise DamagedFileError(f"{path}: has no lineage. `roadmap run` makes it again.") from error
 

@@ -1,7 +1,6 @@
 """The `inferred_map` stage over tiles: draft each tile's graph, stitch them, and match all fixes."""
 
 import logging
-from typing import TYPE_CHECKING
 
 import geopandas as gpd
 import numpy as np
@@ -14,12 +13,9 @@ from roadmap_pipeline.network.build import build_map, draft_tables, simplified
 from roadmap_pipeline.network.matching import road_sigma_m
 from roadmap_pipeline.network.settings import MapSettings
 from roadmap_pipeline.settings import Tables
-from roadmap_pipeline.tiling.runner import over_tiles
+from roadmap_pipeline.tiling.runner import TileCache, over_tiles
 from roadmap_pipeline.tiling.stitching import OVERLAP_M, stitched
 from roadmap_pipeline.tiling.tiles import tile_m_of
-
-if TYPE_CHECKING:
-    from roadmap_pipeline.store.tiles import TileCache
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +26,7 @@ JOIN_SIGMAS = 1.5
 
 
 def build_tiled_map(
-    tables: Tables, settings: MapSettings, scheduler: str | None = None, tile_cache: "TileCache | None" = None
+    tables: Tables, settings: MapSettings, scheduler: str | None = None, tile_cache: TileCache | None = None
 ) -> dict[str, pd.DataFrame]:
     """The tables of `build_map`, whatever the number of tiles."""
     if not (tile_m := tile_m_of(tables)):

@@ -7,23 +7,28 @@ from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from importlib.metadata import version
+from typing import Any, Protocol
 
 import pandas as pd
 
 from roadmap_pipeline.geometry.batches import Gatherer
 from roadmap_pipeline.settings import Settings, Tables
-from roadmap_pipeline.store.code_versions import code_version
 from roadmap_pipeline.tiling.tiles import labelled, lay_tiles, tables_of_tile, tile_m_of
 from roadmap_pipeline.tiling.workers import WorkerError, workers_at
-
-if TYPE_CHECKING:
-    from roadmap_pipeline.store.tiles import TileCache
 
 log = logging.getLogger(__name__)
 
 UNTILED = {"split_traces", "scales"}
 PROGRESS_EVERY_S = 10.0
+
+
+class TileCache(Protocol):
+    """Where tiles' results are kept between runs."""
+
+    def fingerprint(self, function: str, settings: Settings, inputs: Tables) -> str: ...
+    def find(self, fingerprint: str) -> Tables | None: ...
+    def save(self, fingerprint: str, tables: Tables) -> None: ...
 
 
 def over_tiles(
@@ -32,7 +37,7 @@ def over_tiles(
     tables: Tables,
     settings: Settings,
     scheduler: str | None = None,
-    tile_cache: "TileCache | None" = None,
+    tile_cache: TileCache | None = None,
 ) -> dict[str, pd.DataFrame]:
     """The tables that `function`, named as `module:name`, makes of the tables that it `reads`.
 
@@ -43,19 +48,19 @@ def over_tiles(
         return pkgutil.resolve_name(function)(tables, settings)
     layout = lay_tiles(tables["split_traces"], tile_m) if UNTILED.issuperset(reads) else {}
     tables = ChainMap(layout, tables)  # type: ignore[arg-type]
-    count, version = len(tables["tiles"]), _version_of(function)
+    count, release = len(tables["tiles"]), _release()
     unsaved: dict[int, str] = {}
 
     def tasks() -> Iterator[Callable[[], Tables] | Future]:
         for tile in range(count):
             inputs = tables_of_tile(tables, reads, tile)
             if tile_cache:
-                fingerprint = tile_cache.fingerprint(function, version, settings, inputs)
+                fingerprint = tile_cache.fingerprint(function, settings, inputs)
                 if stored := tile_cache.find(fingerprint):
                     yield _done(stored)
                     continue
                 unsaved[tile] = fingerprint
-            yield partial(_compute, function, version, inputs, settings)
+            yield partial(_compute, function, release, inputs, settings)
 
     made: dict[str, Gatherer] = defaultdict(Gatherer)
     with workers_at(scheduler) as workers:
@@ -68,18 +73,18 @@ def over_tiles(
     return layout | {name: gatherer.table() for name, gatherer in made.items()}
 
 
-def _compute(function: str, version: str, inputs: Tables, settings: Settings) -> Tables:
+def _compute(function: str, release: str, inputs: Tables, settings: Settings) -> Tables:
     """What a worker does."""
-    if _version_of(function) != version:
+    if _release() != release:
         raise WorkerError(
-            "A worker has other code than this process, and would make another map. "
+            f"A worker has release {_release()}, not {release}, and would make another map. "
             "Install the same release of roadmap-pipeline on every worker."
         )
     return pkgutil.resolve_name(function)(inputs, settings)
 
 
-def _version_of(function: str) -> str:
-    return code_version([function.partition(":")[0]])
+def _release() -> str:
+    return version("roadmap-pipeline")
 
 
 def _done(result: Any) -> Future:

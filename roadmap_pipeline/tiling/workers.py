@@ -69,7 +69,10 @@ def workers_at(scheduler: str | None) -> Iterator[Workers]:
         with _cluster(address) as workers:
             yield workers
     else:
-        yield Workers(_submit_locally, thread_count(), (BrokenExecutor,))
+        with warnings.catch_warnings():
+            # loky replaces a worker that is idle or has grown, between two tasks, and nothing is lost.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
+            yield Workers(_submit_locally, thread_count(), (BrokenExecutor,))
 
 
 def _submit_locally(task: Callable[[], Any]) -> Future:

@@ -50,9 +50,9 @@ def test_a_cluster_gives_the_same_map_as_local_workers(logs, tiled, scheduler, m
     )
 
 
-def test_workers_with_other_code_are_refused(logs, scheduler, monkeypatch):
+def test_workers_of_another_release_are_refused(logs, scheduler, monkeypatch):
     monkeypatch.setenv("ROADMAP_SCHEDULER", scheduler)
-    monkeypatch.setattr(runner, "_version_of", lambda _: "another")
+    monkeypatch.setattr(runner, "_release", lambda: "another")
     with pytest.raises(WorkerError, match="same release"):
         api.infer(logs, crs=CRS, settings=TILED)
 
