@@ -125,7 +125,8 @@ def _through_share(line: ReferenceLine, visits: Visits, samples: Samples) -> np.
     share = np.ones(len(visits))
     for end, way in zip(run_ends(visits.visit), (-1, 1), strict=True):
         beyond = np.clip(visits.sample[end] + way * int(TURNING_M / SAMPLE_M), 0, len(samples) - 1)
-        goes_on = samples.piece[beyond] == samples.piece[visits.sample]
+        stays = np.isin(beyond, visits.sample, kind="table")  # as it does across the start of a ring
+        goes_on = (samples.piece[beyond] == samples.piece[visits.sample]) & ~stays
         turns = goes_on & (visits.station[end] > 1) & (visits.station[end] < len(line) - 2)
         away_m = np.abs(visits.along_m - visits.along_m[end])
         share = np.where(turns, np.minimum(share, away_m / DIVERGING_M), share)

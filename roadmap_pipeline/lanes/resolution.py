@@ -7,7 +7,7 @@ from scipy.stats import norm
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from roadmap_pipeline.geometry.runs import run_bounds
+from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.lanes.frame import Visits, nearest_track
 from roadmap_pipeline.lanes.settings import LaneSettings
 
@@ -17,7 +17,7 @@ TOO_NOISY = "the positions scatter too widely to tell lanes apart"
 
 VEHICLES_PER_FURTHER_LANE = 2
 STRETCH_M = 50.0
-"""A vehicle's offsets this far apart count as separate observations."""
+"""A vehicle is observed once in a stretch this long, where it is most nearly parallel to the road."""
 MAX_OBSERVATIONS = 2_000
 
 
@@ -33,8 +33,8 @@ def lane_spread_m(visits: Visits, centres: np.ndarray, settings: LaneSettings) -
     Where one Gaussian explains the offsets as well as a component per lane, by BIC, it is that one's.
     The centres were fitted to these same offsets, so each counts as a parameter in every stretch.
     """
-    bounds = run_bounds(visits.visit, visits.along_m // STRETCH_M)
-    seen = visits[(bounds[:-1] + bounds[1:]) // 2]
+    starts = starts_run(visits.visit, visits.along_m // STRETCH_M)
+    seen = visits[np.lexsort((np.abs(visits.azimuth_deg), np.cumsum(starts)))[starts]]
     seen = seen[np.arange(0, len(seen), 1 + len(seen) // MAX_OBSERVATIONS)]
     track = nearest_track(seen, centres)
     miss_m = seen.offset_m - centres[seen.station, track]

@@ -146,6 +146,9 @@ def _vehicle(tables: Tables) -> Figure:
                 alpha=0.3,
                 lw=0,
             )
+    allocated = fixes.dropna(subset="section")
+    for time_s in allocated["time_s"][starts_run(allocated["section"].to_numpy(int))][1:]:
+        lane.axvline(time_s - start_s, color=colours.TRACES, linestyle=":")
     _mark_changes(lane, changes, start_s, "to_lane")
     azimuth.set_title(
         f"Vehicle {trace_id.encode('ascii', 'replace').decode():.40}; shaded while it changes lanes",
@@ -154,7 +157,7 @@ def _vehicle(tables: Tables) -> Figure:
     )
     azimuth.set(ylabel="Azimuth (° right)", yinverted=True)
     offset.set(ylabel="Offset (m right)", yinverted=True)
-    lane.set(ylabel="Lane", xlabel=f"Seconds after {start_s:.1f} on the input's clock")
+    lane.set(ylabel="Lane (dotted: new section)", xlabel=f"Seconds after {start_s:.1f} on the input's clock")
     lane.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
 
@@ -187,7 +190,7 @@ def _map(tables: Tables, title: str) -> tuple[Figure, Axes, np.ndarray]:
     """The lanes' borders, in metres from their south-west corner."""
     borders = tables["lane_borders"]
     origin, size_m = borders.total_bounds[:2], borders.total_bounds[2:] - borders.total_bounds[:2]
-    figure = Figure(figsize=(10, float(np.clip(1 + 8 * size_m[1] / size_m[0], 3, 11))), layout="constrained")
+    figure = Figure(figsize=(10, float(np.clip(1 + 8 * size_m[1] / size_m[0], 3, 11))), layout="compressed")
     axes = _plain(figure.subplots())
     lines = [shapely.get_coordinates(line) - origin for line in borders.geometry]
     axes.add_collection(LineCollection(lines, color=colours.TRACES, linewidth=0.3))
