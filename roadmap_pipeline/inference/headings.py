@@ -16,6 +16,7 @@ PLACE_M = 100.0
 WINDOW_M, MIN_WINDOW_FIXES = 300.0, 3
 """Traces are sampled in windows long enough to be matched on their own."""
 SECTORS = 8
+MIN_CLUSTERED_PASSES = 4
 MIN_ACROSS_M = 4.0
 """Half a street: fixes spread this far even with no noise."""
 DEVICE_COSINE = 0.7
@@ -46,7 +47,7 @@ def oriented_points(
     headings = pd.DataFrame(
         {"row": row, "piece": piece, "heading_deg": heading_of(*direction.T), "weight": weight[row]}
     )
-    return _points(working["trace"].to_numpy(), piece, xy[row], direction, settings), headings
+    return _points(working["trace"].to_numpy(), piece, xy[row], direction, step_m, settings), headings
 
 
 def _windows(piece: np.ndarray, size: int) -> np.ndarray:
@@ -95,7 +96,12 @@ def _directions(
 
 
 def _points(
-    trace: np.ndarray, piece: np.ndarray, xy: np.ndarray, direction: np.ndarray, settings: HeadingSettings
+    trace: np.ndarray,
+    piece: np.ndarray,
+    xy: np.ndarray,
+    direction: np.ndarray,
+    step_m: float,
+    settings: HeadingSettings,
 ) -> pd.DataFrame:
     """The fixes, sampled in each direction, with points along the steps that follow a road."""
     step = np.diff(xy, axis=0, append=xy[-1:])
@@ -107,7 +113,9 @@ def _points(
         count[follows_road] = np.ceil(length_m[follows_road] / settings.fill_step_m).clip(min=1)
     if settings.clustered_passes:
         place = _places(xy + step / 2 * follows_road[:, None], direction)
-        count *= sample_weights(xy, place, np.cumsum(starts_run(piece, place)), settings.clustered_passes) > 0
+        # A step is sampled by its middle, but a long one fills the places around that too.
+        passes = max(MIN_CLUSTERED_PASSES, round(settings.clustered_passes * min(1, 2 * PLACE_M / step_m)))
+        count *= sample_weights(xy, place, np.cumsum(starts_run(piece, place)), passes) > 0
     fix, place = spread(count)
     point = xy[fix] + step[fix] * (place / count[fix])[:, None]
     heading_deg = heading_of(*np.where((place > 0)[:, None], chord[fix], direction[fix]).T)

@@ -74,7 +74,7 @@ class CenterlineSettings(Settings):
     """And at least this many: a quiet road has so few in a span that the line would zigzag through them."""
     knot_step_m: Annotated[float, Field(ge=0.1)] = 10.0
     """Points are averaged into knots this far apart, so that Lowess costs the same however busy the road."""
-    fit_step_m: Annotated[float, Field(ge=0.1)] = 25.0
+    fit_step_m: Annotated[float, Field(ge=0.1)] = 35.0
     """Regress at the last knot within this distance of the one before, and interpolate between."""
     robust_rounds: NonNegativeInt = 1
     """Fits after the first, each with less weight on the outliers of the one before."""

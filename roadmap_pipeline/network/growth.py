@@ -7,7 +7,8 @@ from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of, run_bounds, spread
 from roadmap_pipeline.network.graph import BEAD_M, Graph
-from roadmap_pipeline.network.laying import with_courses
+from roadmap_pipeline.network.journeys import Odometer
+from roadmap_pipeline.network.laying import ROUTE_FACTOR, ROUTE_SLACK_M, with_courses
 from roadmap_pipeline.network.traffic import Traffic
 
 STRAY_SIGMAS = 3.3
@@ -33,7 +34,10 @@ def with_unexplained(graph: Graph, traffic: Traffic, max_doubt_m: float, salt: i
     track, fixes = traffic.track, traffic.match.fixes
     edge, along_m = fixes["edge"].to_numpy(), fixes["along_m"].to_numpy()
     placed = np.abs(fixes["offset_m"].to_numpy()) < STRAY_SIGMAS * np.append(traffic.sigma_m, 0)[edge]
-    explained = placed & np.roll(placed, 1) & fixes["joined"].to_numpy()
+    direct = (
+        np.diff(Odometer.of(traffic.match).fix_m, prepend=0) < ROUTE_FACTOR * track.step_m + ROUTE_SLACK_M
+    )
+    explained = direct & placed & np.roll(placed, 1) & fixes["joined"].to_numpy()
     first, steps = _courses(traffic, np.flatnonzero((track.step_m > 0) & ~explained), max_doubt_m, salt)
     course, place = spread(steps + 1)
     row = first[course] + place

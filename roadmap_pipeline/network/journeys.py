@@ -1,5 +1,7 @@
 """When, how fast and how steeply each pass drove its edge, interpolated along the matched route."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -21,44 +23,53 @@ def movements(graph: Graph, passes: pd.DataFrame) -> tuple[np.ndarray, np.ndarra
     return row, arc[row - 1], arc[row]
 
 
+class Odometer(NamedTuple):
+    """Distances along the matched routes, all laid end to end."""
+
+    entry_m: np.ndarray
+    driven_m: np.ndarray
+    """By pass, as is `entry_m`."""
+    fix_m: np.ndarray
+    """By fix; NaN off the graph."""
+
+    @classmethod
+    def of(cls, match: Match) -> "Odometer":
+        passes, fix = match.passes, np.flatnonzero(match.fixes["edge"].to_numpy() >= 0)
+        sign, from_m, run = (
+            np.where(passes["forward"], 1, -1),
+            passes["from_m"].to_numpy(),
+            passes["run"].to_numpy(),
+        )
+        driven_m = np.maximum((passes["to_m"].to_numpy() - from_m) * sign, 0)
+        entry_m = np.cumsum(driven_m) + run * RUN_GAP_M - driven_m
+        own = np.searchsorted(passes["first"].to_numpy() + ~starts_run(run), fix, side="right") - 1
+        into_m = np.clip((match.fixes["along_m"].to_numpy()[fix] - from_m[own]) * sign[own], 0, driven_m[own])
+        fix_m = np.full(len(match.fixes), np.nan)
+        fix_m[fix] = np.maximum.accumulate(entry_m[own] + into_m)
+        return cls(entry_m, driven_m, fix_m)
+
+
 def timed_passes(match: Match, fixes: pd.DataFrame) -> pd.DataFrame:
-    """The passes, with `time_s` and `end_s`, `driven_m`, `speed_mps`, and `rise_m` in the edge's direction."""
-    passes = match.passes
-    sign, from_m = np.where(passes["forward"], 1.0, -1.0), passes["from_m"].to_numpy()
-    driven_m = np.maximum((passes["to_m"].to_numpy() - from_m) * sign, 0)
-    run = passes["run"].to_numpy()
-    exit_m = np.cumsum(driven_m) + run * RUN_GAP_M
-    entry_m = exit_m - driven_m
-    fix = np.flatnonzero(match.fixes["edge"].to_numpy() >= 0)
-    own = np.searchsorted(passes["first"].to_numpy() + ~starts_run(run), fix, side="right") - 1
-    into_m = np.clip((match.fixes["along_m"].to_numpy()[fix] - from_m[own]) * sign[own], 0, driven_m[own])
-    fix_m = np.maximum.accumulate(entry_m[own] + into_m)
+    """The passes, with their times, speeds, mean `step_m` between fixes and `rise_m` in the edge's direction."""
+    passes, (entry_m, driven_m, fix_m) = match.passes, Odometer.of(match)
+    placed, ends_m = ~np.isnan(fix_m), np.stack([entry_m, entry_m + driven_m])
 
     def at(column: str, odometer_m: np.ndarray) -> np.ndarray:
-        return (
-            np.interp(odometer_m, fix_m, fixes[column].to_numpy(np.float64)[fix]) if len(fix) else odometer_m
-        )
+        values = fixes[column].to_numpy(np.float64)[placed]
+        return np.interp(odometer_m, fix_m[placed], values) if len(values) else odometer_m
 
-    def at_ends(column: str) -> tuple[np.ndarray, np.ndarray]:
-        return at(column, entry_m), at(column, exit_m)
-
-    (start_s, end_s), (start_z, end_z) = at_ends("time_s"), at_ends("altitude_m")
-    speed_mps = np.divide(
-        driven_m, end_s - start_s, out=np.mean(at_ends("speed_mps"), 0), where=end_s > start_s
-    )
-    start_m, stop_m = (
-        entry_m - np.minimum(NODE_REACH_M, np.roll(driven_m, 1)),
-        entry_m + np.minimum(NODE_REACH_M, driven_m),
-    )
-    node_s = at("time_s", stop_m) - at("time_s", start_m)
-    first, last = (fix_m[np.searchsorted(fix, passes[name])] for name in ("first", "last"))
+    (start_s, end_s), (start_z, end_z) = at("time_s", ends_m), at("altitude_m", ends_m)
+    device_mps = at("speed_mps", ends_m).mean(0)
+    around_m = entry_m + np.minimum(NODE_REACH_M, [np.roll(driven_m, 1), driven_m]) * [[-1], [1]]
+    node_m, node_s = np.diff(around_m, axis=0)[0], np.diff(at("time_s", around_m), axis=0)[0]
+    first, last = passes["first"].to_numpy(), passes["last"].to_numpy()
     return passes.assign(
-        step_m=(last - first) / np.maximum(passes["last"] - passes["first"], 1),
-        entry_speed_mps=(stop_m - start_m) / np.where(node_s > 0, node_s, np.nan),
         time_s=start_s,
         end_s=end_s,
         driven_m=driven_m,
-        speed_mps=speed_mps,
-        rise_m=(end_z - start_z) * sign,
+        step_m=(fix_m[last] - fix_m[first]) / np.maximum(last - first, 1),
+        speed_mps=np.divide(driven_m, end_s - start_s, out=device_mps, where=end_s > start_s),
+        entry_speed_mps=node_m / np.where(node_s > 0, node_s, np.nan),
+        rise_m=np.where(passes["forward"], end_z - start_z, start_z - end_z),
         entry_altitude_m=start_z,
     )

@@ -37,7 +37,7 @@ TAIL_FREEDOM = 4.0
 """Distances follow Student's t with these degrees of freedom: GPS errors have long tails."""
 HEADING_COST, SPARSE_HEADING_COST = 2.0, 1.0
 """Of a fix that heads across its road. A sparse fix's heading is more often wrong."""
-OFF_ROAD_FIX_COST, OFF_ROAD_COST_PER_M = 4.0, 0.008
+OFF_ROAD_FIX_COST, OFF_ROAD_COST_PER_M = 4.0, 0.01
 """Off the graph, a fix costs as much as one four sigmas from a road, and each metre a little more."""
 LEAVE_COST = 2.5
 """Of leaving the graph, and again of rejoining it."""

@@ -21,7 +21,7 @@ MARGIN_M = 100.0
 """Each is matched again from this far before the edge to this far after, so that it can go round."""
 BASE_PASSES = 0.3
 """With no road near, an edge costs this share of what one pass gains by it: a clean trace makes a road."""
-NODE_M, DEAD_END_M = 60.0, 90.0
+NODE_M, DEAD_END_M = 60.0, 70.0
 """An edge is priced as this much longer for its nodes, and again for each end that leads nowhere."""
 
 
@@ -30,7 +30,9 @@ def needed_edges(traffic: Traffic, caution: float) -> np.ndarray:
     graph, passes = traffic.graph, traffic.match.passes
     edge, first = passes["edge"].to_numpy(), passes["first"].to_numpy()
     count = np.bincount(edge, minlength=len(graph))
-    tested = np.lexsort((draws(traffic.track.xy[first]), edge))[spread(count)[1] < TESTED_PASSES]
+    tested = np.argsort(edge + draws(traffic.track.xy)[first], kind="stable")[
+        spread(count)[1] < TESTED_PASSES
+    ]
     low, high = _windows(traffic, first[tested], passes["last"].to_numpy()[tested])
 
     # A sampled pass stands for several, but a few of them may be luck: take off one standard error.

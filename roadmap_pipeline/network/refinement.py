@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.geometry.angles import direction_of
+from roadmap_pipeline.geometry.kernels import side_by_side
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.inference.clarity import clarity_of
 from roadmap_pipeline.network.areas import links_through, open_areas
@@ -65,10 +66,13 @@ def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings:
 def _next_graph(traffic: Traffic, number: int, settings: MapSettings) -> Graph:
     growing = number < settings.rounds
     # Strokes are not yet connected in the first round, so their worth cannot be told.
-    keep = needed_edges(traffic, settings.caution) if number else np.ones(len(traffic.graph), bool)
+    keep, graph = side_by_side(
+        lambda: needed_edges(traffic, settings.caution) if number else np.ones(len(traffic.graph), bool),
+        lambda: refitted(traffic),
+    )
     kept = keep[traffic.graph.link_edge] & (driven_links(traffic) if growing else attested_links(traffic))
     divided = divided_links(traffic) if growing and number in DIVIDING_ROUNDS else np.zeros_like(kept)
-    graph = with_carriageways(refitted(traffic, keep), traffic.arc_passes, kept, divided)
+    graph = with_carriageways(graph, traffic.arc_passes, kept, divided)
     if growing:
         graph = with_unexplained(graph, traffic, FIRST_DOUBT_M * 2**number, salt=number)
     return tidied(graph)
@@ -76,7 +80,7 @@ def _next_graph(traffic: Traffic, number: int, settings: MapSettings) -> Graph:
 
 def _finished(traffic: Traffic, working: pd.DataFrame) -> Shape:
     """Refit once more, lift the overpasses and clear the open areas."""
-    graph = refitted(traffic, traffic.passes > 0, FINAL_SOLVES)
+    graph = refitted(traffic, FINAL_SOLVES)
     xy, links = links_over(graph, overpass_nodes(traffic.graph, timed_passes(traffic.match, working)))
     areas = open_areas(traffic.track, traffic.weight)
     links = links_through(areas, xy, links[attested_links(traffic)])

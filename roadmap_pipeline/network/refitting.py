@@ -30,9 +30,9 @@ OUTLIER_SIGMAS = 1.6
 """A fix this far from its edge pulls with half its weight."""
 
 
-def refitted(traffic: Traffic, keep: np.ndarray, solves: int = 1) -> Graph:
-    """The graph with the edges marked in `keep` fitted to their fixes, by reweighted least squares."""
-    graph, lines = traffic.graph, traffic.graph.lines
+def refitted(traffic: Traffic, solves: int = 1) -> Graph:
+    """The graph with its driven edges fitted to their fixes, by reweighted least squares."""
+    graph, lines, keep = traffic.graph, traffic.graph.lines, traffic.passes > 0
     if not keep.any():
         return graph
     votes, offset_m = _pull(traffic)

@@ -31,7 +31,7 @@ SETTLED_SIGMAS, WILD_SIGMAS = 3.0, 5.0
 """A fix near a busy road is settled; one on a quiet road, or far from any, may be wild."""
 WILD_SHARE_RANGE = (0.002, 0.0125)
 """The share of wild fixes is held to this range: the more edges it prunes, the more fixes seem wild."""
-WILD_MARGIN = 4.0
+WILD_MARGIN = 3.0
 """An edge must carry this many times the passes that wild fixes would give it."""
 
 
