@@ -18,6 +18,9 @@ log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
+whole = cast(Callable[[Any], int], np.int64)
+"""In a kernel, makes a 64-bit integer of a literal or a narrow one; each would compile its callees again."""
+
 CHUNKS_PER_THREAD = 4
 """Chunks differ in cost; a few per thread keep every core busy to the end."""
 

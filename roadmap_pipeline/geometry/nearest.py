@@ -9,7 +9,6 @@ from roadmap_pipeline.geometry.kernels import in_chunks, kernel
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import spread
 
-
 LEAST_PART_M = 16.0
 """Segments are indexed in parts as long as the radius, or this: smaller cells only cost more to find."""
 

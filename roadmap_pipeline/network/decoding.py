@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.geometry.kernels import inner_kernel
+from roadmap_pipeline.geometry.kernels import inner_kernel, whole
 from roadmap_pipeline.network.heap import new_heap, pop, push
 
 OVERSHOOT = 0.3
@@ -124,11 +124,11 @@ def advance(
     arcs, along_m = trellis.arc, trellis.along_m
     states, per_m = OFF_ROAD, trellis.detour_per_m[fix]
     x, y, credit = trellis.xy[fix, 0], trellis.xy[fix, 1], trellis.step_m[fix] * per_m
-    size = seen = source = np.int64(0)
+    size = seen = source = whole(0)
     horizon = _horizon(trellis, fix, after)
     while horizon > -np.inf:
         if source < states:
-            arc, start, from_m = np.int64(arcs[fix - 1, source]), source, along_m[fix - 1, source]
+            arc, start, from_m = whole(arcs[fix - 1, source]), source, along_m[fix - 1, source]
             source += 1
             if arc < 0 or before[start] == np.inf:
                 continue
@@ -179,7 +179,7 @@ def forward(
     arcs, emission, toll_per_m = trellis.arc, trellis.emission, roads.toll_per_m
     off = OFF_ROAD
     score, after, direct = search.before, search.after, search.direct
-    best = np.int64(0)
+    best = whole(0)
     for state in range(off + 1):
         after[state] = 0.0
     for fix in range(low, high):
@@ -236,9 +236,9 @@ def decode(
                 row = min(count, last)
                 entered[row, 0], entered[row, 1], entered[row, 2] = fix + 1, trellis.arc[fix, now], BY_U_TURN
                 count, now = count + 1, now ^ 1
-            state[fix], start = now, np.int64(back[fix - low, now])
+            state[fix], start = now, whole(back[fix - low, now])
             if now != off:
-                arc = np.int64(trellis.arc[fix, now])
+                arc = whole(trellis.arc[fix, now])
                 joined[fix] = fix > low and not jumped[fix - low, now] & JUMPED
                 if (
                     joined[fix]

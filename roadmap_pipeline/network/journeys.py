@@ -50,7 +50,7 @@ class Odometer(NamedTuple):
 
 
 def timed_passes(match: Match, fixes: pd.DataFrame) -> pd.DataFrame:
-    """The passes, with their times, speeds, mean `step_m` between fixes and `rise_m` in the edge's direction."""
+    """The passes, with their times, speeds, mean `step_m` and `rise_m` in the edge's direction."""
     passes, (entry_m, driven_m, fix_m) = match.passes, Odometer.of(match)
     placed, ends_m = ~np.isnan(fix_m), np.stack([entry_m, entry_m + driven_m])
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.geometry.kernels import inner_kernel
+from roadmap_pipeline.geometry.kernels import inner_kernel, whole
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import spread
 from roadmap_pipeline.network.graph import BEAD_M, Graph
@@ -45,7 +45,8 @@ class Beads(NamedTuple):
     degree: np.ndarray
     bucket: np.ndarray
     next_in_bucket: np.ndarray
-    count: np.ndarray
+    size: np.ndarray
+    """One element: the number of beads so far."""
 
 
 class Reach(NamedTuple):
@@ -69,7 +70,7 @@ def with_courses(graph: Graph, courses: Polylines, direction: np.ndarray, join_m
     _lay_courses(
         beads, _new_reach(room), _new_reach(room), xy, axis, links, waypoints, courses.bounds, join_m
     )
-    bead, slot = spread(beads.degree[: beads.count[0]])
+    bead, slot = spread(beads.degree[: beads.size[0]])
     return Graph.from_links(beads.xy, np.column_stack([bead, beads.neighbours[bead, slot]]))
 
 
@@ -91,10 +92,10 @@ def _slot(column: float, row: float, slots: int) -> int:
 
 @inner_kernel
 def _add(beads: Beads, x: float, y: float, east: float, north: float) -> int:
-    bead, slot = beads.count[0], _slot(x / CELL_M, y / CELL_M, len(beads.bucket))
+    bead, slot = beads.size[0], _slot(x / CELL_M, y / CELL_M, len(beads.bucket))
     beads.xy[bead, 0], beads.xy[bead, 1], beads.axis[bead, 0], beads.axis[bead, 1] = x, y, east, north
     beads.next_in_bucket[bead], beads.bucket[slot] = beads.bucket[slot], bead
-    beads.count[0] += 1
+    beads.size[0] += 1
     return bead
 
 
@@ -134,7 +135,7 @@ def _spread(beads: Beads, reach: Reach, start: int, goal: int, limit_m: float) -
     xy, neighbours, degree = beads.xy, beads.neighbours, beads.degree
     reached, distance_m, keys, items = reach
     reached[0], distance_m[start], count = start, 0.0, 1
-    size = push(keys, items, np.int64(0), 0.0, start)
+    size = push(keys, items, whole(0), 0.0, start)
     while size and items[0] != goal:
         bead = items[0]
         size = pop(keys, items, size)
@@ -167,7 +168,7 @@ def _skew_m(east: float, north: float, degree: int, dx: float, dy: float, length
 @inner_kernel
 def _lay(beads: Beads, start: int, x: float, y: float) -> None:
     """A straight link from `start` to the bead at (x, y)."""
-    newest = beads.count[0]
+    newest = beads.size[0]
     x0, y0 = beads.xy[start, 0], beads.xy[start, 1]
     length_m = max(np.hypot(x - x0, y - y0), 1e-9)
     east, north, parts = (x - x0) / length_m, (y - y0) / length_m, int(np.ceil(length_m / LAY_M))
@@ -221,12 +222,12 @@ def _lay_courses(
     for link in range(len(links)):
         _link(beads.neighbours, beads.degree, links[link, 0], links[link, 1])
     for course in range(len(bounds) - 1):
-        last, newest = np.int64(-1), beads.count[0]
+        last, newest = whole(-1), beads.size[0]
         for row in range(bounds[course], bounds[course + 1]):
             x, y, east, north = waypoints[row, 0], waypoints[row, 1], waypoints[row, 2], waypoints[row, 3]
             bead = _nearest(beads, x, y, east, north, join_m, newest)
             if bead < 0:
-                bead = _nearest(beads, x, y, east, north, SNAP_M, beads.count[0])
+                bead = _nearest(beads, x, y, east, north, SNAP_M, beads.size[0])
             if bead < 0:
                 bead = _add(beads, x, y, east, north)
             if last >= 0:
@@ -237,7 +238,7 @@ def _lay_courses(
                 outs = _spread(beads, out, last, bead, limit_m)
                 if out.distance_m[bead] == np.inf:
                     homes = _spread(beads, home, bead, last, limit_m)
-                    if beads.count[0] + 2 * limit_m / LAY_M + len(waypoints) < len(beads.xy):
+                    if beads.size[0] + 2 * limit_m / LAY_M + len(waypoints) < len(beads.xy):
                         _bridge(beads, out, outs, home, homes)
                     for slot in range(homes):
                         home.distance_m[home.beads[slot]] = np.inf

@@ -155,8 +155,8 @@ class Matcher:
     def match(self, xy: np.ndarray, piece: np.ndarray) -> Match:
         """Match any number of fixes, with headings from their steps."""
         bounds = run_bounds(piece)
-        cuts = np.unique(bounds[np.searchsorted(bounds, np.arange(BATCH_FIXES, len(xy), BATCH_FIXES))])
-        cuts = [0, *cuts[cuts < len(xy)], len(xy)]
+        marks = np.arange(BATCH_FIXES, len(xy), BATCH_FIXES)
+        cuts = [0, *np.setdiff1d(bounds[np.searchsorted(bounds, marks)], len(xy)), len(xy)]
         fixes, passes, runs = [], [], 0
         for low, high in pairwise(cuts):
             track = Track.along_steps(xy[low:high], piece[low:high])

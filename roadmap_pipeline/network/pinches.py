@@ -68,10 +68,12 @@ def _candidates(graph: Graph, used: np.ndarray, outbound: np.ndarray) -> list[tu
         arms = leaving[bounds[node] : bounds[node + 1]]
         return arms[used[arms]]
 
-    found = [(arms_at(node), -1) for node in np.flatnonzero((ins >= 2) & (outs >= 2))]
+    found = [(arms_at(node), -1) for node in np.flatnonzero((ins >= 2) & (outs >= 2)).tolist()]
     fork = (degree == 3) & (ins == 1) & (outs == 1)
     two_way = (used & ~outbound & ~inbound)[::2]
-    for edge in np.flatnonzero(two_way & fork[graph.ends].all(1) & (graph.lines.length_m < MAX_WAIST_M)):
+    for edge in np.flatnonzero(
+        two_way & fork[graph.ends].all(1) & (graph.lines.length_m < MAX_WAIST_M)
+    ).tolist():
         arms = np.concatenate([arms_at(node) for node in graph.ends[edge]])
         found.append((arms[arms >> 1 != edge], edge))
     return found

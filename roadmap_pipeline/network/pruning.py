@@ -67,8 +67,8 @@ def _price(traffic: Traffic) -> np.ndarray:
     graph, passes, odometer_m = traffic.graph, traffic.match.passes, traffic.track.odometer_m
     edge, first, last = (passes[name].to_numpy() for name in ("edge", "first", "last"))
     step_m = np.maximum(odometer_m[last] - odometer_m[first], 1) / np.maximum(last - first, 1)
-    votes_per_m = np.bincount(edge, 1 / np.maximum(step_m, INDEPENDENT_M), len(graph))
-    votes_per_m = votes_per_m / np.maximum(np.bincount(edge, minlength=len(graph)), 1)
+    votes = np.bincount(edge, 1 / np.maximum(step_m, INDEPENDENT_M), len(graph))
+    votes_per_m = votes / np.maximum(np.bincount(edge, minlength=len(graph)), 1)
     pass_gain_per_m = OFF_ROAD_COST_PER_M + OFF_ROAD_FIX_COST * votes_per_m
     length_m = graph.lines.length_m + NODE_M + DEAD_END_M * (graph.degree[graph.ends] == 1).sum(1)
 

@@ -71,7 +71,7 @@ class Surroundings:
         twin = self._alongside(np.where(lies_right == side, TWIN_M, LANES_M + error_m[edge, None]))
         rank = np.append(np.argsort(np.argsort(self.arc_passes.sum(1), kind="stable")), -1)
         twin &= (rank[near.line] > rank[edge, None]) & (2 * oncoming > self.arc_passes.sum(1)[edge, None])
-        return _mean_by(edge, twin.any(1)) > 0.5
+        return _mean_by(edge, twin.max(1)) > 0.5
 
     @cached_property
     def _coarse(self) -> Polylines:
