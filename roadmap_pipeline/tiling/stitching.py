@@ -21,7 +21,7 @@ ARM_M = 24.0
 """A junction is kept or left out together with this much of each arm."""
 ALONG_COSINE = 0.8
 CANDIDATES = 4
-LOOSE_END_FACTOR = 2.0
+LOOSE_END_FACTOR = 5.0
 """A road that was cut, and found nothing to continue it, looks this much further for a road alongside."""
 
 
