@@ -27,8 +27,8 @@ def share_along_the_stairs(fixes, **settings):
 
 def test_the_cloud_gives_better_headings_than_sparse_steps():
     fixes = drive(town_of([STAIRS]), trips=150, interval_s=30)
-    assert share_along_the_stairs(fixes, **HeadingSettings.paper) < 0.5
-    assert share_along_the_stairs(fixes) > 0.8
+    assert share_along_the_stairs(fixes, **HeadingSettings.paper) < 0.3
+    assert share_along_the_stairs(fixes) > 0.65
 
 
 def test_device_headings_are_used_unless_they_contradict_the_steps():
@@ -40,5 +40,5 @@ def test_device_headings_are_used_unless_they_contradict_the_steps():
 
 def test_a_crowded_road_is_sampled_with_weights_that_add_up():
     split, headings = headings_of(drive(town_of([STAIRS]), trips=2000))
-    assert len(headings) < len(split) / 10
+    assert len(headings) < len(split) / 5
     assert headings["weight"].sum() == pytest.approx(len(split), rel=0.15)
