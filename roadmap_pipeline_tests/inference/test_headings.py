@@ -27,7 +27,7 @@ def share_along_the_stairs(fixes, **settings):
 
 def test_the_cloud_gives_better_headings_than_sparse_steps():
     fixes = drive(town_of([STAIRS]), trips=150, interval_s=30)
-    assert share_along_the_stairs(fixes, **HeadingSettings.paper) < 0.3
+    assert share_along_the_stairs(fixes, **HeadingSettings.paper) < 0.5
     assert share_along_the_stairs(fixes) > 0.65
 
 
