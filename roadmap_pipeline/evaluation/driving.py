@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.evaluation.samples import Samples
-from roadmap_pipeline.geometry.noding import directed, end_nodes, meeting_pairs
+from roadmap_pipeline.geometry.noding import directed, end_nodes, meeting_pairs, turn_cosine
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of
 
@@ -131,6 +131,5 @@ def possible_turns(arcs: Polylines) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of arcs that can be driven one after the other."""
     start, end = end_nodes(arcs)
     before, after = meeting_pairs(end, start)
-    arriving = arcs.direction_at(before, arcs.length_m[before])
-    onward = (arriving * arcs.direction_at(after, np.zeros(len(after)))).sum(1) > ON_THE_SPOT_COSINE
+    onward = turn_cosine(arcs, before, after) > ON_THE_SPOT_COSINE
     return before[onward], after[onward]

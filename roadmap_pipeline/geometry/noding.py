@@ -45,3 +45,9 @@ def meeting_pairs(arrives_at: np.ndarray, leaves_from: np.ndarray) -> tuple[np.n
     low, high = (np.searchsorted(leaves_from[order], arrives_at, side) for side in ("left", "right"))
     arriving, place = spread(high - low)
     return arriving, order[low[arriving] + place]
+
+
+def turn_cosine(lines: Polylines, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """From the end of each line `before` on to the start of `after`: 1 is straight on, -1 straight back."""
+    arriving = lines.direction_at(before, lines.length_m[before])
+    return (arriving * lines.direction_at(after, np.zeros(len(after)))).sum(1)

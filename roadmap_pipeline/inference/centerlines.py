@@ -8,10 +8,10 @@ import pandas as pd
 import shapely
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
-from roadmap_pipeline.geometry.angles import heading_of
+from roadmap_pipeline.geometry.angles import heading_of, right_of
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of
-from roadmap_pipeline.inference.points import Axes, Points, principal_axes, right_of
+from roadmap_pipeline.inference.points import Axes, Points, principal_axes
 from roadmap_pipeline.inference.settings import CenterlineSettings
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.traces.scales import MAD_TO_SIGMA

@@ -42,10 +42,6 @@ class Axes(NamedTuple):
     """For each point: its distance to the right of that axis."""
 
 
-def right_of(direction: np.ndarray) -> np.ndarray:
-    return direction[..., ::-1] * (1.0, -1.0)
-
-
 def sums_by(label: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:
     """The sum of the (east, north) vectors under each label."""
     return np.column_stack([np.bincount(label, column, count) for column in vectors.T])

@@ -52,7 +52,7 @@ def match_points(
     for first in range(0, len(cluster), BLOCK_POINTS):
         rows = slice(first, first + BLOCK_POINTS)
         near = index.nearest(points.xy[rows], settings.candidates)
-        cosine = near.east * points.direction[rows, :1] + near.north * points.direction[rows, 1:]
+        cosine = near.cosine(points.direction[rows])
         states[rows] = np.where(
             cosine.clip(min=-1) >= np.cos(np.radians(settings.max_turn_deg)), near.line, -1
         )

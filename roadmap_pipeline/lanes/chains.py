@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from roadmap_pipeline.geometry.noding import turn_cosine
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.lanes.samples import SAMPLE_M, TURN_SWERVE_DEG, Samples
 
@@ -95,8 +96,7 @@ def _movements(ways: pd.DataFrame, matches: pd.DataFrame, samples: Samples) -> p
 def _end_to_end(lines: Polylines, source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Whether each target can continue its source. A match may also slip to a parallel or opposite way."""
     gap_m = np.hypot(*(lines.xy[lines.bounds[target]] - lines.xy[lines.bounds[source + 1] - 1]).T)
-    onward = lines.direction_at(source, lines.length_m[source]) * lines.direction_at(target, 0 * gap_m)
-    return (gap_m < MAX_LINK_M) & (onward.sum(axis=1) > REVERSAL_COSINE)
+    return (gap_m < MAX_LINK_M) & (turn_cosine(lines, source, target) > REVERSAL_COSINE)
 
 
 def _links(movements: pd.DataFrame) -> dict[int, int]:

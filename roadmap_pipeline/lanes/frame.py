@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.geometry.angles import heading_of, turn_deg, unit
+from roadmap_pipeline.geometry.angles import heading_of, right_of, turn_deg, unit
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
@@ -50,7 +50,7 @@ class ReferenceLine:
 
     def beside(self, offset_m: np.ndarray) -> np.ndarray:
         """The stations moved to the right by an offset each."""
-        return self.xy + offset_m[:, None] * self.tangent[:, ::-1] * [1, -1]
+        return self.xy + offset_m[:, None] * right_of(self.tangent)
 
     def station_at(self, along_m: np.ndarray) -> np.ndarray:
         return np.rint(along_m * ((len(self) - 1) / self.along_m[-1])).astype(np.int64)
@@ -64,9 +64,9 @@ class ReferenceLine:
         cuts = run_bounds(turned_deg // 90)
         parts = Polylines.from_arrays([self.xy[low : high + 1] for low, high in pairwise(cuts)])
         found = LineIndex(parts, REACH_M).nearest(xy, min(len(parts), 3))
-        usable = (found.along_m > 0) & (found.along_m < parts.length_m[found.line] - 0.01)
+        usable = found.abreast(parts)
         usable[:, 0] = True
-        usable &= found.east * direction[:, :1] + found.north * direction[:, 1:] >= 0
+        usable &= found.cosine(direction) >= 0
         best = np.arange(len(xy)), usable.argmax(axis=1)
         along_m = found.along_m[best] + self.along_m[cuts[found.line[best]]].astype(np.float32)
         inside = (along_m > 0) & (along_m < self.along_m[-1] - 0.01)

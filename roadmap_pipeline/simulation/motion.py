@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from scipy.ndimage import uniform_filter1d
 
-from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.angles import right_of, unit
 from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.simulation.roads import Town
 from roadmap_pipeline.simulation.routes import Arcs, Routes
@@ -70,7 +70,7 @@ def _lane_path(arcs: Arcs, routes: Routes, rng: np.random.Generator) -> _Path:
     lanes = field["lanes"][arc]
     lane = np.floor(rng.random(route[-1] + 1)[route] * lanes) + 0.5
     right_m = LANE_WIDTH_M * (lane - field["oneway"][arc] * lanes / 2)
-    right = arcs.lines.direction_at(arc, share * length_m[leg])[:, ::-1] * (1, -1)
+    right = right_of(arcs.lines.direction_at(arc, share * length_m[leg]))
     xy = arcs.lines.point_at(arc, share * length_m[leg]) + right * right_m[:, None]
 
     limit_mps = field["speed_mps"][arc] * rng.uniform(0.8, 1.1, route[-1] + 1)[route]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from roadmap_pipeline.geometry.noding import directed, end_nodes, meeting_pairs
+from roadmap_pipeline.geometry.noding import directed, end_nodes, meeting_pairs, turn_cosine
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.simulation.roads import Town
 
@@ -41,8 +41,7 @@ class Arcs:
         self.start_degree, self.end_degree = degree[start], degree[end]
 
         before, after = meeting_pairs(end, start)
-        leaving = self.lines.direction_at(after, np.zeros(len(after)))
-        cosine = (self.lines.direction_at(before, self.lines.length_m[before]) * leaving).sum(1)
+        cosine = turn_cosine(self.lines, before, after)
         hairpin = (self.end_degree[before] == 2) & (self.edge[before] != self.edge[after])
         legal = (cosine > SHARPEST_TURN_COSINE) | hairpin
         self._time_s = self.lines.length_m / self.fields["speed_mps"]

@@ -106,5 +106,4 @@ def _road_along(
 def _nearest_beads(graph: Graph, edge: np.ndarray, xy: np.ndarray) -> np.ndarray:
     """The bead of each edge that is nearest to its point."""
     along_m = shapely.line_locate_point(graph.lines.to_shapely()[edge], shapely.points(xy))
-    segment, share = graph.lines.segment_at(edge, along_m)
-    return graph.bead[segment + (share > 0.5)]
+    return graph.bead[graph.lines.vertex_at(edge, along_m)]

@@ -1,6 +1,12 @@
 import numpy as np
 
-from roadmap_pipeline.geometry.noding import directed, end_nodes, meeting_pairs, split_at_shared_vertices
+from roadmap_pipeline.geometry.noding import (
+    directed,
+    end_nodes,
+    meeting_pairs,
+    split_at_shared_vertices,
+    turn_cosine,
+)
 from roadmap_pipeline.geometry.polylines import Polylines
 
 CROSS = Polylines.from_arrays(
@@ -21,3 +27,8 @@ def test_each_line_that_arrives_meets_each_that_leaves():
 def test_lines_can_be_taken_backwards():
     lines = directed(CROSS, np.array([1, 1]), np.array([False, True]))
     assert lines.xy[:, 1].tolist() == [1, 0, -1, -1, 0, 1]
+
+
+def test_a_turn_is_measured_from_the_end_of_one_line_to_the_start_of_the_next():
+    lines = directed(split_at_shared_vertices(CROSS)[0], np.array([0, 1, 3, 0]), np.arange(4) < 3)
+    assert turn_cosine(lines, np.zeros(3, int), np.array([1, 2, 3])).tolist() == [1, 0, -1]

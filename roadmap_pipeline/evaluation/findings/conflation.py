@@ -13,7 +13,7 @@ from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.evaluation.samples import Samples
 from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.nearest import LineIndex
-from roadmap_pipeline.geometry.noding import directed
+from roadmap_pipeline.geometry.noding import directed, turn_cosine
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import run_bounds
 from roadmap_pipeline.geometry.viterbi import Transitions, decode, transitions_of
@@ -85,7 +85,7 @@ def _candidates(
     State `2 r` is road `r` as digitised, `2 r + 1` the other way, and the last is no road.
     """
     near = index.nearest(steps.xy, CANDIDATES)
-    cosine = near.east * steps.direction[:, :1] + near.north * steps.direction[:, 1:]
+    cosine = near.cosine(steps.direction)
     state = np.where(near.line < 0, -1, 2 * near.line + (cosine < 0))
     place = roads.lines.point_at(np.maximum(near.line, 0).ravel(), near.along_m.ravel().astype(float))
     east, north = (steps.xy[:, None] - place.reshape(-1, CANDIDATES, 2)).transpose(2, 0, 1)
@@ -107,7 +107,8 @@ def _transitions(roads: Roads) -> Transitions:
     ways = directed(roads.lines, state // 2, state % 2 == 0)
     before, after = possible_turns(ways)
     before, after = before[before != after], after[before != after]
-    turn_cost = RIGHT_ANGLE_COST * np.minimum(np.arccos(_turn_cosine(ways, before, after)) / (np.pi / 2), 1)
+    right_angles = np.arccos(turn_cosine(ways, before, after).clip(-1, 1)) / (np.pi / 2)
+    turn_cost = RIGHT_ANGLE_COST * np.minimum(right_angles, 1)
     outside = np.full(no_road, no_road)
     return transitions_of(
         np.concatenate([before, state, outside, state, [no_road]]),
@@ -121,9 +122,8 @@ def _transitions(roads: Roads) -> Transitions:
 def _with_context(arcs: Polylines, passes: np.ndarray, samples: Samples) -> pd.DataFrame:
     """For each arc, in travel order: the samples of the road before it, its own, and those after it."""
     before, after = possible_turns(arcs)
-    likelihood = (
-        np.sqrt(np.minimum(passes[before], passes[after])) * (1 + _turn_cosine(arcs, before, after)) ** 2
-    )
+    straightness = 1 + turn_cosine(arcs, before, after).clip(-1, 1)
+    likelihood = np.sqrt(np.minimum(passes[before], passes[after])) * straightness**2
     turns = pd.DataFrame({"before": before, "after": after}).iloc[np.argsort(-likelihood, kind="stable")]
     own = pd.DataFrame({"arc": np.arange(len(arcs)), "via": np.arange(len(arcs)), "start_m": 0.0})
     legs = [own.assign(is_own=True)]
@@ -140,8 +140,3 @@ def _with_context(arcs: Polylines, passes: np.ndarray, samples: Samples) -> pd.D
     visits["at_m"] += visits["start_m"]
     in_reach = visits["at_m"].between(-CONTEXT_M, arcs.length_m[visits["arc"]] + CONTEXT_M)
     return visits[in_reach].sort_values(["arc", "at_m"])
-
-
-def _turn_cosine(lines: Polylines, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    arriving = lines.direction_at(before, lines.length_m[before])
-    return np.clip((arriving * lines.direction_at(after, np.zeros(len(after)))).sum(1), -1, 1)

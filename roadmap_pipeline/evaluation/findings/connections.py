@@ -83,7 +83,7 @@ def suspected_turn_bans(overlay: Overlay, turns: pd.DataFrame) -> gpd.GeoDataFra
     drives = drives.take(_detour_m(overlay, drives, legal) <= DETOUR_M / 2)
     twins = [legal.twins(places, overlay.tolerance_m, PARALLEL_DEG) for places in _ends(overlay, drives)]
     arms = legal.samples.line[twins]
-    landmark = np.hstack([legal.arcs.point_at(arm, legal.arcs.length_m[arm] / 2) for arm in arms])
+    landmark = np.hstack([legal.arcs.middle[arm] for arm in arms])
     approaches = drives._replace(passes=arcs.passes[drives.before])
     return _as_findings(overlay, "suspected_turn_ban", approaches, landmark).assign(next_edge=-1)
 

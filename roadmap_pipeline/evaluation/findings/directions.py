@@ -57,7 +57,7 @@ def _by_road(overlay: Overlay, kind: str, fits: pd.DataFrame) -> gpd.GeoDataFram
     return findings(
         kind,
         lines.to_shapely(),
-        lines.point_at(np.arange(len(lines)), lines.length_m / 2),
+        lines.middle,
         overlay.arcs.edge[arc],
         overlay.arcs.passes[arc],
         ids_along(lines, overlay.other),

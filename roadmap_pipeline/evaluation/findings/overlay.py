@@ -10,6 +10,7 @@ from roadmap_pipeline.evaluation.findings.conflation import conflate
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.evaluation.samples import Samples, counterparts
 from roadmap_pipeline.evaluation.settings import ChangeSettings
+from roadmap_pipeline.geometry.angles import right_of
 from roadmap_pipeline.geometry.noding import directed
 from roadmap_pipeline.geometry.polylines import Polylines
 
@@ -81,7 +82,7 @@ def _agreement(lines: Polylines, others: Polylines) -> tuple[np.ndarray, float]:
     found = counterparts(samples, others, TOLERANCE_RANGE_M[1], PARALLEL_DEG, either_way=True)
     rows = np.flatnonzero(found.line >= 0)
     places = Samples.at(others, found.line[rows], found.along_m[rows])
-    normal = places.direction[:, ::-1] * (1, -1)
+    normal = right_of(places.direction)
     across_m = ((places.xy - samples.xy[rows]) * normal).sum(1)
     close = np.abs(across_m) <= MAX_SHIFT_M
     weight = normal[close].T @ normal[close] + SHIFT_PRIOR_SAMPLES * np.eye(2)

@@ -69,7 +69,7 @@ def misplaced_roads(overlay: Overlay, verdicts: Verdicts) -> gpd.GeoDataFrame:
     return findings(
         "misplaced_road",
         shapely.simplify(stretches.lines.take(rows).to_shapely(), SIMPLIFY_M),
-        drawn.point_at(np.arange(len(rows)), drawn.length_m / 2),
+        drawn.middle,
         edge[rows],
         overlay.passes[edge[rows]],
         ids_along(drawn, overlay.other),
