@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
 from sklearn.metrics import auc, confusion_matrix
 
 from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.evaluation.pairing import one_to_one
 from roadmap_pipeline.lanes.peaks import azimuth_peaks, passing
 from roadmap_pipeline.settings import Tables
 
@@ -120,8 +119,7 @@ def _paired(found: pd.DataFrame, true: pd.DataFrame, keys: list[str]) -> np.ndar
     windows = true[[*keys, "earliest_s", "latest_s"]].assign(true=np.arange(len(true)))
     pairs = found.assign(found=np.arange(len(found))).merge(windows, on=keys)
     pairs = pairs[pairs["time_s"].round(2).between(pairs["earliest_s"], pairs["latest_s"])]
-    graph = csr_array((np.ones(len(pairs)), (pairs["found"], pairs["true"])), shape=(len(found), len(true)))
-    return maximum_bipartite_matching(graph, perm_type="column") >= 0
+    return one_to_one(pairs["found"].to_numpy(), pairs["true"].to_numpy(), (len(found), len(true)))
 
 
 def allocation_scores(allocation: pd.DataFrame, labelled: pd.DataFrame) -> dict[str, float]:

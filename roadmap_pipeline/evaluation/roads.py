@@ -10,7 +10,7 @@ import shapely
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from roadmap_pipeline.geometry.noding import end_nodes
+from roadmap_pipeline.geometry.noding import end_nodes, place_keys
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of, run_bounds, spread
 
@@ -62,7 +62,7 @@ class Roads:
     @classmethod
     def from_segments(cls, segments: Segments) -> "Roads":
         """Segments connect at ends that agree to the centimetre. Repeated ones count once."""
-        places, ends = np.unique(_as_complex(np.stack([segments.start, segments.end])), return_inverse=True)
+        places, ends = np.unique(place_keys(np.stack([segments.start, segments.end])), return_inverse=True)
         start, end = ends.reshape(2, -1)
         links = np.hstack(
             [
@@ -78,7 +78,7 @@ class Roads:
         chains = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(straight)))
         merged = Polylines.from_shapely(chains)
 
-        place = np.searchsorted(places, _as_complex(merged.xy))
+        place = np.searchsorted(places, place_keys(merged.xy))
         first = merged.segments
         forward = np.isin(place[first] * len(places) + place[first + 1], allowed)
         backward = np.isin(place[first + 1] * len(places) + place[first], allowed)
@@ -135,8 +135,3 @@ class Roads:
 def has_passes(frame: gpd.GeoDataFrame) -> bool:
     """Whether a map says how often each of its lines was driven each way."""
     return {"forward", "backward"} <= set(frame.select_dtypes(["number", "bool"]).columns)
-
-
-def _as_complex(xy: np.ndarray) -> np.ndarray:
-    xy = np.round(xy, 2)
-    return xy[..., 0] + 1j * xy[..., 1]

@@ -1,12 +1,11 @@
 """Scores of how a map connects: TOPO, routes, junctions and reachability."""
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
 from scipy.spatial import KDTree
 
 from roadmap_pipeline.evaluation.driving import Network
 from roadmap_pipeline.evaluation.geo import MAX_ANGLE_DEG
+from roadmap_pipeline.evaluation.pairing import one_to_one
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.geometry.runs import bounds_of, spread
 
@@ -42,7 +41,7 @@ def topo_share(source: Network, target: Network) -> float:
     offered = their_drive * size + there
     column = np.minimum(np.searchsorted(offered, wanted), len(offered) - 1)
     is_offered = offered[column] == wanted
-    matched = _one_to_one(row[is_offered], column[is_offered], (len(here), len(there)))
+    matched = one_to_one(row[is_offered], column[is_offered], (len(here), len(there)))
 
     length_m = source.samples.length_m[here]
     return float((np.bincount(drive, length_m * matched) / np.bincount(drive, length_m)).sum() / SEEDS)
@@ -82,7 +81,7 @@ def junction_shares(inferred: Roads, truth: Roads) -> tuple[float, float]:
     if not len(ours) + len(theirs):
         return np.nan, np.nan
     pairs = KDTree(ours).sparse_distance_matrix(KDTree(theirs), JUNCTION_M, output_type="ndarray")
-    matched = _one_to_one(pairs["i"], pairs["j"], (len(ours), len(theirs))).sum()
+    matched = one_to_one(pairs["i"], pairs["j"], (len(ours), len(theirs))).sum()
     return matched / max(1, len(ours)), matched / max(1, len(theirs))
 
 
@@ -98,12 +97,6 @@ def _driven_samples(network: Network, seeds: np.ndarray, limit_m: float) -> tupl
     runs = network.reached(seeds, 0, limit_m)
     run, place = spread((runs["stop"] - runs["first"]).to_numpy())
     return runs["start"].to_numpy()[run], runs["first"].to_numpy()[run] + place
-
-
-def _one_to_one(row: np.ndarray, column: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Which rows get a column of their own in a largest matching of the given pairs."""
-    options = csr_array((np.ones(len(row), bool), (row, column)), shape=shape)
-    return maximum_bipartite_matching(options, perm_type="column") >= 0
 
 
 def _junctions(roads: Roads) -> np.ndarray:

@@ -6,10 +6,15 @@ from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of, spread
 
 
+def place_keys(xy: np.ndarray) -> np.ndarray:
+    """Points to the centimetre as complex numbers, which sort from west to east."""
+    xy = np.round(xy, 2)
+    return xy[..., 0] + 1j * xy[..., 1]
+
+
 def place_numbers(xy: np.ndarray) -> np.ndarray:
     """A dense number for each point, the same for points that agree to the centimetre."""
-    east, north = np.round(xy, 2).T
-    return np.unique(east + 1j * north, return_inverse=True)[1]
+    return np.unique(place_keys(xy), return_inverse=True)[1]
 
 
 def end_nodes(lines: Polylines) -> tuple[np.ndarray, np.ndarray]:

@@ -17,6 +17,13 @@ def run_bounds(*keys: np.ndarray) -> np.ndarray:
     return np.append(np.flatnonzero(starts_run(*keys)), len(keys[0]))
 
 
+def run_ends(*keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the first and the last row of its run of equal keys."""
+    bounds = run_bounds(*keys)
+    sizes = np.diff(bounds)
+    return np.repeat(bounds[:-1], sizes), np.repeat(bounds[1:] - 1, sizes)
+
+
 def bounds_of(counts: np.ndarray) -> np.ndarray:
     """Offsets of consecutive runs of the given sizes."""
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)

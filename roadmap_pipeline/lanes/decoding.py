@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from roadmap_pipeline.geometry.runs import run_bounds, starts_run
+from roadmap_pipeline.geometry.runs import run_bounds, run_ends, starts_run
 from roadmap_pipeline.geometry.viterbi import decode, transitions_of
-from roadmap_pipeline.lanes.frame import TURNING_M, Maneuvers, Visits, run_ends
+from roadmap_pipeline.lanes.frame import TURNING_M, Maneuvers, Visits
 from roadmap_pipeline.lanes.samples import SAMPLE_M, Samples
 from roadmap_pipeline.lanes.settings import LaneSettings
 

@@ -126,13 +126,6 @@ def visits_to(line: ReferenceLine, samples: Samples, sample: np.ndarray) -> Visi
     return Visits(sample[rows], visit, line.station_at(along_m), along_m, offset_m[rows], azimuth_deg[rows])
 
 
-def run_ends(*keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, the first and the last row of its run of equal keys."""
-    bounds = run_bounds(*keys)
-    sizes = np.diff(bounds)
-    return np.repeat(bounds[:-1], sizes), np.repeat(bounds[1:] - 1, sizes)
-
-
 def nearest_track(visits: Visits, centres: np.ndarray) -> np.ndarray:
     """The column of `centres` (a row per station) that is nearest to each sample."""
     return np.nan_to_num(np.abs(visits.offset_m[:, None] - centres[visits.station]), nan=np.inf).argmin(

@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import ndimage
 from scipy.signal import find_peaks
 
-from roadmap_pipeline.geometry.runs import run_bounds, spread
-from roadmap_pipeline.lanes.frame import Maneuvers, Visits, nearest_track, run_ends
+from roadmap_pipeline.geometry.runs import run_bounds, run_ends, spread
+from roadmap_pipeline.lanes.frame import Maneuvers, Visits, nearest_track
 from roadmap_pipeline.lanes.samples import SAMPLE_M
 from roadmap_pipeline.lanes.settings import LaneSettings
 

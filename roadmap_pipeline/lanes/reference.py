@@ -9,14 +9,13 @@ from scipy.ndimage import find_objects, gaussian_filter1d, label, maximum_filter
 from scipy.signal import savgol_filter
 
 from roadmap_pipeline.geometry.angles import unit
-from roadmap_pipeline.geometry.runs import starts_run
+from roadmap_pipeline.geometry.runs import run_ends, starts_run
 from roadmap_pipeline.lanes.frame import (
     MAX_AZIMUTH_DEG,
     STATION_M,
     TURNING_M,
     ReferenceLine,
     Visits,
-    run_ends,
     visits_to,
 )
 from roadmap_pipeline.lanes.ridges import BIN_M, log_density
