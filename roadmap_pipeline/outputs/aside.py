@@ -9,6 +9,9 @@ from pathlib import Path
 
 from roadmap_pipeline.errors import OutputError
 
+DRAFT_PREFIX = ".writing-"
+"""Of the hidden folders that drafts are written in. A run sweeps up those that a kill left behind."""
+
 
 def check_writable(path: Path) -> None:
     """Refuse a path that cannot become a file, creating nothing. Missing folders are no obstacle."""
@@ -34,7 +37,7 @@ def written_aside(path: Path) -> Iterator[Path]:
     check_writable(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
             yield Path(folder) / path.name
             drafts = sorted(Path(folder).iterdir())
             for draft in drafts:

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from roadmap_pipeline.errors import InputError, SettingsError
-from roadmap_pipeline.outputs.aside import written_aside
+from roadmap_pipeline.outputs.aside import DRAFT_PREFIX, written_aside
 from roadmap_pipeline.store.datasets import DEFINITION, Definition, Download
 from roadmap_pipeline.store.stage import suggest
 
@@ -55,7 +55,7 @@ def _simulate(sample: str, folder: Path) -> None:
             f'{folder / DEFINITION}: there is no sample "{sample}". {suggest(sample, SAMPLES)}'
         )
     log.info("Simulating the sample %s", sample)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as aside:
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder) as aside:
         write_sample(sample, Path(aside))
         for draft in Path(aside).iterdir():
             if not (folder / draft.name).exists():

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from roadmap_pipeline.errors import InputError, SettingsError, StoreError
-from roadmap_pipeline.outputs.aside import written_aside
+from roadmap_pipeline.outputs.aside import DRAFT_PREFIX, written_aside
 from roadmap_pipeline.store.stage import suggest
 from roadmap_pipeline.store.versions import Versions
 
@@ -102,8 +102,9 @@ class Dataset:
             log.info("Waiting for another run of %s to end", self.name)
             lock.acquire()
         try:
-            drafts = [*self.store.rglob(".writing-*"), *self.output.rglob(".writing-*")]
-            for draft in [*drafts, *self.folder.glob(".writing-*")]:
+            pattern = f"{DRAFT_PREFIX}*"
+            drafts = [*self.store.rglob(pattern), *self.output.rglob(pattern)]
+            for draft in [*drafts, *self.folder.glob(pattern)]:
                 shutil.rmtree(draft, ignore_errors=True)
             yield
         finally:
