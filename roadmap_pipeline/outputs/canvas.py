@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -33,6 +34,12 @@ def png_of(figure: Figure) -> bytes:
     image = Image.open(raw).convert("RGB")
     image.quantize(PALETTE_SIZE, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(packed, "png")
     return packed.getvalue()
+
+
+def plain(axes: Axes) -> Axes:
+    """The axes without the top and the right of their frame."""
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
 
 
 class Canvas:

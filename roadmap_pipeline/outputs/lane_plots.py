@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 from roadmap_pipeline.evaluation.lanes import roc_of
 from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.outputs import colours
+from roadmap_pipeline.outputs.canvas import plain
 from roadmap_pipeline.settings import Tables
 
 HISTOGRAMS = 6
@@ -46,7 +47,7 @@ def _histograms(tables: Tables) -> Figure:
     sections = sections.iloc[np.argsort(sections["carriageway"].duplicated(), kind="stable")[:HISTOGRAMS]]
     figure = Figure(figsize=(8, 0.6 + 1.9 * ((len(sections) + 1) // 2)), layout="constrained")
     for place, section in enumerate(sections["section"], start=1):
-        axes = _plain(figure.add_subplot((len(sections) + 1) // 2, min(len(sections), 2), place))
+        axes = plain(figure.add_subplot((len(sections) + 1) // 2, min(len(sections), 2), place))
         own = lanes[lanes["section"] == section]
         fixes = allocation.loc[allocation["section"] == section, ["along_m", "offset_m"]]
         edge_m = own["offset_m"].iloc[0] + own["width_m"].iloc[0] / 2
@@ -108,7 +109,7 @@ def _time_space(tables: Tables) -> Figure:
     points = np.column_stack([fixes["time_s"] - start_s, fixes["along_m"]])
 
     figure = Figure(figsize=(10, 6), layout="constrained")
-    axes = _plain(figure.subplots())
+    axes = plain(figure.subplots())
     for lane_id in np.unique(fixes["lane_id"]):
         shown = np.where((fixes["lane_id"] == lane_id).to_numpy(bool)[:, None], points, np.nan)
         shown = np.insert(shown, np.flatnonzero(starts_run(stay)), np.nan, axis=0)
@@ -133,7 +134,7 @@ def _vehicle(tables: Tables) -> Figure:
     changes, start_s = changes[changes["trace_id"] == trace_id], fixes["time_s"].min()
 
     figure = Figure(figsize=(8, 6), layout="constrained")
-    azimuth, offset, lane = (_plain(axes) for axes in figure.subplots(3, sharex=True))
+    azimuth, offset, lane = (plain(axes) for axes in figure.subplots(3, sharex=True))
     azimuth.plot(steps["time_s"] - start_s, steps["azimuth_deg"], ".", color=colours.TWO_WAY, markersize=3)
     offset.plot(fixes["time_s"] - start_s, fixes["offset_m"], ".", color=colours.TWO_WAY, markersize=1)
     lane.plot(fixes["time_s"] - start_s, fixes["lane"].astype(float), color=colours.TWO_WAY)
@@ -166,7 +167,7 @@ def _roc(tables: Tables) -> Figure:
     """Figure 7."""
     sweep = tables["lane_sweep"]
     figure = Figure(figsize=(5, 5), layout="constrained")
-    axes = _plain(figure.subplots())
+    axes = plain(figure.subplots())
     false_rate, true_rate, area = roc_of(sweep)
     axes.plot(
         false_rate, true_rate, color=colours.TWO_WAY, label=f"Best models (area {area:.3f})", clip_on=False
@@ -191,7 +192,7 @@ def _map(tables: Tables, title: str) -> tuple[Figure, Axes, np.ndarray]:
     borders = tables["lane_borders"]
     origin, size_m = borders.total_bounds[:2], borders.total_bounds[2:] - borders.total_bounds[:2]
     figure = Figure(figsize=(10, float(np.clip(1 + 8 * size_m[1] / size_m[0], 3, 11))), layout="compressed")
-    axes = _plain(figure.subplots())
+    axes = plain(figure.subplots())
     lines = [shapely.get_coordinates(line) - origin for line in borders.geometry]
     axes.add_collection(LineCollection(lines, color=colours.TRACES, linewidth=0.3))
     margin_m = 0.03 * size_m.max()
@@ -211,11 +212,6 @@ def _mark_changes(axes: Axes, changes: pd.DataFrame, start_s: float, column: str
 
 def _colour(lane: int) -> str:
     return colours.DISTINCT[(lane - 1) % len(colours.DISTINCT)]
-
-
-def _plain(axes: Axes) -> Axes:
-    axes.spines[["top", "right"]].set_visible(False)
-    return axes
 
 
 PLOTS: dict[str, tuple[str, Callable[[Tables], Figure]]] = {

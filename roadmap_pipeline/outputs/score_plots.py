@@ -5,11 +5,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from roadmap_pipeline.evaluation.geo import THRESHOLDS_M
+from roadmap_pipeline.outputs import colours
+from roadmap_pipeline.outputs.canvas import plain
 from roadmap_pipeline.settings import Tables
 
 SIZE_INCHES = (6.4, 4.0)
-INK = "#1f4e79"
-CURVES = {"precision": ("Precision", "#4c9ed9"), "recall": ("Recall", "#e08a2e"), "f": ("F-measure", INK)}
+CURVES = {
+    "precision": ("Precision", "#4c9ed9"),
+    "recall": ("Recall", "#e08a2e"),
+    "f": ("F-measure", colours.TWO_WAY),
+}
 BARS = {
     "topo_precision": "TOPO precision",
     "topo_recall": "TOPO recall",
@@ -38,7 +43,7 @@ def report_figures(tables: Tables) -> dict[str, Figure]:
 
 def _geo_figure(scores: pd.Series) -> Figure:
     """Qiu and Wang's figure 8, in one panel."""
-    figure, axes = _canvas()
+    figure, axes = _figure()
     for part, (label, colour) in CURVES.items():
         values = [scores[f"geo_{part}_{limit_m}m"] for limit_m in THRESHOLDS_M]
         axes.plot(THRESHOLDS_M, values, marker="o", color=colour, label=label, clip_on=False)
@@ -49,16 +54,14 @@ def _geo_figure(scores: pd.Series) -> Figure:
 
 
 def _connection_figure(scores: pd.Series) -> Figure:
-    figure, axes = _canvas()
+    figure, axes = _figure()
     shown = [metric for metric in reversed(BARS) if metric in scores]
-    bars = axes.barh([BARS[metric] for metric in shown], scores[shown], height=0.6, color=INK)
+    bars = axes.barh([BARS[metric] for metric in shown], scores[shown], height=0.6, color=colours.TWO_WAY)
     axes.bar_label(bars, fmt="%.2f", padding=4)
     axes.set_xlim(0, 1)
     return figure
 
 
-def _canvas() -> tuple[Figure, Axes]:
+def _figure() -> tuple[Figure, Axes]:
     figure = Figure(figsize=SIZE_INCHES, layout="constrained")
-    axes = figure.subplots()
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return figure, plain(figure.subplots())
