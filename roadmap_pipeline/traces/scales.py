@@ -20,6 +20,7 @@ MAX_MEASURED_FIXES = 500_000
 MAD_TO_SIGMA, MEAN_TO_SIGMA, QUARTILE_TO_SIGMA = 1.4826, 1.2533, 3.138
 """A normal distribution's deviation, from the median, mean and first quartile of its absolute values."""
 TRIMS, TRIM_SIGMAS, MAX_CORE_RATIO = 4, 2.5, 1.6
+"""The core is what so many trims at so many sigmas leave. The noise is at most this ratio above it."""
 LANES_M = 16.0
 """Passes this far apart may share a road however small the noise, and are never trimmed."""
 ONE_TILE_FIXES = 2_000_000

@@ -18,6 +18,7 @@ DAY_S = 86_400.0
 SAME_PLACE_M = 50.0
 """A recording that resumes this near to where it paused continues the same piece."""
 SPIKE_RATIO, MIN_SPIKE_M = 1.5, 25.0
+"""Both steps of a spike are this many times those around them, and longer than ordinary noise."""
 COLUMNS = ("trace", "x", "y", "time_s", "speed_mps", "heading_deg", "altitude_m")
 
 

@@ -22,6 +22,10 @@ ROLLOVER_SLACK_DAYS = 366
 TICKS_S = (60.0, 1.0)
 """What exports round times to: spreadsheets to minutes, and many loggers to seconds."""
 
+FRACTIONAL_TICK_S = 0.1
+"""Equal times that have fractions of a second are spread over no more than this."""
+
+MIN_CRAWL_STEPS = 10
 MAX_CRAWL_MPS = 0.1
 MIN_CRAWL_M = 30.0
 """Traces that all go this far and never faster have a clock in a smaller unit than seconds."""
@@ -75,7 +79,7 @@ def spread_ties(fixes: Fixes) -> None:
     counts, key = np.diff(bounds), fixes["key"][bounds[:-1]]
     until_next_s = np.append(steps_s, np.nan)[bounds[1:]]
     tick_s = ticks_s(fixes)[key]
-    width_s = np.fmin(np.where(tick_s > 0, tick_s, 0.1), until_next_s)
+    width_s = np.fmin(np.where(tick_s > 0, tick_s, FRACTIONAL_TICK_S), until_next_s)
     tie, place = spread(counts)
     fixes["time_s"] = fixes["time_s"] + place * (width_s / counts)[tie]
 
@@ -86,7 +90,7 @@ def refuse_wrong_unit(fixes: Fixes, unit_assumed: np.ndarray) -> None:
         return
     steps_m, steps_s = fixes.steps_m(), fixes.steps_s()
     moves = unit_assumed & (steps_m > 0) & (steps_s > 0)
-    if moves.sum() < 10 or np.quantile(steps_m[moves] / steps_s[moves], 0.9) > MAX_CRAWL_MPS:
+    if moves.sum() < MIN_CRAWL_STEPS or np.quantile(steps_m[moves] / steps_s[moves], 0.9) > MAX_CRAWL_MPS:
         return
     first = np.flatnonzero(starts_run(fixes["key"]))
     last = np.append(first[1:], len(fixes)) - 1

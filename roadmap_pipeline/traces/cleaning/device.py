@@ -7,6 +7,7 @@ import pandas as pd
 
 from roadmap_pipeline.geometry import projection
 from roadmap_pipeline.geometry.angles import heading_of, turn_deg
+from roadmap_pipeline.geometry.grid import COLUMN
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,9 @@ MAX_MOVE_S = 180.0
 MIN_MOVES = 5
 """The moves that say something about speed and heading, and how many it takes to judge by them."""
 
-SPAN_S = 3.0
+SAMPLED_MOVES = 200_000
+"""Of more fixes, an even sample is judged: the verdicts rest on medians."""
+SPAN_S, MAX_SPAN_STEPS = 3.0, 100
 """Fixes that are closer in time are compared across several steps, so that noise does not count as speed."""
 
 MAX_HEADING_ERROR_DEG = 45.0
@@ -58,8 +61,8 @@ def _moves(fixes: Fixes) -> pd.DataFrame:
     """Pairs of fixes of one trace between which the vehicle clearly moved."""
     steps_s = fixes.steps_s()
     timed = steps_s[steps_s > 0]
-    stride = int(np.clip(SPAN_S / np.median(timed), 1, 100)) if len(timed) else 1
-    start = np.arange(0, len(fixes) - stride, max(1, len(fixes) // 200_000))
+    stride = int(np.clip(SPAN_S / np.median(timed), 1, MAX_SPAN_STEPS)) if len(timed) else 1
+    start = np.arange(0, len(fixes) - stride, max(1, len(fixes) // SAMPLED_MOVES))
     end = start + stride
     east, north, seconds = (fixes[name][end] - fixes[name][start] for name in ("x", "y", "time_s"))
     metres = np.hypot(east, north)
@@ -135,7 +138,7 @@ def _true_north_deg(fixes: Fixes, crs: str) -> np.ndarray | float:
     if crs == projection.LOCAL:
         return 0.0
     east, north = (np.floor(fixes[axis] / NORTH_CELL_M).astype(np.int64) for axis in "xy")
-    cell, cells = pd.factorize(east * 2**32 + north)
+    cell, cells = pd.factorize(east * COLUMN + north)
     example = np.zeros(len(cells), np.int64)
     example[cell] = np.arange(len(cell))
     x, y = ((each[example] + 0.5) * NORTH_CELL_M for each in (east, north))

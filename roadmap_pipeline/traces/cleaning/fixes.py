@@ -17,8 +17,8 @@ class Fixes:
     """Columns of equal length, from which a row leaves only through `drop`.
 
     Besides the parsed columns there is `key`, which is equal in the rows that are so far taken to be one
-    trace. Columns are replaced one at a time, so that
-    sorting and dropping need memory for one more column, not for a second table.
+    trace. Columns are replaced one at a time, so that sorting and dropping need memory for one more
+    column, not for a second table.
     """
 
     def __init__(self, parts: Iterable[Tables]) -> None:

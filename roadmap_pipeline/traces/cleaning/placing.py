@@ -94,18 +94,22 @@ def _place_on_globe(fixes: Fixes, crs_names: list[str], settings: ReadSettings) 
         fixes.drop(~_in_area(fixes, source, settings), Reason.OUTSIDE_AREA)
     if not len(fixes):
         return source
-    lon, lat = _drop_far(fixes, source)
-    if settings.metric_crs is None:
-        crs = projection.choose_metric_crs(lon, lat, source)
-    elif (crs := projection.crs_name(settings.metric_crs)) == LOCAL or projection.scale_error(
-        crs, lon, lat
-    ) > MAX_GIVEN_SCALE_ERROR:
-        raise SettingsError(
-            f"{settings.metric_crs[:60]} is not in true metres at the traces ({lat:.3f}, {lon:.3f}). "
-            f"Remove --metric-crs, or give {projection.choose_metric_crs(lon, lat)}."
-        )
+    crs = _metric_crs(*_drop_far(fixes, source), source, settings.metric_crs)
     fixes["x"], fixes["y"] = projection.transform(fixes["x"], fixes["y"], source, crs)
     _drop_unprojectable(fixes)
+    return crs
+
+
+def _metric_crs(lon: float, lat: float, source: str, given: str | None) -> str:
+    """The CRS given, which must be true to scale at the site, or else one chosen for it."""
+    if given is None:
+        return projection.choose_metric_crs(lon, lat, source)
+    crs = projection.crs_name(given)
+    if crs == LOCAL or projection.scale_error(crs, lon, lat) > MAX_GIVEN_SCALE_ERROR:
+        raise SettingsError(
+            f"{given[:60]} is not in true metres at the traces ({lat:.3f}, {lon:.3f}). "
+            f"Remove --metric-crs, or give {projection.choose_metric_crs(lon, lat)}."
+        )
     return crs
 
 

@@ -50,40 +50,16 @@ TELLING_WORDS = {
 """A longer name with one of these words, such as `vehicle.position.latitude`, ranks after the usual ones."""
 
 MISLEADING_WORDS = {
-    *(
-        "acc",
-        "accel",
-        "acceleration",
-        "accuracy",
-        "error",
-        "err",
-        "std",
-        "sigma",
-        "velocity",
-        "limit",
-        "zone",
-    ),
-    *("max", "min", "avg", "mean", "average", "wind", "engine", "vertical", "idle", "duration", "headway"),
-    *("start", "end", "stop", "origin", "destination", "pickup", "dropoff", "arrival", "departure", "total"),
-}
+    "acc", "accel", "acceleration", "accuracy", "error", "err", "std", "sigma", "velocity", "limit", "zone",
+    "max", "min", "avg", "mean", "average", "wind", "engine", "vertical", "idle", "duration", "headway",
+    "start", "end", "stop", "origin", "destination", "pickup", "dropoff", "arrival", "departure", "total",
+}  # fmt: skip
+"""But not if it also has one of these, as `speed_limit` and `pickup_latitude` do."""
 
 FILLER_WORDS = {
-    *(
-        "gps",
-        "gnss",
-        "pos",
-        "position",
-        "location",
-        "coord",
-        "coordinate",
-        "wgs",
-        "wgs84",
-        "84",
-        "decimal",
-        "dd",
-    ),
-    *("deg", "degrees", "utc", "gmt", "local", "iso", "e6", "e7", "in", "and", "of"),
-}
+    "gps", "gnss", "pos", "position", "location", "coord", "coordinate", "wgs", "wgs84", "84", "decimal",
+    "dd", "deg", "degrees", "utc", "gmt", "local", "iso", "e6", "e7", "in", "and", "of",
+}  # fmt: skip
 
 UNIT_PATTERNS = {
     "speed": {

@@ -119,12 +119,8 @@ def _coordinate_like(reading: Reading) -> list[int]:
         sample = reading.table.sample(number)
         values = to_degrees(sample)
         values = values[np.abs(values) < MAX_COORDINATE]
-        if len(values) <= len(sample) / 2 or ranks_of(reading.table.names[number]).keys() - {
-            "lon",
-            "lat",
-            "x",
-            "y",
-        }:
+        other_roles = ranks_of(reading.table.names[number]).keys() - {"lon", "lat", "x", "y"}
+        if other_roles or len(values) <= len(sample) / 2:
             continue
         size = np.median(np.abs(values))
         is_fine = np.abs(values - values.round(MIN_DECIMALS - 1)).max() > 1e-9

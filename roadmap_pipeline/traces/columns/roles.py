@@ -136,7 +136,9 @@ def _numeric_time(reading: Reading, sample: pa.Array) -> times.TimeReading:
     if _is_epoch(sample):
         size = np.nanmedian(times.to_seconds(sample[:50], times.TimeReading(True, "s"), ""))
         reading.time_unit = next(
-            unit for unit, ticks in times.PER_SECOND.items() if size < 1e11 * ticks or unit == "ns"
+            unit
+            for unit, ticks in times.PER_SECOND.items()
+            if size < times.MAX_EPOCH_S * ticks or unit == "ns"
         )
         return times.TimeReading(True)
     are_days = times.spreadsheet_days(times.to_seconds(sample, times.TimeReading(True, "s"), ""))

@@ -29,6 +29,9 @@ SHALLOW_WKB_BYTES = 9_000
 """Too short to nest a thousand deep."""
 
 POINT_TYPES, LINE_TYPES = (0, 4), (1, 5)
+"""The type ids of shapely, single and multiple."""
+PARTS_PER_ROW = 2**24
+"""More lines than one geometry holds, so that a row and a line of it make one number."""
 
 
 class Positions(NamedTuple):
@@ -69,7 +72,7 @@ def expand_shapes(
         nothing = pa.nulls(len(row), pa.float64())
         parts = times = nothing
         if part is not None:
-            parts = pa.array(rows.line * 2**24 + part)
+            parts = pa.array(rows.line * PARTS_PER_ROW + part)
             if times_column is not None:
                 times = _vertex_times(batch, times_column, row, interval_s)
         added = [*(pa.array(axis, from_pandas=True) for axis in xyz.T), times, parts]

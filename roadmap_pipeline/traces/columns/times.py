@@ -28,7 +28,10 @@ LATEST_S = 4_102_444_800.0
 """1990 and 2100. A time before is a stopwatch's, or a receiver's with no date yet; one after is a fault."""
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+MAX_EPOCH_S = 1e11
+"""The year 5138. A larger number counts a smaller unit: in milliseconds, this is 1973."""
 SPREADSHEET_EPOCH_DAYS = 25_569.0
+"""1 January 1970, as spreadsheets count."""
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d(:?\d\d)?)?$", re.ASCII)
 COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)[T _-]?([0-2]\d)([0-5]\d)([0-5]\d)"
@@ -140,9 +143,11 @@ def _from_numbers(values: pa.Array, reading: TimeReading) -> np.ndarray:
         return _to_utc(np.round((numbers - SPREADSHEET_EPOCH_DAYS) * dates.DAY_S, 3), reading.zone)
     if reading.unit:
         return numbers / PER_SECOND[reading.unit]
-    if not (numbers > 1e11).any():
+    if not (numbers > MAX_EPOCH_S).any():
         return numbers
-    return numbers / np.select([numbers > 1e17, numbers > 1e14, numbers > 1e11], [1e9, 1e6, 1e3], 1.0)
+    return numbers / np.select(
+        [numbers > MAX_EPOCH_S * ticks for ticks in (1e6, 1e3, 1)], [1e9, 1e6, 1e3], 1.0
+    )
 
 
 def _split(text: pa.Array) -> tuple[pa.Array, np.ndarray, pa.Array]:

@@ -55,20 +55,7 @@ def read_kml(member: Member, settings: ParseSettings) -> Table:
         for shape in placemark.iter("{*}Track", "{*}LineString", "{*}Point"):
             line, kind = shape.sourceline, _name(shape)
             if kind == "Track":
-                part, coords = str(len(tracks)), shape.findall("{*}coord")
-                times = [when.text for when in shape.iterfind("{*}when")][: len(coords)]
-                for coord, time in zip_longest(coords, times):
-                    tracks.append(
-                        (
-                            coord.sourceline,
-                            *_xyz((coord.text or "").replace(",", " ").split()),
-                            time,
-                            None,
-                            None,
-                            name,
-                            part,
-                        )
-                    )
+                tracks += _track_rows(shape, name, str(len(tracks)))
             elif kind == "LineString":
                 part = str(len(lines))
                 lines += [(line, *xyz, None, None, None, name, part) for xyz in _tuples(shape)]
@@ -82,6 +69,16 @@ def read_kml(member: Member, settings: ParseSettings) -> Table:
     timed = [row for row in points if row[4]]
     # Timed points that are few beside the lines only mark starts and ends.
     return _table("KML", tracks or (timed if 2 * len(timed) >= len(lines) else []) or lines or points)
+
+
+def _track_rows(track: etree._Element, name: str | None, part: str) -> list[Row]:
+    """A `gx:Track` lists its times, and then as many positions."""
+    coords = track.findall("{*}coord")
+    times = [when.text for when in track.iterfind("{*}when")][: len(coords)]
+    return [
+        (coord.sourceline, *_xyz((coord.text or "").replace(",", " ").split()), time, None, None, name, part)
+        for coord, time in zip_longest(coords, times)
+    ]
 
 
 def _elements(member: Member, *names: str) -> Iterator[etree._Element]:
