@@ -13,7 +13,7 @@ from roadmap_pipeline.inference.ribbons import RibbonCutter
 from roadmap_pipeline.inference.settings import ClusterSettings
 from roadmap_pipeline.settings import Tables
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 RIBBON_SIGMAS = 2.0
 """A ribbon is at least wide enough for 95% of a road's fixes."""
@@ -23,7 +23,7 @@ def find_clusters(tables: Tables, settings: ClusterSettings) -> dict[str, pd.Dat
     """Partition the oriented points into nearly straight stretches of road, each driven one way."""
     points, headings = oriented_points(tables["split_traces"], tables["scales"], settings)
     cluster = cluster_points(points, float(tables["scales"]["noise_m"].iloc[0]), settings)
-    logger.info(
+    log.info(
         f"{cluster.max(initial=-1) + 1:,} clusters hold {(cluster >= 0).sum():,} of {len(cluster):,} points"
     )
     return {"point_clusters": points.assign(cluster=cluster), "headings": headings}

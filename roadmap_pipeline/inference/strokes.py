@@ -13,7 +13,7 @@ from roadmap_pipeline.inference.settings import CenterlineSettings, StrokeSettin
 from roadmap_pipeline.inference.topology import count_pairs, match_points
 from roadmap_pipeline.settings import Tables
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 def group_strokes(tables: Tables, settings: StrokeSettings) -> dict[str, pd.DataFrame]:
@@ -33,7 +33,7 @@ def group_strokes(tables: Tables, settings: StrokeSettings) -> dict[str, pd.Data
     lines["traces"] = np.bincount(count_pairs(line, trace)[0], minlength=len(lines))
     strokes = lines[lines["traces"] >= settings.min_traces].reset_index(drop=True)
     strokes = strokes.assign(stroke=np.arange(len(strokes)), fixes=strokes["points"])
-    logger.info(f"{len(strokes):,} strokes, after dropping {len(lines) - len(strokes):,} with too few traces")
+    log.info(f"{len(strokes):,} strokes, after dropping {len(lines) - len(strokes):,} with too few traces")
     return {"grouped_strokes": strokes[["stroke", "traces", "fixes", "sigma_m", "geometry"]]}
 
 

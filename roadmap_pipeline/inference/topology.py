@@ -13,7 +13,7 @@ from roadmap_pipeline.inference.points import Points
 from roadmap_pipeline.inference.settings import TopologySettings
 from roadmap_pipeline.settings import Tables
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 BLOCK_POINTS = 200_000
 """Candidates are sought for this many points at a time, which bounds the memory that the search takes."""
@@ -31,7 +31,7 @@ def build_topology(tables: Tables, settings: TopologySettings) -> dict[str, pd.D
     line = match_points(points, table["cluster"].to_numpy(), lines, settings)
     source, target, passes = _changes(line, points.piece)
     cluster, trace, _ = count_pairs(line[line >= 0], points.trace[line >= 0])
-    logger.info(f"Traces match {len(np.unique(cluster)):,} of {len(lines):,} centerlines")
+    log.info(f"Traces match {len(np.unique(cluster)):,} of {len(lines):,} centerlines")
     return {
         "topology_graph": pd.DataFrame({"from_cluster": source, "to_cluster": target, "passes": passes}),
         "cluster_traces": pd.DataFrame({"cluster": cluster, "trace": trace}),

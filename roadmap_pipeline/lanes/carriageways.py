@@ -11,7 +11,7 @@ from roadmap_pipeline.lanes.chains import Chain
 from roadmap_pipeline.lanes.decoding import decode_tracks
 from roadmap_pipeline.lanes.frame import STATION_M, ReferenceLine, Visits, visits_to
 from roadmap_pipeline.lanes.jenks import jenks_centres
-from roadmap_pipeline.lanes.reference import NEAR_M, driven_parts, fit_reference_line
+from roadmap_pipeline.lanes.reference import ON_ROAD_M, driven_parts, fit_reference_line
 from roadmap_pipeline.lanes.resolution import TOO_FEW, TOO_NOISY, enough_vehicles, lane_spread_m
 from roadmap_pipeline.lanes.ridges import ridge_centres
 from roadmap_pipeline.lanes.samples import Samples
@@ -77,7 +77,7 @@ def _carriageway(
         return TOO_NOISY
 
     along_m, offset_m = line.locate(junction_xy, np.zeros_like(junction_xy))
-    at_junction = line.station_at(np.sort(along_m[np.abs(offset_m) < 1.5 * NEAR_M]))
+    at_junction = line.station_at(np.sort(along_m[np.abs(offset_m) < ON_ROAD_M]))
     junctions = with_cuts(np.array([0, len(line)]), at_junction)
     visits, track = _in_lanes(line, visits, centres, samples, settings)
     if settings.lane_method == "jenks" and len(visits):

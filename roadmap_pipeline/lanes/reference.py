@@ -34,6 +34,12 @@ DIVERGING_M = 100.0
 """Vehicles that take a ramp start to head away from the road this long before they are off it."""
 NEAR_M = 8.0
 """The scale beyond which traffic may belong to a neighbouring road."""
+ON_ROAD_M = 1.5 * NEAR_M
+"""A vehicle or a junction further from the line is not on its road."""
+SWERVING_WEIGHT, TURNING_WEIGHT = 0.03, 0.01
+"""The least that such vehicles count for, so that a line is still fitted where there are no others."""
+MODE_BLUR_STATIONS, SHIFT_BLUR_STATIONS = 0.7, 2
+"""Deviations of the blurs that lend each station a little of its neighbours' azimuth and alignment."""
 ROUNDS, GROWTH_ROUNDS = 5, (1, 2)
 """Each round of refitting starts from the last one's line; after some, its ends grow along the traffic."""
 MAX_GROWTH_M = 1000.0
@@ -88,13 +94,16 @@ def _parallel_to(line: ReferenceLine, visits: Visits, samples: Samples) -> Refer
     """Bend the line to the commonest azimuth at each station, and centre it on the traffic."""
     weight = _through_share(line, visits, samples) * np.exp(-0.5 * (visits.offset_m / NEAR_M) ** 2)
     swerve_deg = samples.swerve_deg[visits.sample]
-    weight *= (0.03 + 1 / (1 + (swerve_deg / CALM_DEG) ** 3)) / (1 + (swerve_deg / TURN_SWERVE_DEG) ** 8)
+    weight *= (SWERVING_WEIGHT + 1 / (1 + (swerve_deg / CALM_DEG) ** 3)) / (
+        1 + (swerve_deg / TURN_SWERVE_DEG) ** 8
+    )
     azimuth_deg = np.zeros(len(line))
     for width_deg in MODE_WIDTHS_DEG:
         miss_deg = visits.azimuth_deg - azimuth_deg[visits.station]
         vote = weight / (1 + (miss_deg / width_deg) ** 2) ** 2
         pull, total = (np.bincount(visits.station, v, len(line)) for v in (vote * miss_deg, vote))
-        azimuth_deg += gaussian_filter1d(pull, 0.7) / (gaussian_filter1d(total, 0.7) + 1e-9)
+        pull, total = (gaussian_filter1d(v, MODE_BLUR_STATIONS) for v in (pull, total))
+        azimuth_deg += pull / (total + 1e-9)
     slope = np.tan(np.radians(np.clip(azimuth_deg, -MAX_AZIMUTH_DEG, MAX_AZIMUTH_DEG)))
     shift_m = (np.cumsum(slope) - slope / 2) * line.along_m[1]
     shift_m += np.average(visits.offset_m - shift_m[visits.station], weights=weight)
@@ -116,7 +125,7 @@ def _aligned(line: ReferenceLine, visits: Visits, samples: Samples) -> Reference
         best = np.argmax((moved @ memory + 1e-9) * (1 - SLIP_COST * slips**2))
         shift[station] = shift[station - 1] + slips[best]
         memory += (moved[best] - memory) * STATION_M / MEMORY_M
-    return _smoothed(line.beside(gaussian_filter1d(shift * BIN_M, 2)), SMOOTHING_M)
+    return _smoothed(line.beside(gaussian_filter1d(shift * BIN_M, SHIFT_BLUR_STATIONS)), SMOOTHING_M)
 
 
 def _through_share(line: ReferenceLine, visits: Visits, samples: Samples) -> np.ndarray:
@@ -129,7 +138,7 @@ def _through_share(line: ReferenceLine, visits: Visits, samples: Samples) -> np.
         turns = goes_on & (visits.station[end] > 1) & (visits.station[end] < len(line) - 2)
         away_m = np.abs(visits.along_m - visits.along_m[end])
         share = np.where(turns, np.minimum(share, away_m / DIVERGING_M), share)
-    return share**3 + 0.01
+    return share**3 + TURNING_WEIGHT
 
 
 def _grown(
@@ -140,7 +149,7 @@ def _grown(
     A line stops where it would meet itself.
     """
     end = len(line) - 1 if way > 0 else 0
-    at_end = visits[(np.abs(visits.station - end) <= 2) & (np.abs(visits.offset_m) < NEAR_M * 1.5)]
+    at_end = visits[(np.abs(visits.station - end) <= 2) & (np.abs(visits.offset_m) < ON_ROAD_M)]
     sample = at_end.sample[np.unique(run_ends(at_end.visit)[way > 0])]
     sample = sample[samples.swerve_deg[sample] < TURN_SWERVE_DEG]
     stride, lag = round(STATION_M / SAMPLE_M), round(GROWTH_TURN_M / STATION_M)

@@ -33,6 +33,10 @@ TRUSTED_HEIGHT, LONG_BLUR_M = 3.0, 40.0
 """Where fewer vehicles than this show a centre, it leans on its average over this distance."""
 OVERHANG_M = 40.0
 """A track reaches this far past its ridges, since vehicles enter and leave a lane at an angle."""
+COMPARED_STATIONS = 200
+"""A ridge and a track are compared at about this many stations each, as the cost is their product."""
+RIDGE_CLAIM = 1e3
+"""A track's own ridge at a station outweighs any traffic that another has nearby."""
 CROWDING = 0.9
 """Measured centres are noisy, so they may come this share of the narrowest lane close."""
 
@@ -117,7 +121,9 @@ def _tracks(ridges: list[Ridge]) -> list[Ridge]:
 
 def _miss_m(ridge: Ridge, track: Ridge) -> float:
     """How far a ridge lies beside a track, judged mostly where the two are nearest along the road."""
-    ridge, track = (Ridge(*(column[:: 1 + len(column) // 200] for column in own)) for own in (ridge, track))
+    ridge, track = (
+        Ridge(*(column[:: 1 + len(column) // COMPARED_STATIONS] for column in own)) for own in (ridge, track)
+    )
     apart_m = np.abs(ridge.station[:, None] - track.station) * STATION_M
     weight = ridge.height[:, None] * track.height / (apart_m + OVERHANG_M) ** 4
     return abs(np.average(ridge.offset_m[:, None] - track.offset_m, weights=weight))
@@ -139,7 +145,7 @@ def _centre(track: Ridge, stations: int) -> np.ndarray:
 
 def _uncrowded(centres: np.ndarray, heights: np.ndarray, gap_m: float) -> np.ndarray:
     """Where a track without a ridge comes too near to a busier one, it ends."""
-    claim = ndimage.gaussian_filter1d(heights, OVERHANG_M / STATION_M / 2, axis=0) + heights * 1e3
+    claim = ndimage.gaussian_filter1d(heights, OVERHANG_M / STATION_M / 2, axis=0) + heights * RIDGE_CLAIM
     close = np.abs(centres[:, :, None] - centres[:, None, :]) < gap_m * CROWDING
     return np.where((close & (claim[:, :, None] < claim[:, None, :])).any(axis=2), np.nan, centres)
 

@@ -18,6 +18,8 @@ from roadmap_pipeline.geometry.angles import heading_of, turn_deg
 
 ARM_M = 40.0
 """A test drive starts this far before the place that it tests, and ends as far after it."""
+SAME_GAP_M = 1.5 * ARM_M
+"""Drives through places this near to each other test the same gap."""
 SPACING_M = 20.0
 """Between the places tested along an edge."""
 DETOUR_M = 120.0
@@ -130,7 +132,7 @@ def _one_per_place(overlay: Overlay, drives: Drives) -> Drives:
     drives = drives.take(np.argsort(-drives.passes, kind="stable"))
     xy = overlay.arcs.lines.point_at(drives.before, drives.at_m)
     is_first = np.ones(len(xy), bool)
-    is_first[KDTree(xy).query_pairs(1.5 * ARM_M, output_type="ndarray")[:, 1]] = False
+    is_first[KDTree(xy).query_pairs(SAME_GAP_M, output_type="ndarray")[:, 1]] = False
     return drives.take(is_first)
 
 

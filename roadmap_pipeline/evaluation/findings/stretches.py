@@ -23,8 +23,8 @@ CLOSE_WEIGHT = 0.5
 SIMPLIFY_M = 0.2
 LANDMARK_CELL_M = 200.0
 """A stretch that touches no road of the other map is named after its cell in a grid of this size."""
-MISPLACED_SHARE = 0.5
-"""A road is misplaced, and not just cut at a corner, if this share of it is."""
+MISPLACED_SHARE, MISPLACED_LENGTHS = 0.5, 3
+"""A road is misplaced, and not just cut at a corner, if this share of it is, or this many `min_length_m`."""
 
 
 def missing_roads(overlay: Overlay, verdicts: Verdicts) -> gpd.GeoDataFrame:
@@ -63,7 +63,9 @@ def misplaced_roads(overlay: Overlay, verdicts: Verdicts) -> gpd.GeoDataFrame:
     edge = counterparts(middles, overlay.lines, FAR_M, PARALLEL_DEG, either_way=True).line
     road = counterparts(middles, overlay.roads.lines, FAR_M, PARALLEL_DEG, either_way=True).line
     road_m, stretch_m = overlay.roads.lines.length_m[road], stretches.lines.length_m
-    long_enough = stretch_m >= np.minimum(MISPLACED_SHARE * road_m, 3 * overlay.settings.min_length_m)
+    long_enough = stretch_m >= np.minimum(
+        MISPLACED_SHARE * road_m, MISPLACED_LENGTHS * overlay.settings.min_length_m
+    )
     rows = np.flatnonzero((road >= 0) & long_enough)
     drawn = overlay.roads.lines.take(road[rows])
     return findings(
