@@ -4,7 +4,6 @@ Stretches from junction to junction are drawn at random among the well-driven on
 """
 
 import argparse
-from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -16,8 +15,9 @@ from roadmap_pipeline.evaluation.changes import find_changes
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.evaluation.settings import ChangeSettings
 from roadmap_pipeline.traces.references import read_reference
+from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
+from roadmap_pipeline_tests.conftest import SHARED
 
-SHARED = Path(__file__).resolve().parents[3] / "shared"
 CITIES = {"chicago": ("traces.zip", "EPSG:32616", 15), "berlin": ("traces.csv.gz", "EPSG:32633", 40)}
 WELL_DRIVEN_PASSES, MIN_LENGTH_M = 10, 80.0
 APART_M = 60.0
@@ -99,10 +99,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     seeds = parser.parse_args().seeds
-    print(
-        "| Benchmark | Findings before | Removed, found | Reversed, found | Found | Added findings, right |"
+    print_header(
+        "Benchmark", "Findings before", "Removed, found", "Reversed, found", "Found", "Added findings, right"
     )
-    print("| --- | --- | --- | --- | --- | --- |")
     for name, (traces, crs, count) in CITIES.items():
         folder = SHARED / "data" / name
         tables = infer([folder / traces], crs=crs).tables
@@ -118,7 +117,7 @@ def main():
             f"{hits.sum()} of {len(hits)} ({hits.mean():.1%})"
             for hits in (*found, damage["found"], added["right"])
         ]
-        print(f"| {name} | {len(before)} | {' | '.join(cells)} |")
+        print_row(name, len(before), *cells)
 
 
 if __name__ == "__main__":

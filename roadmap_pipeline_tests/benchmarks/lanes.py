@@ -14,6 +14,7 @@ from roadmap_pipeline.traces.reading import read_traces
 from roadmap_pipeline.traces.settings import ReadSettings
 from roadmap_pipeline_tests.benchmarks.processes import measured
 from roadmap_pipeline_tests.benchmarks.sumo_networks import harbour, suburb
+from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
 
 MEASURES = ("lane_count", "allocation", "change_f")
@@ -51,22 +52,20 @@ def print_scores(work, seed):
     for network in (suburb, harbour):
         write_sumo_dataset(work / network.__name__, network, seed)
         datasets[work / network.__name__] = []
-    print("| Benchmark | Preset |", " | ".join(MEASURES), "|\n|" + " --- |" * 5)
+    print_header("Benchmark", "Preset", *MEASURES)
     for dataset, options in datasets.items():
         for preset in ("default", "paper"):
             run_lanes(next(dataset.glob("traces.*")), work / "out", "--preset", preset, *options)
             scorer = [sys.executable, SHARED / "yardstick/score_lanes.py", work / "out", dataset, "--json"]
             scores = json.loads(subprocess.check_output(scorer))
-            print(
-                f"| {dataset.name} | {preset} |", *(f"{scores[name]:.3f} |" for name in MEASURES), flush=True
-            )
+            print_row(dataset.name, preset, *(f"{scores[name]:.3f}" for name in MEASURES))
 
 
 def print_speed(work):
     fixes = write_towns(work / "towns.csv")
     cost = run_lanes(work / "towns.csv", work / "out")
-    print("\n| Fixes | Wall | Peak memory |\n|" + " --- |" * 3)
-    print(f"| {fixes:,} | {cost.seconds:.0f} s | {cost.peak_mb:,.0f} MB |")
+    print_header("Fixes", "Wall", "Peak memory")
+    print_row(f"{fixes:,}", f"{cost.seconds:.0f} s", f"{cost.peak_mb:,.0f} MB")
 
 
 def main():

@@ -19,6 +19,7 @@ from roadmap_pipeline.traces.reading import read_traces
 from roadmap_pipeline.traces.settings import ReadSettings
 from roadmap_pipeline_tests.benchmarks.processes import measured
 from roadmap_pipeline_tests.benchmarks.simulated import write_dataset
+from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
 
 PUBLIC = {
@@ -76,26 +77,12 @@ def main():
     parser.add_argument("--other", action="store_true")
     parser.add_argument("--preset", default="default")
     args = parser.parse_args()
-    print("| Data |", " | ".join(SCORES), "| Length / truth | Seconds | Peak MB |")
-    print("| --- " * (len(SCORES) + 4) + "|")
+    print_header("Data", *SCORES, "Length / truth", "Seconds", "Peak MB")
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch) / "map.gpkg"
         for name, traces, crs, truth in other_cases(Path(scratch)) if args.other else public_cases():
-            cost = measured(
-                [
-                    sys.executable,
-                    "-m",
-                    "roadmap_pipeline",
-                    "infer",
-                    traces,
-                    "--crs",
-                    crs,
-                    "--preset",
-                    args.preset,
-                    "-o",
-                    out,
-                ]
-            )
+            options = ["--crs", crs, "--preset", args.preset, "-o", out]
+            cost = measured([sys.executable, "-m", "roadmap_pipeline", "infer", traces, *options])
             scores = json.loads(
                 subprocess.check_output(
                     [sys.executable, SHARED / "yardstick/score_map.py", out, truth, "--json"]
@@ -107,7 +94,7 @@ def main():
                 f"{cost.seconds:.1f}",
                 f"{cost.peak_mb:.0f}",
             ]
-            print(f"| {name} |", " | ".join(cells), "|", flush=True)
+            print_row(name, *cells)
 
 
 if __name__ == "__main__":

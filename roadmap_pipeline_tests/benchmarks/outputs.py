@@ -23,6 +23,7 @@ from roadmap_pipeline.simulation.towns import CRS, make_town
 from roadmap_pipeline.simulation.traffic import drive
 from roadmap_pipeline.stages import run_in_memory, up_to
 from roadmap_pipeline.store.stage import configure
+from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.simulation.tables import raw_tables
 
 SPACING_M = 6_000
@@ -76,7 +77,7 @@ def jobs(folder):
 def measured(job, tables):
     wall_s, cpu_s = time.perf_counter(), time.process_time()
     size = job(tables)
-    return f"{time.perf_counter() - wall_s:.2f} | {time.process_time() - cpu_s:.2f} | {size / 1e6:.2f}"
+    return time.perf_counter() - wall_s, time.process_time() - cpu_s, size / 1e6
 
 
 def main():
@@ -86,13 +87,11 @@ def main():
     inputs = {"Town": town, "Region": region_tables(town, parser.parse_args().copies)}
     for name, tables in inputs.items():
         print(f"{name}: {len(tables['raw_traces']):,} fixes, {len(tables['inferred_map']):,} edges.")
-    print("\n| Output | Town s | CPU s | MB | Region s | CPU s | MB |\n| --- |" + " ---: |" * 6)
+    print_header("Output", "Town s", "CPU s", "MB", "Region s", "CPU s", "MB")
     with tempfile.TemporaryDirectory() as folder:
         for name, job in jobs(Path(folder)).items():
             job(town)  # loads the libraries
-            print(
-                f"| {name} | {' | '.join(measured(job, tables) for tables in inputs.values())} |", flush=True
-            )
+            print_row(name, *(cell for tables in inputs.values() for cell in measured(job, tables)))
 
 
 if __name__ == "__main__":

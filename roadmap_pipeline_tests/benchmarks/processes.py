@@ -2,6 +2,7 @@
 
 import contextlib
 import subprocess
+import sys
 import tempfile
 import time
 from typing import NamedTuple
@@ -39,3 +40,12 @@ def call_seconds(call):
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
+
+
+def own_peak_mb():
+    """The most memory that this process has held. Each system tells it in its own way."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset / 2**20
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -5,7 +5,6 @@ python -m roadmap_pipeline_tests.benchmarks.reading [--rows 1000000] [--only csv
 
 import argparse
 import multiprocessing
-import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -13,6 +12,8 @@ from pathlib import Path
 
 from roadmap_pipeline.traces.reading import read_traces
 from roadmap_pipeline.traces.settings import ReadSettings
+from roadmap_pipeline_tests.benchmarks.processes import own_peak_mb
+from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.traces.writers import WRITERS, fleet, write_small_files
 
 FULL_SIZE = ("csv", "csv.gz", "european csv", "parquet", "pneuma")
@@ -35,13 +36,7 @@ def measure(path, warm_up):
     wall, cpu = time.perf_counter(), time.process_time()
     sources = read_traces([path], ReadSettings())["sources"]
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    return (
-        sources["rows_read"].sum(),
-        len(sources),
-        wall,
-        cpu,
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-    )
+    return sources["rows_read"].sum(), len(sources), wall, cpu, own_peak_mb()
 
 
 def in_new_process(function, *arguments):
@@ -56,17 +51,13 @@ def main():
         "--only", nargs="+", choices=[*WRITERS, "small files"], default=[*WRITERS, "small files"]
     )
     arguments = parser.parse_args()
-    print("| Format | Files | Rows | Wall s | CPU s | Rows per CPU second | Peak MB |")
-    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: |")
+    print_header("Format", "Files", "Rows", "Wall s", "CPU s", "Rows per CPU second", "Peak MB")
     for name in arguments.only:
         with tempfile.TemporaryDirectory() as large, tempfile.TemporaryDirectory() as small:
             path = in_new_process(write, name, arguments.rows, Path(large))
             warm_up = WRITERS.get(name, WRITERS["csv"])(fleet(), Path(small))
             rows, files, wall, cpu, peak = in_new_process(measure, path, warm_up)
-        print(
-            f"| {name} | {files:,} | {rows:,} | {wall:.2f} | {cpu:.2f} | {rows / cpu:,.0f} | {peak:,.0f} |",
-            flush=True,
-        )
+        print_row(name, f"{files:,}", f"{rows:,}", wall, cpu, f"{rows / cpu:,.0f}", f"{peak:,.0f}")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
 from roadmap_pipeline_tests.workspaces import ROADMAP, environment_for
 
@@ -37,7 +38,7 @@ def report(title, home, arguments, *, empty_store=False):
             shutil.rmtree(home / "store", ignore_errors=True)
         times.append(timed(home, arguments))
     wall_s, cpu_s = map(statistics.median, zip(*times, strict=True))
-    print(f"| {title} | {wall_s:.2f} | {cpu_s:.2f} |", flush=True)
+    print_row(title, wall_s, cpu_s)
 
 
 def main():
@@ -45,7 +46,7 @@ def main():
         home = Path(folder)
         timed(home, ["add", "chicago", *TRACES, "--reference", CHICAGO / "reference.parquet"])
         timed(home, ["run", "chicago"])  # compiles the kernels, and sets up Dagster's history
-        print(f"| Command (median of {REPEATS}) | Wall, s | CPU, s |\n| --- | ---: | ---: |")
+        print_header(f"Command (median of {REPEATS})", "Wall, s", "CPU, s")
         report("`--help`", home, ["--help"])
         report("`infer`", home, ["infer", *TRACES, "-o", "map.gpkg"])
         report(
