@@ -31,6 +31,8 @@ JOIN_SIGMAS = 1.3
 """A stroke this near to an earlier one is the same road, as is any nearer than a median is wide."""
 FIRST_DOUBT_M = 30.0
 """The first round lays only steps that lie about this near to their road; each round doubles it."""
+LEAST_GROWTH = 0.01
+"""Growing ends early with a round that adds less than this share of the length."""
 SETTLING_ROUNDS = 2
 """Rounds that add nothing, so that what the last added is pruned and fitted."""
 DIVIDING_ROUNDS = range(1, 4)
@@ -55,27 +57,35 @@ def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings:
     nothing = Graph.from_lines(Polylines.from_arrays([]))
     graph = tidied(with_strokes(nothing, strokes, max(JOIN_SIGMAS * road_sigma_m(noise_m), DIVIDED_M)))
     traffic = Traffic.on(graph, track, weight, noise_m)
-    rounds = settings.rounds + SETTLING_ROUNDS
-    for number in range(rounds):
-        log.info("Refining the map: round %d of %d", number + 1, rounds)
-        graph = _next_graph(traffic, number, settings)
-        traffic = Traffic.on(graph, track, weight, noise_m, traffic)
+    for number in range(settings.rounds):
+        log.info("Growing the map: round %d of at most %d", number + 1, settings.rounds)
+        divided = divided_links(traffic) if number in DIVIDING_ROUNDS else None
+        # Strokes are not yet connected in the first round, so their worth cannot be told.
+        before = _revised(traffic, driven_links(traffic), settings.caution if number else None, divided)
+        graph = with_unexplained(before, traffic, FIRST_DOUBT_M * 2**number, salt=number)
+        traffic = Traffic.on(tidied(graph), track, weight, noise_m, traffic)
+        grown = graph.lines.length_m.sum() > (1 + LEAST_GROWTH) * before.lines.length_m.sum()
+        if not grown and number >= DIVIDING_ROUNDS[-1]:
+            break
+    log.info("Settling the map")
+    for _ in range(SETTLING_ROUNDS):
+        graph = _revised(traffic, attested_links(traffic), settings.caution)
+        traffic = Traffic.on(tidied(graph), track, weight, noise_m, traffic)
     return _finished(traffic, working)
 
 
-def _next_graph(traffic: Traffic, number: int, settings: MapSettings) -> Graph:
-    growing = number < settings.rounds
-    # Strokes are not yet connected in the first round, so their worth cannot be told.
-    keep, graph = side_by_side(
-        lambda: needed_edges(traffic, settings.caution) if number else np.ones(len(traffic.graph), bool),
+def _revised(
+    traffic: Traffic, kept: np.ndarray, caution: float | None, divided: np.ndarray | None = None
+) -> Graph:
+    """The `kept` links, refitted, pruned unless `caution` is None, and with the `divided` ones parted."""
+    needed, graph = side_by_side(
+        lambda: needed_edges(traffic, caution) if caution else np.ones(len(traffic.graph), bool),
         lambda: refitted(traffic),
     )
-    kept = keep[traffic.graph.link_edge] & (driven_links(traffic) if growing else attested_links(traffic))
-    divided = divided_links(traffic) if growing and number in DIVIDING_ROUNDS else np.zeros_like(kept)
-    graph = with_carriageways(graph, traffic.arc_passes, kept, divided)
-    if growing:
-        graph = with_unexplained(graph, traffic, FIRST_DOUBT_M * 2**number, salt=number)
-    return tidied(graph)
+    kept = kept & needed[graph.link_edge]
+    return with_carriageways(
+        graph, traffic.arc_passes, kept, np.zeros_like(kept) if divided is None else divided
+    )
 
 
 def _finished(traffic: Traffic, working: pd.DataFrame) -> Shape:

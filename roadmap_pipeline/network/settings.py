@@ -10,7 +10,7 @@ from roadmap_pipeline.settings import Settings
 
 class MapSettings(Settings):
     rounds: Annotated[int, Field(ge=0, le=30)] = 6
-    """Rounds of matching the traces and adding what they need. With 0, the strokes are the map."""
+    """At most this many rounds add what the traces need. With 0, the strokes are the map."""
 
     caution: PositiveFloat = 1.0
     """Scales the evidence that a road needs. Raise it for fewer false roads and fewer rare ones."""
