@@ -1,9 +1,12 @@
 """The situations that a map must get right, each on simulated traces."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
+from scipy.signal import lfilter
 
+from roadmap_pipeline import infer
 from roadmap_pipeline.errors import TooLittleDataError
 from roadmap_pipeline.simulation.roads import Road, town_of
 from roadmap_pipeline.simulation.traffic import drive
@@ -199,3 +202,16 @@ def test_one_clean_trace_is_a_map():
 def test_too_little_data_gets_a_statement_and_no_map(fixes):
     with pytest.raises(TooLittleDataError, match=r"show (a|no) road"):
         map_of(fixes)
+
+
+def test_a_million_parked_fixes_leave_the_graph_as_it_was(tmp_path):
+    fixes = drive(town_of(CROSSROADS), trips=80)[["vehicle_id", "time", "x", "y"]]
+    count, rng = 1_000_000, np.random.default_rng(0)
+    jitter = lfilter([0.3], [1, -0.95], rng.normal(0, 6, (count, 2)), axis=0)
+    time = fixes["time"].min() + pd.to_timedelta(np.arange(count), unit="s")
+    parked = pd.DataFrame({"vehicle_id": 999, "time": time, "x": 150 + jitter[:, 0], "y": 25 + jitter[:, 1]})
+    fixes.to_parquet(tmp_path / "driving.parquet")
+    parked.to_parquet(tmp_path / "parked.parquet")
+    without, with_parked = (infer(source, crs="local") for source in (tmp_path / "driving.parquet", tmp_path))
+    assert len(with_parked.tables["raw_traces"]) > count
+    assert with_parked.edges.geometry.geom_equals_exact(without.edges.geometry, 1e-6).all()
