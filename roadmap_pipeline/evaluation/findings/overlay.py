@@ -24,8 +24,8 @@ MAX_SHIFT_M = 15.0
 SHIFT_PRIOR_SAMPLES = 100
 """A shift must show on more road than this many samples stand for."""
 SURVEY_STEP_M = 20.0
-MIN_CONFIDENCE = 0.3
-"""An edge below this is more likely the inferred map's mistake than the other map's."""
+MIN_CONFIDENCE = 0.78
+"""Where an edge below this differs from the other map, the mistake is most often the inferred map's."""
 MIN_DIRECTION_SHARE = 0.2
 """A direction with less than this share of an edge's passes may be slips of matching."""
 
