@@ -246,6 +246,8 @@ def _read_map(road_map: MapSource, crs: str | None) -> Tables:
 
 def _map_with_traces(road_map: MapSource, traces: Sources | None, crs: str | None, chosen: Any) -> Tables:
     """The map's tables, and those of any traces, read into the map's CRS."""
+    from roadmap_pipeline.evaluation.reference import check_traces_near
+
     tables = _read_map(road_map, crs)
     if not traces:
         return tables
@@ -254,5 +256,6 @@ def _map_with_traces(road_map: MapSource, traces: Sources | None, crs: str | Non
         update={"metric_crs": map_crs.to_string() if map_crs else "local"}
     )
     read = run_in_memory(_listed(traces), {"raw_traces": reading, "split_traces": chosen["split_traces"]})
+    check_traces_near(tables["inferred_map"], read["raw_traces"])
     of_map = {name: tables[name] for name in ("inferred_map", "nodes", "turns", "areas") if name in tables}
     return {**of_map, **read}

@@ -10,6 +10,7 @@ from roadmap_pipeline.cli import options
 from roadmap_pipeline.cli.options import ReadingCommand, overrides_of
 from roadmap_pipeline.cli.printing import print_json, print_table
 from roadmap_pipeline.cli.progress import progress
+from roadmap_pipeline.errors import InputError
 
 if TYPE_CHECKING:
     from roadmap_pipeline.api import MapSource
@@ -196,6 +197,12 @@ def _map_named(text: str) -> "MapSource":
     name, _, version = text.partition("@")
     if not Path(text).is_file() and name in api.workspace().names():
         return api.load(name, version or None)
+    if name.isidentifier() and not Path(text).exists():
+        from roadmap_pipeline.store.stage import suggest
+
+        raise InputError(
+            f"{text}: there is no such file or dataset. {suggest(name, api.workspace().names())}"
+        )
     return text
 
 

@@ -1,6 +1,7 @@
 """The commands that define datasets and run them through Dagster."""
 
 import os
+import shlex
 import sys
 from collections import Counter
 from pathlib import Path
@@ -68,7 +69,7 @@ def add(
     if as_json:
         print_json({"dataset": name, "definition": path})
     else:
-        print(f"Wrote {path}. Next: roadmap run {name}")
+        print(f"Wrote {path}. Next: roadmap run {shlex.quote(name)}")
 
 
 @commands.command()

@@ -89,7 +89,8 @@ def _checked(edges: gpd.GeoDataFrame, name: str) -> gpd.GeoDataFrame:
         if column not in edges:
             raise InputError(
                 f"The {name} has no column {column}, and findings rest on the evidence of each edge. "
-                "Give a map as `roadmap infer` or `roadmap export` wrote it."
+                "Give the .gpkg that `roadmap infer` or `roadmap export` wrote first, "
+                "and the map to check second."
             )
     return edges
 

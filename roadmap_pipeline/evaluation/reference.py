@@ -64,6 +64,19 @@ def aligned(reference: gpd.GeoDataFrame, edges: gpd.GeoDataFrame) -> gpd.GeoData
     return reference
 
 
+def check_traces_near(edges: gpd.GeoDataFrame, fixes: pd.DataFrame) -> None:
+    """It is an error if a map and the traces given with it lie apart."""
+    if len(edges) and near(edges, _box_of(fixes)).empty:
+        raise InputError(
+            f"The map has no road within {NEARBY_M:.0f} m of the traces. "
+            "Check that both show the same place, and the CRS of each."
+        )
+
+
+def _box_of(fixes: pd.DataFrame) -> np.ndarray:
+    return np.concatenate([fixes[["x", "y"]].min(), fixes[["x", "y"]].max()])
+
+
 def near(lines: gpd.GeoDataFrame, bounds: np.ndarray) -> gpd.GeoDataFrame:
     """The lines within `NEARBY_M` of a box."""
     return lines[lines.intersects(shapely.box(*(bounds + NEARBY_M * np.array([-1, -1, 1, 1]))))]
@@ -99,8 +112,7 @@ def ids_at(xy: np.ndarray, owner: np.ndarray, owners: int, reference: gpd.GeoDat
 
 def driven_part(reference: gpd.GeoDataFrame, fixes: pd.DataFrame, noise_m: float) -> Roads:
     """The stretches of the reference that the fixes match to, each in the directions driven."""
-    box = np.concatenate([fixes[["x", "y"]].min(), fixes[["x", "y"]].max()])
-    roads = Roads.from_frame(near(reference, box))
+    roads = Roads.from_frame(near(reference, _box_of(fixes)))
     passes = _passes(roads, fixes, noise_m)
     pieces = Polylines.from_shapely(shapely.segmentize(roads.lines.to_shapely(), CROP_STEP_M))
 

@@ -13,7 +13,7 @@ from roadmap_pipeline.lanes.settings import LaneSettings
 
 TOO_FEW = "too few vehicles drive along it to show lanes"
 TOO_SPARSE = "the fixes are too far apart, or have no times, to follow vehicles in their lanes"
-TOO_NOISY = "the positions scatter too widely to tell lanes apart"
+TOO_NOISY = "the positions scatter too widely, for this many vehicles, to tell lanes apart"
 
 VEHICLES_PER_FURTHER_LANE = 2
 STRETCH_M = 50.0

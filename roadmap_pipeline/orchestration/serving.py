@@ -101,7 +101,7 @@ def _check_schedule(variables: Mapping[str, str]) -> None:
         nightly_schedule(variables)
     except dg.DagsterInvalidDefinitionError as error:
         raise SettingsError(
-            f'{error} Give --cron five fields, such as "0 2 * * *", '
+            f'{str(error).rstrip(".")}. Give --cron five fields, such as "0 2 * * *", '
             "and --timezone a name such as Europe/Berlin."
         ) from error
 

@@ -52,6 +52,8 @@ def read_map(path: str | Path) -> dict[str, pd.DataFrame]:
 
 
 def _layers(path: Path) -> dict[str, pd.DataFrame]:
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder. If it holds traces, `roadmap infer` makes their map.")
     if not path.is_file():
         raise InputError(f"{path}: there is no such file. Check the path.")
     if not path.name.lower().endswith(ENDINGS["gpkg"] + ENDINGS["parquet"] + ENDINGS["geojson"]):

@@ -46,7 +46,7 @@ def status_of(dataset: Dataset, stages: Sequence[Stage]) -> Status:
     except RoadmapError as error:
         return Status("broken", str(error))
     if not plan.state.published:
-        return Status("new", "nothing is published yet", found)
+        return Status("new", _why_unpublished(found), found)
     for name, each in found.items():
         if each.state != "current":
             return Status("stale", f"{name}: {'; '.join(each.reasons) or each.state}", found)
@@ -55,6 +55,12 @@ def status_of(dataset: Dataset, stages: Sequence[Stage]) -> Status:
     if lost := [name for name in plan.state.outputs if not (dataset.output / name).exists()]:
         return Status("stale", f"{dataset.output / lost[0]} is missing", found)
     return Status("current", stages=found)
+
+
+def _why_unpublished(stages: dict[str, StageStatus]) -> str:
+    lacking = [name for name, each in stages.items() if each.state != "current"]
+    is_half_made = 0 < len(lacking) < len(stages)
+    return "nothing is published yet" + (f"; no run has got through {lacking[0]}" if is_half_made else "")
 
 
 def _stage_status(plan: Plan, stage: Stage) -> StageStatus:

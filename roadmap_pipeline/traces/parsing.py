@@ -74,6 +74,8 @@ def format_of(member: Member) -> str:
     ):
         if member.head.startswith(magic) and (name != "workbook" or member.head[2:3] < b"\x08"):
             return name
+    if is_pbf(member):
+        return "osm"
     if member.head.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError("it is an old or password-protected Excel workbook. Save it as .xlsx or CSV.")
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -89,6 +91,10 @@ def format_of(member: Member) -> str:
     )
 
 
+def is_pbf(member: Member) -> bool:
+    return b"OSMHeader" in member.head[:32]
+
+
 def _parse(member: Member, place: str, settings: ParseSettings) -> tuple[Rows, str | None]:
     try:
         if member.error:
@@ -97,7 +103,7 @@ def _parse(member: Member, place: str, settings: ParseSettings) -> tuple[Rows, s
         return rows, None
     except InputError as error:
         if not settings.skip_broken:
-            raise InputError(f"{place}: {error}") from error
+            raise InputError(f"{place}: {error} To go on without this file, pass --skip-broken.") from error
         return Rows("unreadable"), str(error)
 
 

@@ -14,7 +14,7 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry import projection
 from roadmap_pipeline.traces.archives import Member, members_of
 from roadmap_pipeline.traces.columns.shapes import refuse_nested
-from roadmap_pipeline.traces.parsing import format_of
+from roadmap_pipeline.traces.parsing import format_of, is_pbf
 from roadmap_pipeline.traces.settings import ParseSettings
 
 ENDINGS = (".gpkg", ".geojson", ".json", ".parquet", ".geoparquet", ".shp", ".osm", ".pbf", ".txt", ".zip")
@@ -78,12 +78,11 @@ def _read(path: Path) -> gpd.GeoDataFrame:
 
 
 def _read_member(member: Member) -> gpd.GeoDataFrame:
-    is_pbf = b"OSMHeader" in member.head[:32]
-    match "osm" if is_pbf else format_of(member):
+    match format_of(member):
         case "osm":
             from roadmap_pipeline.traces.formats.osm import read_ways
 
-            return read_ways(member, is_pbf)
+            return read_ways(member, is_pbf(member))
         case "layers":
             return _read_layer(member)
         case "parquet":

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import geopandas as gpd
+import pandas as pd
 import pytest
 
 from roadmap_pipeline.cli import main
@@ -63,6 +64,27 @@ def test_infer_evaluate_and_diff_work_on_files(roadmap, tmp_path):
     assert min(alone["fixes_matched_share"], alone["held_out_fixes_matched_share"]) > 0.9
     assert "missing_road" in roadmap("diff", inferred, "reference.geojson", "-o", findings)
     assert "missing_road" in gpd.read_file(findings, layer="findings")["kind"].tolist()
+
+
+def test_traces_of_another_place_are_refused(roadmap, tmp_path):
+    far = pd.read_csv("day01.csv").eval("lon = lon + 1")
+    far.to_csv(tmp_path / "far.csv", index=False)
+    for command in ("evaluate", "diff"):
+        errors = roadmap(command, "fleet", "reference.geojson", "--traces", tmp_path / "far.csv", exit_code=1)
+        assert "no road within 500 m of the traces" in errors
+
+
+def test_a_map_among_the_traces_is_named_with_the_way_past_it(roadmap):
+    roadmap("export", "fleet", "-o", "map.osm.pbf")
+    errors = roadmap("inspect", "day01.csv", "map.osm.pbf", exit_code=1)
+    assert "OpenStreetMap file" in errors
+    assert "--skip-broken" in errors
+
+
+def test_status_says_how_far_an_unpublished_dataset_got(roadmap, workspace):
+    assert "roadmap run 'my fleet'" in roadmap("add", "my fleet", "day01.csv")
+    workspace.run("my fleet", to="raw_traces")
+    assert "no run has got through split_traces" in roadmap("status")
 
 
 def test_lanes_says_why_ordinary_gps_shows_none(roadmap, tmp_path):
@@ -142,6 +164,9 @@ def test_run_all_lets_one_bad_dataset_fail_alone(roadmap, workspace, tmp_path):
         ("sql fleet --version zzz FROM", "roadmap history fleet"),
         ("dismiss fleet nothing", "no finding"),
         ("evaluate gone.gpkg reference.geojson", "gone.gpkg"),
+        ("evaluate flet", "Did you mean fleet?"),
+        ("diff . reference.geojson", "`roadmap infer` makes their map"),
+        ("diff reference.geojson fleet", "wrote first"),
         ("ui --port 39517", "square brackets"),
         ("ui --cron never", "five fields"),
     ],

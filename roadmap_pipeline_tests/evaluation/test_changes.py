@@ -202,5 +202,5 @@ def test_the_faults_of_the_sample_are_found_alike_in_the_tables_and_in_the_expor
     tables, reference = infer(sample.sources).tables, read_reference(sample.reference)
     export_map(tables, tmp_path / "map.gpkg")
     stored, exported = changes(tables, reference), changes(read_map(tmp_path / "map.gpkg"), reference)
-    assert {"missing_road", "wrong_oneway"} <= set(stored["kind"])
+    assert sorted(stored["kind"]) == ["missing_road", "wrong_oneway"]
     assert stored["finding_id"].tolist() == exported["finding_id"].tolist()
