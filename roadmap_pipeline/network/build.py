@@ -9,6 +9,7 @@ import shapely
 
 from roadmap_pipeline.errors import TooLittleDataError
 from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.projection import LOCAL
 from roadmap_pipeline.network.areas import within
 from roadmap_pipeline.network.evidence import edge_evidence
 from roadmap_pipeline.network.graph import Graph
@@ -41,7 +42,7 @@ def build_map(tables: Tables, settings: MapSettings, draft: Tables | None = None
         tally = matches.tally(vehicle, areas, with_the_traffic=not keeps_strokes)
     lines = tally.graph.lines
     evidence = edge_evidence(lines, tally.edges, within(areas, lines.middle) >= 0, site["dated"], noise_m)
-    crs = None if site["crs"] == "local" else site["crs"]
+    crs = None if site["crs"] == LOCAL else site["crs"]
     return map_tables(tally, evidence, crs) | {"areas": area_table(areas, tally.area_traces, crs)}
 
 

@@ -5,10 +5,9 @@ from itertools import combinations
 import numpy as np
 
 from roadmap_pipeline.geometry.angles import right_of, unit
+from roadmap_pipeline.network.evidence import PAIRED_CONTRAFLOW_SHARE
 from roadmap_pipeline.network.graph import Graph
 
-CONTRAFLOW_SHARE = 0.25
-"""An edge with fewer of its passes going the other way is a carriageway."""
 MAX_WAIST_M = 120.0
 """Two carriageways that share a shorter stretch than this do not really meet."""
 ALONG_COSINE = 0.7
@@ -28,7 +27,7 @@ def unpinched(
     kept, new_xy, rungs = kept.copy(), [xy], []
     passes = arc_passes.ravel() * (np.bincount(graph.link_edge, kept, len(graph)) > 0).repeat(2)
     arc = np.arange(len(passes))
-    outbound = passes[arc ^ 1] < CONTRAFLOW_SHARE * passes
+    outbound = passes[arc ^ 1] < PAIRED_CONTRAFLOW_SHARE * passes
     arm_xy = graph.along_arcs(ARM_M)
     way = unit(arm_xy - graph.node_xy[graph.tail])
     tip_link = graph.tips - (arc >> 1) - (arc & 1)

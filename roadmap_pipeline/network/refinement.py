@@ -27,7 +27,7 @@ from roadmap_pipeline.network.trimming import attested_links, driven_links
 
 log = logging.getLogger(__name__)
 
-JOIN_SIGMAS = 1.3
+STROKE_JOIN_SIGMAS = 1.3
 """A stroke this near to an earlier one is the same road, as is any nearer than a median is wide."""
 FIRST_DOUBT_M = 30.0
 """The first round lays only steps that lie about this near to their road; each round doubles it."""
@@ -55,7 +55,7 @@ def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings:
     piece, direction = working["piece"].to_numpy(), direction_of(working["heading_deg"].to_numpy())
     track = Track(xy, piece, direction, clarity_of(xy, piece))
     nothing = Graph.from_lines(Polylines.from_arrays([]))
-    graph = tidied(with_strokes(nothing, strokes, max(JOIN_SIGMAS * road_sigma_m(noise_m), DIVIDED_M)))
+    graph = tidied(with_strokes(nothing, strokes, max(STROKE_JOIN_SIGMAS * road_sigma_m(noise_m), DIVIDED_M)))
     traffic = Traffic.on(graph, track, weight, noise_m)
     for number in range(settings.rounds):
         log.info("Growing the map: round %d of at most %d", number + 1, settings.rounds)

@@ -28,6 +28,8 @@ PASS_COLUMNS = ("forward", "backward")
 ONE_WAY = ("yes", "y", "true", "1", "1.0", "f", "ft")
 AGAINST = ("-1", "-1.0", "reverse", "t", "tf")
 """Values of `oneway`. F and T are Geofabrik's, FT and TF Esri's: from and to, as the line is drawn."""
+POSTGRES_BOOLEANS = {"t": "yes", "f": "no"}
+"""In lower case the same letters are true and false."""
 
 
 def read_reference(path: str | Path, crs: str | None = None) -> gpd.GeoDataFrame:
@@ -168,7 +170,8 @@ def _tidy(features: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     columns = {str(name).lower(): features[name] for name in features.columns}
     with_ids = [columns[name] for name in ID_COLUMNS if name in columns and columns[name].notna().all()]
     ids = with_ids[0].astype(str).str.removesuffix(".0") if with_ids else np.arange(len(features)).astype(str)
-    stated = columns.get("oneway", pd.Series("", features.index)).astype(str).str.strip().str.lower()
+    stated = columns.get("oneway", pd.Series("", features.index)).astype(str).str.strip()
+    stated = stated.replace(POSTGRES_BOOLEANS).str.lower()
     table = pd.DataFrame({"reference_id": ids, "oneway": stated.isin(ONE_WAY + AGAINST)})
     table = table.assign(
         **{name: pd.to_numeric(columns[name], errors="coerce") for name in PASS_COLUMNS if name in columns}

@@ -99,3 +99,14 @@ def test_what_is_no_map_is_refused(tmp_path, content, message):
     (tmp_path / "map").write_text(content)
     with pytest.raises(InputError, match=f"map: .*{message}"):
         read_reference(tmp_path / "map")
+
+
+@pytest.mark.parametrize(
+    ("flags", "oneway", "starts"), [("tf", [True, False], [0, 0]), ("TF", [True, True], [1, 0])]
+)
+def test_postgres_booleans_are_not_geofabriks_directions(tmp_path, flags, oneway, starts):
+    lines = [shapely.LineString([(0, y), (1, y)]) for y in (0, 1)]
+    gpd.GeoDataFrame({"oneway": list(flags)}, geometry=lines, crs=4326).to_file(tmp_path / "roads.gpkg")
+    read = read_reference(tmp_path / "roads.gpkg")
+    assert read["oneway"].tolist() == oneway
+    assert [line.coords[0][0] for line in read.geometry] == starts
