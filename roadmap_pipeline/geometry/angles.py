@@ -25,6 +25,11 @@ def right_of(direction: np.ndarray) -> np.ndarray:
     return np.stack([direction[..., 1], -direction[..., 0]], axis=-1)
 
 
+def sag_share(chord: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """How far a road may lie from a step, as a share of its length, given unit directions at its ends."""
+    return (np.hypot(*(start - chord).T) + np.hypot(*(end - chord).T)) / 4
+
+
 def unit(vectors: np.ndarray) -> np.ndarray:
     """`vectors` scaled to length one; a zero vector stays zero."""
     return vectors / np.maximum(np.hypot(vectors[..., 0], vectors[..., 1]), 1e-12)[..., None]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.geometry.angles import direction_of, heading_of, unit
+from roadmap_pipeline.geometry.angles import direction_of, heading_of, sag_share, unit
 from roadmap_pipeline.geometry.grid import cell_keys
 from roadmap_pipeline.geometry.polylines import tangents
 from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
@@ -106,8 +106,8 @@ def _points(
     """The fixes, sampled in each direction, with points along the steps that follow a road."""
     step = np.diff(xy, axis=0, append=xy[-1:])
     length_m, chord = np.hypot(*step.T), unit(step)
-    swerve = np.hypot(*(direction - chord).T) + np.hypot(*(np.roll(direction, -1, axis=0) - chord).T)
-    follows_road = ~np.roll(starts_run(piece), -1) & (swerve * length_m / 4 < MAX_SAG_M)
+    sag_m = sag_share(chord, direction, np.roll(direction, -1, axis=0)) * length_m
+    follows_road = ~np.roll(starts_run(piece), -1) & (sag_m < MAX_SAG_M)
     count = np.ones(len(xy), np.int64)
     if settings.fill_step_m:
         count[follows_road] = np.ceil(length_m[follows_road] / settings.fill_step_m).clip(min=1)

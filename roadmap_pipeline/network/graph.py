@@ -11,7 +11,7 @@ from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.kernels import kernel
 from roadmap_pipeline.geometry.noding import meeting_pairs
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import bounds_of, starts_run
+from roadmap_pipeline.geometry.runs import bounds_of, starts_run, tips_of
 
 BEAD_M = 8.0
 """Spacing of the vertices, or beads, by which edges are joined and moved."""
@@ -31,7 +31,7 @@ class Graph:
     @classmethod
     def from_lines(cls, lines: Polylines) -> "Graph":
         """Lines meet where their ends are equal."""
-        tips = lines.xy[np.column_stack([lines.bounds[:-1], lines.bounds[1:] - 1]).ravel()]
+        tips = lines.xy[tips_of(lines.bounds)]
         return cls(lines, np.unique(tips[:, 0] + 1j * tips[:, 1], return_inverse=True)[1].reshape(-1, 2))
 
     @classmethod
@@ -42,7 +42,7 @@ class Graph:
         tail = np.column_stack(np.divmod(key[starts_run(key)], len(xy))).ravel()
         leaving = bounds_of(np.bincount(tail, minlength=len(xy)))
         beads, bounds = _chains(tail, leaving, np.argsort(tail, kind="stable"))
-        tips = beads[np.column_stack([bounds[:-1], bounds[1:] - 1]).ravel()]
+        tips = beads[tips_of(bounds)]
         return cls(Polylines(xy[beads], bounds), np.unique(tips, return_inverse=True)[1].reshape(-1, 2))
 
     def __len__(self) -> int:
@@ -60,7 +60,7 @@ class Graph:
     @cached_property
     def tips(self) -> np.ndarray:
         """The vertex at which each arc starts."""
-        return np.column_stack([self.lines.bounds[:-1], self.lines.bounds[1:] - 1]).ravel()
+        return tips_of(self.lines.bounds)
 
     @cached_property
     def node_xy(self) -> np.ndarray:

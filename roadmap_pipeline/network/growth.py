@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.angles import sag_share, unit
 from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of, run_bounds, spread
@@ -53,12 +53,12 @@ def _courses(
     """Of the steps to the fixes `end`, the runs worth laying, surest first: their first fixes and sizes."""
     track = traffic.track
     step_m, chord = track.step_m[end], unit(track.xy[end] - track.xy[end - 1])
-    swerve = np.hypot(*(track.direction[end] - chord).T) + np.hypot(*(track.direction[end - 1] - chord).T)
+    sag = sag_share(chord, track.direction[end - 1], track.direction[end])
     continues = (np.diff(end, prepend=-1) == 1) & (np.maximum(step_m, np.roll(step_m, 1)) < SHORT_STEP_M)
     course = np.cumsum(~continues) - 1
     bounds = run_bounds(course)
     first, steps = end[bounds[:-1]] - 1, np.diff(bounds)
-    doubt_m = np.bincount(course, step_m * (swerve / 4 + LENGTH_DOUBT)) / steps
+    doubt_m = np.bincount(course, step_m * (sag + LENGTH_DOUBT)) / steps
     strays = (
         np.bincount(course, traffic.surroundings.strays_at((track.xy[end] + track.xy[end - 1]) / 2, chord))
         / steps
