@@ -62,11 +62,20 @@ def _spare_the_cores() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+def _spare_the_allocator() -> None:
+    """glibc keeps freed memory for reuse only in blocks up to the largest yet freed, and at most 32 MB.
+
+    Until then it asks the system for each array's pages afresh.
+    """
+    bytes(30 << 20)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. A fault that the user can mend is shown without a traceback."""
     if arguments is None:
         _spare_the_collector()
         _spare_the_cores()
+        _spare_the_allocator()
     try:
         app(arguments, prog_name="roadmap")
     except (RoadmapError, OSError) as error:

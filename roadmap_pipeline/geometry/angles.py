@@ -20,6 +20,16 @@ def turn_deg(from_deg: ArrayLike, to_deg: ArrayLike) -> np.ndarray:
     return (np.subtract(to_deg, from_deg) + 180.0) % 360.0 - 180.0
 
 
+def dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Of vectors in the last axis; numpy is slow to sum along so short a one."""
+    return one[..., 0] * other[..., 0] + one[..., 1] * other[..., 1]
+
+
+def norm(vectors: np.ndarray) -> np.ndarray:
+    """Their lengths; `np.hypot` takes several times as long, to guard against an overflow."""
+    return np.sqrt(dot(vectors, vectors))
+
+
 def right_of(direction: np.ndarray) -> np.ndarray:
     """Vectors turned a quarter turn clockwise."""
     return np.stack([direction[..., 1], -direction[..., 0]], axis=-1)
@@ -27,9 +37,9 @@ def right_of(direction: np.ndarray) -> np.ndarray:
 
 def sag_share(chord: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """How far a road may lie from a step, as a share of its length, given unit directions at its ends."""
-    return (np.hypot(*(start - chord).T) + np.hypot(*(end - chord).T)) / 4
+    return (norm(start - chord) + norm(end - chord)) / 4
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """`vectors` scaled to length one; a zero vector stays zero."""
-    return vectors / np.maximum(np.hypot(vectors[..., 0], vectors[..., 1]), 1e-12)[..., None]
+    return vectors / np.maximum(norm(vectors), 1e-12)[..., None]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.geometry.kernels import inner_kernel
+from roadmap_pipeline.geometry.kernels import inner_kernel, kernel, plain
 
 COLUMN = 1 << 32
 """A cell's key is `column * COLUMN + row`, so a column's cells are neighbours in key order."""
@@ -19,8 +19,7 @@ class Grid(NamedTuple):
 
 
 def cell_keys(xy: np.ndarray, cell_m: float) -> np.ndarray:
-    cells = np.floor(xy / cell_m).astype(np.int64)
-    return cells[:, 0] * COLUMN + cells[:, 1]
+    return _cell_keys(plain(xy), float(cell_m))
 
 
 def grid_of(xy: np.ndarray, cell_m: float) -> Grid:
@@ -30,16 +29,27 @@ def grid_of(xy: np.ndarray, cell_m: float) -> Grid:
 
 
 @inner_kernel
-def first_at_least(keys: np.ndarray, key: int) -> int:
-    """`np.searchsorted` for one key; it compiles in a fraction of the time."""
-    low, high = 0, len(keys)
-    while low < high:
-        middle = (low + high) >> 1
-        if keys[middle] < key:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def cell_key(x: float, y: float, cell_m: float) -> int:
+    return int(np.floor(x / cell_m)) * COLUMN + int(np.floor(y / cell_m))
+
+
+@kernel
+def _cell_keys(xy: np.ndarray, cell_m: float) -> np.ndarray:
+    keys = np.empty(len(xy), np.int64)
+    for point in range(len(xy)):
+        keys[point] = cell_key(xy[point, 0], xy[point, 1], cell_m)
+    return keys
+
+
+@inner_kernel
+def first_at_least(keys: np.ndarray, key: float) -> int:
+    """`np.searchsorted` for one key. It compiles in a fraction of the time, and to no branch on the keys."""
+    low, size = 0, len(keys)
+    while size > 1:
+        half = size >> 1
+        low += half * (keys[np.uint64(low + half - 1)] < key)
+        size -= half
+    return low + (size > 0 and keys[low] < key)
 
 
 @inner_kernel
@@ -48,7 +58,7 @@ def column_span(grid: Grid, x: float, y: float, shift: int) -> tuple[int, int]:
 
     Shifts -1, 0 and 1 together hold every point within `grid.cell_m`.
     """
-    key = (int(np.floor(x / grid.cell_m)) + shift) * COLUMN + int(np.floor(y / grid.cell_m))
+    key = cell_key(x, y, grid.cell_m) + shift * COLUMN
     first = stop = first_at_least(grid.keys, key - 1)
     while stop < len(grid.keys) and grid.keys[stop] < key + 2:
         stop += 1

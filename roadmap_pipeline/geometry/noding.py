@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from roadmap_pipeline.geometry.angles import dot
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of, spread
 
@@ -55,4 +56,4 @@ def meeting_pairs(arrives_at: np.ndarray, leaves_from: np.ndarray) -> tuple[np.n
 def turn_cosine(lines: Polylines, before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """From the end of each line `before` on to the start of `after`: 1 is straight on, -1 straight back."""
     arriving = lines.direction_at(before, lines.length_m[before])
-    return (arriving * lines.direction_at(after, np.zeros(len(after)))).sum(1)
+    return dot(arriving, lines.direction_at(after, np.zeros(len(after))))

@@ -9,13 +9,15 @@ import shapely
 from numpy.typing import ArrayLike
 
 from roadmap_pipeline.geometry.angles import right_of, unit
+from roadmap_pipeline.geometry.grid import first_at_least
+from roadmap_pipeline.geometry.kernels import kernel, plain
 from roadmap_pipeline.geometry.runs import bounds_of, spread, starts_run
 
 
 def tangents(xy: np.ndarray, line: np.ndarray) -> np.ndarray:
     """At each vertex, the unit vector from the vertex before it to the one after, within its line."""
     here, first = np.arange(len(xy)), starts_run(line)
-    return unit(xy[here + ~np.roll(first, -1)] - xy[here - ~first])
+    return unit(xy.take(here + ~np.roll(first, -1), 0) - xy.take(here - ~first, 0))
 
 
 @dataclass(frozen=True)
@@ -57,18 +59,16 @@ class Polylines:
     @cached_property
     def _odometer_m(self) -> np.ndarray:
         """Distance to each vertex with the lines laid end to end."""
-        step_m = np.zeros(len(self.xy))
-        step_m[self.segments + 1] = np.hypot(*(self.xy[self.segments + 1] - self.xy[self.segments]).T)
-        return np.cumsum(step_m)
+        return _odometer_m(plain(self.xy), self.line)
 
     @cached_property
     def along_m(self) -> np.ndarray:
         """Distance to each vertex from the start of its line."""
-        return self._odometer_m - self._odometer_m[self.bounds[self.line]]
+        return self._odometer_m - self._odometer_m[self.bounds[:-1]][self.line]
 
     @cached_property
     def length_m(self) -> np.ndarray:
-        return self.along_m[self.bounds[1:] - 1]
+        return self._odometer_m[self.bounds[1:] - 1] - self._odometer_m[self.bounds[:-1]]
 
     @cached_property
     def normals(self) -> np.ndarray:
@@ -88,12 +88,9 @@ class Polylines:
 
     def segment_at(self, line: np.ndarray, along_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The segment that holds each place, and the share of it that lies before the place."""
-        first = self.bounds[line]
-        target_m = self._odometer_m[first] + np.clip(along_m, 0, self.length_m[line])
-        segment = np.searchsorted(self._odometer_m, target_m, side="right") - 1
-        segment = np.clip(segment, first, self.bounds[line + 1] - 2)
-        before_m, after_m = self._odometer_m[segment], self._odometer_m[segment + 1]
-        return segment, (target_m - before_m) / np.maximum(after_m - before_m, 1e-12)
+        return _segments_at(
+            self._odometer_m, plain(self.bounds, np.int64), plain(line, np.int64), plain(along_m)
+        )
 
     def vertex_at(self, line: np.ndarray, along_m: np.ndarray) -> np.ndarray:
         """The vertex nearest to each place."""
@@ -103,12 +100,12 @@ class Polylines:
     def point_at(self, line: np.ndarray, along_m: np.ndarray) -> np.ndarray:
         """Points at distances along lines, clamped to their ends."""
         segment, share = self.segment_at(line, along_m)
-        return self.xy[segment] + share[:, None] * (self.xy[segment + 1] - self.xy[segment])
+        return _points_at(plain(self.xy), segment, share)
 
     def direction_at(self, line: np.ndarray, along_m: np.ndarray) -> np.ndarray:
         """Unit vectors in the direction of digitising."""
         segment, _ = self.segment_at(line, along_m)
-        return unit(self.xy[segment + 1] - self.xy[segment])
+        return unit(self.xy.take(segment + 1, 0) - self.xy.take(segment, 0))
 
     def resampled(self, step_m: float, min_segments: int = 1) -> "Polylines":
         """The same lines with evenly spaced vertices about `step_m` apart; the ends stay exactly."""
@@ -117,3 +114,39 @@ class Polylines:
         xy, bounds = self.point_at(line, self.length_m[line] * place / count[line]), bounds_of(count + 1)
         xy[bounds[:-1]], xy[bounds[1:] - 1] = self.xy[self.bounds[:-1]], self.xy[self.bounds[1:] - 1]
         return Polylines(xy, bounds)
+
+
+@kernel
+def _odometer_m(xy: np.ndarray, line: np.ndarray) -> np.ndarray:
+    odometer_m = np.zeros(len(xy))
+    for vertex in range(1, len(xy)):
+        step_m = np.sqrt((xy[vertex, 0] - xy[vertex - 1, 0]) ** 2 + (xy[vertex, 1] - xy[vertex - 1, 1]) ** 2)
+        odometer_m[vertex] = odometer_m[vertex - 1] + (step_m if line[vertex] == line[vertex - 1] else 0.0)
+    return odometer_m
+
+
+@kernel
+def _segments_at(
+    odometer_m: np.ndarray, bounds: np.ndarray, line: np.ndarray, along_m: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    segments, shares = np.empty(len(line), np.int64), np.empty(len(line))
+    for place in range(len(line)):
+        first, last = bounds[line[place]], bounds[line[place] + 1] - 1
+        target_m = odometer_m[first] + min(max(along_m[place], 0.0), odometer_m[last] - odometer_m[first])
+        segment = first + first_at_least(odometer_m[first + 1 : last], target_m)
+        while segment + 1 < last and odometer_m[segment + 1] == target_m:
+            segment += 1
+        step_m = odometer_m[segment + 1] - odometer_m[segment]
+        segments[place], shares[place] = segment, (target_m - odometer_m[segment]) / max(step_m, 1e-12)
+    return segments, shares
+
+
+@kernel
+def _points_at(xy: np.ndarray, segments: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    points = np.empty((len(segments), 2))
+    for place, segment in enumerate(segments):
+        for axis in range(2):
+            points[place, axis] = xy[segment, axis] + shares[place] * (
+                xy[segment + 1, axis] - xy[segment, axis]
+            )
+    return points

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.geometry.angles import heading_of, turn_deg
+from roadmap_pipeline.geometry.angles import heading_of, norm, turn_deg
 from roadmap_pipeline.traces.scales import coarse
 
 MAX_STEP_M = 60.0
@@ -18,7 +18,7 @@ LEAST_CLARITY = 0.25
 def clarity_of(xy: np.ndarray, piece: np.ndarray) -> np.ndarray:
     """From `LEAST_CLARITY` to 1 for each fix. Wobble is the change in turn, which a steady curve lacks."""
     step = np.diff(xy, axis=0, prepend=xy[:1])
-    dense = (np.hypot(*step.T) < MAX_STEP_M) & (np.diff(piece, prepend=-1) == 0)
+    dense = (norm(step) < MAX_STEP_M) & (np.diff(piece, prepend=-1) == 0)
     heading_deg = np.where(dense, heading_of(*step.T), np.nan)
     wobble_deg = pd.Series(turn_deg(np.roll(heading_deg, 1), heading_deg)).diff().abs()
     wobble_deg = wobble_deg.rolling(WINDOW_FIXES, WINDOW_FIXES // 2, center=True).median()

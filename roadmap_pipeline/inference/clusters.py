@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.geometry.angles import dot, norm
 from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.inference.dbscan import OrientedDbscan
 from roadmap_pipeline.inference.headings import oriented_points
@@ -53,7 +54,7 @@ def cluster_points(table: pd.DataFrame, noise_m: float, settings: ClusterSetting
 def _stretches(points: Points, length_m: float) -> np.ndarray:
     """A number for each `length_m` that a trace drives."""
     starts = starts_run(points.trace)
-    odometer_m = np.cumsum(np.hypot(*np.diff(points.xy, axis=0, prepend=points.xy[:1]).T).round())
+    odometer_m = np.cumsum(norm(np.diff(points.xy, axis=0, prepend=points.xy[:1])).round())
     driven_m = odometer_m - np.maximum.accumulate(odometer_m * starts)
     return np.cumsum(starts_run(points.trace, driven_m // length_m))
 
@@ -64,5 +65,5 @@ def _filtered(
     """Release the clusters that are short, or lie askew to their headings (Algorithm 1, lines 16 to 21)."""
     cluster = renumbered(cluster, np.bincount(cluster) > 0)
     axes = principal_axes(xy, direction, cluster)
-    aligned = (axes.direction * axes.mean_direction).sum(1) >= np.cos(np.radians(settings.max_skew_deg))
+    aligned = dot(axes.direction, axes.mean_direction) >= np.cos(np.radians(settings.max_skew_deg))
     return renumbered(cluster, aligned & (axes.length_m >= settings.min_length_m))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roadmap_pipeline.geometry.grid import COLUMN, cell_keys, first_at_least
-from roadmap_pipeline.geometry.kernels import in_chunks, kernel
+from roadmap_pipeline.geometry.kernels import in_chunks, inner_kernel, kernel
 from roadmap_pipeline.geometry.runs import bounds_of
 
 TURN = 360_000_000
@@ -47,7 +47,7 @@ class OrientedDbscan:
     def clusters(self, free: np.ndarray, angle_deg: float, min_traces: int) -> np.ndarray:
         """Each point's cluster, numbered from 0; -1 for noise and for points that are not `free`."""
         rows = self._order[free[self._order]]
-        xy, trace, heading, cell = (column[rows] for column in self._columns)
+        xy, trace, heading, cell = (column.take(rows, 0) for column in self._columns)
         bounds = bounds_of(np.bincount(cell, minlength=len(self._around)))
         cloud = _Cloud(
             xy, trace, heading, cell, bounds, self._around, self._radius_m, round(angle_deg / 360 * TURN)
@@ -88,7 +88,7 @@ def _mark_cores(cloud: _Cloud, min_traces: int, low: int, high: int, core: np.nd
         core[point] = count == min_traces
 
 
-@kernel
+@inner_kernel
 def _grow(cloud: _Cloud, core: np.ndarray, skip: np.ndarray, stack: np.ndarray, cluster: np.ndarray) -> None:
     """Spread clusters from core points. `skip` leads from any point towards the next unclustered one."""
     xy, _, heading, cell, cell_bounds, around, radius_m, angle = cloud

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.geometry.angles import direction_of, heading_of, sag_share, unit
+from roadmap_pipeline.geometry.angles import direction_of, dot, heading_of, norm, sag_share, unit
 from roadmap_pipeline.geometry.grid import cell_keys
 from roadmap_pipeline.geometry.polylines import tangents
 from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
@@ -80,10 +80,10 @@ def _directions(
     before, after = unit(step_before), unit(step_after)
     if not settings.heading_rounds:
         return after
-    before_m, after_m = np.hypot(*step_before.T), np.hypot(*step_after.T)
+    before_m, after_m = norm(step_before), norm(step_after)
     direction = unit(before * after_m[:, None] + after * before_m[:, None])
     device = direction_of(fixes["heading_deg"].to_numpy(np.float64))
-    agreement = pd.Series((device * direction).sum(1)).groupby(fixes["trace"].to_numpy()).transform("mean")
+    agreement = pd.Series(dot(device, direction)).groupby(fixes["trace"].to_numpy()).transform("mean")
     believed = (agreement.to_numpy() > DEVICE_COSINE) & np.isfinite(device[:, 0])
     direction[believed] = device[believed]
     unsure = ~believed & (before_m + after_m > 2 * settings.heading_reach_m)
@@ -105,7 +105,7 @@ def _points(
 ) -> pd.DataFrame:
     """The fixes, sampled in each direction, with points along the steps that follow a road."""
     step = np.diff(xy, axis=0, append=xy[-1:])
-    length_m, chord = np.hypot(*step.T), unit(step)
+    length_m, chord = norm(step), unit(step)
     sag_m = sag_share(chord, direction, np.roll(direction, -1, axis=0)) * length_m
     follows_road = ~np.roll(starts_run(piece), -1) & (sag_m < MAX_SAG_M)
     count = np.ones(len(xy), np.int64)

@@ -101,6 +101,8 @@ def _vote(
                         )
         best = 0.0
         for axis in range(AXES):
+            if (1 + BEND_SHARE) * votes[axis] ** 2 < best:
+                continue
             cos_before = axes[axis, 0] * before[fix, 0] + axes[axis, 1] * before[fix, 1]
             cos_after = axes[axis, 0] * after[fix, 0] + axes[axis, 1] * after[fix, 1]
             sign = 1.0 if cos_before + cos_after >= 0 else -1.0

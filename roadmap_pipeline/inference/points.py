@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.geometry.angles import direction_of, unit
+from roadmap_pipeline.geometry.angles import direction_of, dot, unit
 
 
 class Points(NamedTuple):
@@ -55,7 +55,7 @@ def principal_axes(xy: np.ndarray, direction: np.ndarray, cluster: np.ndarray) -
     angle = np.arctan2(np.bincount(cluster, 2 * dx * dy), np.bincount(cluster, dx * dx - dy * dy)) / 2
     axis = np.column_stack([np.cos(angle), np.sin(angle)])
     mean_direction = unit(sums_by(cluster, direction, len(size)))
-    axis[(axis * mean_direction).sum(1) < 0] *= -1
+    axis[dot(axis, mean_direction) < 0] *= -1
     along_m = dx * axis[cluster, 0] + dy * axis[cluster, 1]
     across_m = dx * axis[cluster, 1] - dy * axis[cluster, 0]
     first_m, last_m = np.zeros(len(size)), np.zeros(len(size))

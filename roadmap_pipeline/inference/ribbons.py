@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.geometry.grid import Grid, cell_keys, column_span, grid_of
-from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.kernels import inner_kernel
 from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.inference.points import Points
 
@@ -62,8 +62,8 @@ class RibbonCutter:
         grid = Grid(self._grid.keys[wanted], self._grid.order[wanted], self._grid.cell_m)
         rows, points = grid.order, self._points
         columns = (
-            points.xy[rows],
-            points.direction[rows],
+            points.xy.take(rows, 0),
+            points.direction.take(rows, 0),
             cluster[rows] >= 0,
             np.full(len(rows), -1, np.int32),
         )
@@ -77,14 +77,17 @@ class RibbonCutter:
 def _seeds(cloud: _Cloud) -> np.ndarray:
     """A clustered point for each place and direction, the most crowded first."""
     rows = np.flatnonzero(cloud.clustered)
-    sector = np.round(np.arctan2(*cloud.direction[rows].T) * SECTORS / (2 * np.pi)).astype(np.int64) % SECTORS
-    place = cell_keys(cloud.xy[rows], cloud.half_width_m) * SECTORS + sector
+    sector = (
+        np.round(np.arctan2(*cloud.direction.take(rows, 0).T) * SECTORS / (2 * np.pi)).astype(np.int64)
+        % SECTORS
+    )
+    place = cell_keys(cloud.xy.take(rows, 0), cloud.half_width_m) * SECTORS + sector
     place = pd.factorize(place)[0]  # numbered as they first appear, so a running maximum finds the firsts
     first, crowd = np.flatnonzero(starts_run(np.maximum.accumulate(place))), np.bincount(place)
     return rows[first[np.argsort(-crowd, kind="stable")]]
 
 
-@kernel
+@inner_kernel
 def _onto_ridge(cloud: _Cloud, pose: Pose, own: int) -> tuple[int, Pose]:
     """The pose moved sideways and turned to the mean of the points around it, and their number.
 
@@ -116,7 +119,7 @@ def _onto_ridge(cloud: _Cloud, pose: Pose, own: int) -> tuple[int, Pose]:
     return count, (x + north * right_m / total, y - east * right_m / total, sum_east / norm, sum_north / norm)
 
 
-@kernel
+@inner_kernel
 def _take(cloud: _Cloud, pose: Pose, own: int, count: int) -> None:
     """Give the points beside a pose to the ribbon, and shade those further out."""
     grid, xy, direction, _, ribbon, shadow, half_width_m = cloud
@@ -138,7 +141,7 @@ def _take(cloud: _Cloud, pose: Pose, own: int, count: int) -> None:
                 shadow[point] = max(shadow[point], count * SHADOW_SHARE * FRINGE_WIDTHS / widths)
 
 
-@kernel
+@inner_kernel
 def _walk_all(cloud: _Cloud, seeds: np.ndarray, bend_cosine: float) -> None:
     for own in range(len(seeds)):
         seed = seeds[own]

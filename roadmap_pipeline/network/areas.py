@@ -10,6 +10,7 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
+from roadmap_pipeline.geometry.angles import norm
 from roadmap_pipeline.geometry.grid import COLUMN, cell_keys
 from roadmap_pipeline.network.graph import groups
 from roadmap_pipeline.network.track import Track
@@ -75,7 +76,7 @@ def links_through(areas: np.ndarray, xy: np.ndarray, links: np.ndarray) -> np.nd
     gates = np.intersect1d(links[inner], links[~inner])
     if not len(gates):
         return links[~inner]
-    length_m = np.hypot(*(xy[links[inner, 0]] - xy[links[inner, 1]]).T) + 1e-9
+    length_m = norm(xy[links[inner, 0]] - xy[links[inner, 1]]) + 1e-9
     roots = gates[np.unique(groups(len(xy), links[inner])[gates], return_index=True)[1]]
     ways = coo_array((length_m, links[inner].T), shape=(len(xy), len(xy))).tocsr()
     parent = dijkstra(ways, directed=False, indices=roots, min_only=True, return_predecessors=True)[1]

@@ -63,7 +63,7 @@ def with_carriageways(graph: Graph, arc_passes: np.ndarray, kept: np.ndarray, di
     divided = divided & kept
     xy, links = graph.as_strands(np.ones(len(graph.degree), bool))
     strand = groups(len(xy), links[divided])[links[:, 0]]
-    link_m = np.hypot(*(xy[links[:, 1]] - xy[links[:, 0]]).T)
+    link_m = np.diff(graph.lines.along_m)[graph.lines.segments]
     divided = divided & (np.bincount(strand, link_m * divided)[strand] > MIN_DIVIDED_M)
     middle = Graph.from_links(xy, links[divided]).lines
     taper = np.minimum(middle.along_m, middle.length_m[middle.line] - middle.along_m) > 0

@@ -9,7 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from roadmap_pipeline.geometry.angles import dot
 from roadmap_pipeline.geometry.kernels import inner_kernel, whole
+from roadmap_pipeline.geometry.noding import meeting_pairs
+from roadmap_pipeline.geometry.runs import bounds_of
+from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.heap import new_heap, pop, push
 
 OVERSHOOT = 0.3
@@ -35,11 +39,12 @@ OFF_ROAD = 2 * CANDIDATES
 class Roads(NamedTuple):
     """The graph, by arc."""
 
-    tail: np.ndarray
-    leaving_bounds: np.ndarray
-    leaving: np.ndarray
-    tail_xy: np.ndarray
-    departure: np.ndarray
+    onward_bounds: np.ndarray
+    """Offsets into `onward` and `turn_cost`."""
+    onward: np.ndarray
+    """The arcs that leave the node at which this one ends."""
+    turn_cost: np.ndarray
+    end_xy: np.ndarray
     length_m: np.ndarray
     toll_per_m: np.ndarray
     """Extra cost of driving an arc; infinite where it is closed."""
@@ -77,10 +82,24 @@ class Search(NamedTuple):
     direct: np.ndarray
 
 
-def new_search(roads: Roads) -> Search:
-    parent, origin, touched = (np.zeros(len(roads.tail), np.int64) for _ in range(3))
-    cost = np.full(len(roads.tail), np.inf)
+def roads_of(graph: Graph, toll_per_m: np.ndarray) -> Roads:
+    back = np.arange(2 * len(graph)) ^ 1
+    arc, onward = meeting_pairs(graph.tail[back], graph.tail)
+    cosine = -dot(graph.departure.take(arc ^ 1, 0), graph.departure.take(onward, 0))
+    turn_cost = TURN_COST * (1 - cosine) + (U_TURN_COST - 2 * TURN_COST) * np.minimum(cosine, 0) ** 2
+    # Unsigned numbers spare the kernels their checks for a negative index.
+    bounds, onward = bounds_of(graph.degree[graph.tail[back]]).astype(np.uint32), onward.astype(np.uint32)
+    end_xy = graph.node_xy.take(graph.tail[back], 0)
+    return Roads(bounds, onward, turn_cost, end_xy, graph.lines.length_m.repeat(2), toll_per_m)
 
+
+def new_search(roads: Roads) -> Search:
+    arcs = len(roads.length_m)
+    cost, parent, (origin, touched) = (
+        np.full(arcs, np.inf),
+        np.zeros(arcs, np.int64),
+        np.zeros((2, arcs), np.uint32),
+    )
     by_state = *np.zeros((2, OFF_ROAD + 1)), *np.zeros((2, OFF_ROAD + 1), np.int8)
     return Search(*new_heap(), cost, parent, origin, touched, *by_state)
 
@@ -120,7 +139,7 @@ def advance(
     whether it stays on one arc; otherwise `search.parent` holds it. A state at minus infinity is not sought.
     """
     keys, items, cost, parent, origin, touched = search[:6]
-    tail, leaving_bounds, leaving, tail_xy, departure, length_m, toll_per_m = roads
+    onward_bounds, onwards, turn_cost, end_xy, length_m, toll_per_m = roads
     arcs, along_m = trellis.arc, trellis.along_m
     states, per_m = OFF_ROAD, trellis.detour_per_m[fix]
     x, y, credit = trellis.xy[fix, 0], trellis.xy[fix, 1], trellis.step_m[fix] * per_m
@@ -134,9 +153,9 @@ def advance(
                 continue
             here, first = before[start] - credit, True
         elif size and keys[0] < horizon:
-            arc = items[0]
+            arc = whole(items[0])
             size = pop(keys, items, size)
-            here, start, from_m, first = cost[arc], origin[arc], 0.0, False
+            here, start, from_m, first = cost[arc], whole(origin[arc]), 0.0, False
         else:
             break
         rate = per_m + toll_per_m[arc]
@@ -148,21 +167,17 @@ def advance(
                     after[state], back[state], direct[state] = total, start, first
                     horizon = _horizon(trellis, fix, after)
         here += (length_m[arc] - from_m) * rate
-        node = tail[arc ^ 1]
-        to_go = np.sqrt((tail_xy[arc ^ 1, 0] - x) ** 2 + (tail_xy[arc ^ 1, 1] - y) ** 2) * per_m
-        for slot in range(leaving_bounds[node], leaving_bounds[node + 1]):
-            onward = leaving[slot]
-            cosine = -(
-                departure[arc ^ 1, 0] * departure[onward, 0] + departure[arc ^ 1, 1] * departure[onward, 1]
-            )
-            total = here + TURN_COST * (1 - cosine) + (U_TURN_COST - 2 * TURN_COST) * min(cosine, 0.0) ** 2
-            if total < cost[onward] and toll_per_m[onward] < np.inf:
+        to_go = np.sqrt((end_xy[arc, 0] - x) ** 2 + (end_xy[arc, 1] - y) ** 2) * per_m
+        if here + to_go >= horizon:
+            continue
+        for slot in range(onward_bounds[arc], onward_bounds[arc + 1]):
+            onward, total = onwards[slot], here + turn_cost[slot]
+            if total + to_go < horizon and total < cost[onward] and toll_per_m[onward] < np.inf:
                 if cost[onward] == np.inf:
                     touched[seen] = onward
                     seen += 1
                 cost[onward], parent[onward], origin[onward] = total, OFF if first else arc, start
-                if total + to_go < horizon:
-                    size = push(keys, items, size, total + to_go, onward)
+                size = push(keys, items, size, total + to_go, whole(onward))
     for slot in range(seen):
         cost[touched[slot]] = np.inf
 

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from roadmap_pipeline.geometry.angles import unit
-from roadmap_pipeline.geometry.kernels import kernel
+from roadmap_pipeline.geometry.angles import dot, unit
+from roadmap_pipeline.geometry.kernels import kernel, plain
 from roadmap_pipeline.geometry.noding import meeting_pairs
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import bounds_of, starts_run, tips_of
+from roadmap_pipeline.geometry.runs import bounds_of, tips_of
 
 BEAD_M = 8.0
 """Spacing of the vertices, or beads, by which edges are joined and moved."""
@@ -37,13 +37,11 @@ class Graph:
     @classmethod
     def from_links(cls, xy: np.ndarray, links: np.ndarray) -> "Graph":
         """Chain links between beads into edges from junction to junction, dropping repeats."""
-        one, other = links[links[:, 0] != links[:, 1]].astype(np.int64).T
-        key = np.sort(np.minimum(one, other) * len(xy) + np.maximum(one, other), kind="stable")
-        tail = np.column_stack(np.divmod(key[starts_run(key)], len(xy))).ravel()
-        leaving = bounds_of(np.bincount(tail, minlength=len(xy)))
-        beads, bounds = _chains(tail, leaving, np.argsort(tail, kind="stable"))
+        beads, bounds = _chains(*_neighbours(plain(links, np.int64), len(xy)))
         tips = beads[tips_of(bounds)]
-        return cls(Polylines(xy[beads], bounds), np.unique(tips, return_inverse=True)[1].reshape(-1, 2))
+        return cls(
+            Polylines(xy.take(beads, 0), bounds), np.unique(tips, return_inverse=True)[1].reshape(-1, 2)
+        )
 
     def __len__(self) -> int:
         return len(self.ends)
@@ -99,19 +97,26 @@ class Graph:
 
     def as_links(self) -> tuple[np.ndarray, np.ndarray]:
         """The beads' places, and a pair of beads for each of `lines.segments`."""
-        xy = np.zeros((self.bead.max(initial=-1) + 1, 2))
-        xy[self.bead] = self.lines.xy
-        return xy, np.column_stack([self.bead[self.lines.segments], self.bead[self.lines.segments + 1]])
+        vertex = np.zeros(self.bead.max(initial=-1) + 1, np.int64)
+        vertex[self.bead] = np.arange(len(self.bead))
+        return self.lines.xy.take(vertex, 0), np.column_stack(
+            [self.bead[self.lines.segments], self.bead[self.lines.segments + 1]]
+        )
 
     @cached_property
     def arc_pairs(self) -> tuple[np.ndarray, np.ndarray]:
         """Every ordered pair of arcs that leave one node."""
         return meeting_pairs(self.tail, self.tail)
 
+    @cached_property
+    def pair_cosine(self) -> np.ndarray:
+        """Between the directions in which each of those pairs leaves."""
+        return dot(*self.departure.take(self.arc_pairs, 0))
+
     def straight_on(self, keep: np.ndarray | None = None) -> np.ndarray:
         """For each arc, the arc that leaves its node the opposite way, or -1; the choice is mutual."""
         arc, other = self.arc_pairs
-        cosine = -(self.departure[arc] * self.departure[other]).sum(1)
+        cosine = -self.pair_cosine
         kept = True if keep is None else keep[arc >> 1] & keep[other >> 1]
         fits = np.flatnonzero((cosine > STRAIGHT_ON_COSINE) & kept)
         fits = fits[np.argsort(cosine[fits], kind="stable")]
@@ -149,25 +154,50 @@ def groups(count: int, pairs: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _chains(tail: np.ndarray, leaving: np.ndarray, arcs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _neighbours(links: np.ndarray, beads: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Bead `b` has the distinct neighbours `neighbours[first[b]:][:degree[b]]`, in rising order."""
+    first, degree = np.zeros(beads + 1, np.int64), np.zeros(beads, np.int64)
+    for link in range(len(links)):
+        first[links[link, 0] + 1] += 1
+        first[links[link, 1] + 1] += 1
+    for bead in range(beads):
+        first[bead + 1] += first[bead]
+    neighbours = np.empty(2 * len(links), np.int64)
+    for link in range(len(links)):
+        for side in range(2):
+            bead, other = links[link, side], links[link, 1 - side]
+            slot, stop = first[bead], first[bead] + degree[bead]
+            while slot < stop and neighbours[slot] < other:
+                slot += 1
+            if other != bead and (slot == stop or neighbours[slot] != other):
+                for later in range(stop, slot, -1):
+                    neighbours[later] = neighbours[later - 1]
+                neighbours[slot] = other
+                degree[bead] += 1
+    return first, degree, neighbours
+
+
+@kernel
+def _chains(first: np.ndarray, degree: np.ndarray, neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Walk from each junction through beads of degree two, then round the rings that have no junction."""
-    walked = np.zeros(len(tail) // 2, np.int64)
-    beads, bounds = np.zeros(len(tail), np.int64), np.zeros(len(tail) // 2 + 1, np.int64)
+    walked = np.zeros(len(neighbours), np.int8)
+    beads, bounds = np.empty(len(neighbours), np.int64), np.zeros(len(neighbours) // 2 + 1, np.int64)
     size = count = 0
     for rings in range(2):
-        for arc in arcs:
-            start = tail[arc]
-            if walked[arc >> 1] or (not rings and leaving[start + 1] - leaving[start] == 2):
-                continue
-            beads[size] = start
-            size += 1
-            while not walked[arc >> 1]:
-                walked[arc >> 1] = 1
-                bead = tail[arc ^ 1]
-                beads[size] = bead
+        for start in range(len(degree)):
+            for way in range(first[start], first[start] + degree[start]):
+                if walked[way] or (degree[start] == 2 and not rings):
+                    continue
+                beads[size], slot = start, way
                 size += 1
-                if leaving[bead + 1] - leaving[bead] == 2:
-                    arc = arcs[leaving[bead]] + arcs[leaving[bead] + 1] - (arc ^ 1)
-            count += 1
-            bounds[count] = size
+                while not walked[slot]:
+                    bead, back = neighbours[slot], first[neighbours[slot]]
+                    while neighbours[back] != beads[size - 1]:
+                        back += 1
+                    walked[slot], walked[back], beads[size] = 1, 1, bead
+                    size += 1
+                    if degree[bead] == 2:
+                        slot = 2 * first[bead] + 1 - back
+                count += 1
+                bounds[count] = size
     return beads[:size], bounds[: count + 1]

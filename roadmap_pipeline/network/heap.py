@@ -10,7 +10,7 @@ CAPACITY = 1 << 14
 
 def new_heap() -> tuple[np.ndarray, np.ndarray]:
     """Keys and items."""
-    return np.zeros(CAPACITY), np.zeros(CAPACITY, np.int64)
+    return np.empty(CAPACITY), np.empty(CAPACITY, np.uint32)
 
 
 @inner_kernel
@@ -33,8 +33,7 @@ def pop(keys: np.ndarray, items: np.ndarray, size: int) -> int:
     key, item, slot = keys[size], items[size], 0
     while 2 * slot + 1 < size:
         child = 2 * slot + 1
-        if child + 1 < size and keys[child + 1] < keys[child]:
-            child += 1
+        child += (child + 1 < size) & (keys[child + 1] < keys[child])
         if keys[child] >= key:
             break
         keys[slot], items[slot] = keys[child], items[child]

@@ -137,7 +137,7 @@ def _spread(beads: Beads, reach: Reach, start: int, goal: int, limit_m: float) -
     reached[0], distance_m[start], count = start, 0.0, 1
     size = push(keys, items, whole(0), 0.0, start)
     while size and items[0] != goal:
-        bead = items[0]
+        bead = whole(items[0])
         size = pop(keys, items, size)
         for slot in range(degree[bead]):
             other = neighbours[bead, slot]

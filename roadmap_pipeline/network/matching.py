@@ -1,5 +1,6 @@
 """Match traces to a graph: the one route-aware matcher, for inferred and reference maps alike."""
 
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -7,8 +8,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.geometry.kernels import in_chunks
-from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.geometry.kernels import in_chunks, inner_kernel, plain
+from roadmap_pipeline.geometry.nearest import POINTS_PER_CHUNK, LineIndex, Nearest
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import run_bounds
 from roadmap_pipeline.network.decoding import (
@@ -18,11 +19,11 @@ from roadmap_pipeline.network.decoding import (
     FROM_OFF_ROAD,
     OFF,
     OFF_ROAD,
-    Roads,
     Trellis,
     decode,
     new_search,
     new_trail,
+    roads_of,
 )
 from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.track import Track
@@ -76,36 +77,21 @@ class Matcher:
         self.lane_sigma_m = float(np.hypot(noise_m, LANE_SIGMA_M))
         self.sigma_m = np.full(len(graph), self.usual_sigma_m) if sigma_m is None else sigma_m
         self.index = LineIndex(graph.lines, RADIUS_SIGMAS * self.usual_sigma_m)
-        self.roads = Roads(
-            graph.tail,
-            *graph.leaving,
-            graph.node_xy[graph.tail],
-            graph.departure,
-            graph.lines.length_m.repeat(2),
-            np.zeros(2 * len(graph)) if toll_per_m is None else toll_per_m,
-        )
+        self.roads = roads_of(graph, np.zeros(2 * len(graph)) if toll_per_m is None else toll_per_m)
 
     def trellis(self, track: Track) -> tuple[Trellis, np.ndarray]:
         """Every fix's states with their costs, and its offset from each candidate edge."""
         near = self.index.nearest(track.xy, CANDIDATES)
-        size, vote = len(track.xy), (track.vote * track.clarity).astype(np.float32)[:, None]
-        sigma_m = np.append(self.sigma_m, 1).astype(np.float32)[near.line]
-        distance_cost = (TAIL_FREEDOM + 1) / 2 * np.log1p((near.offset_m / sigma_m) ** 2 / TAIL_FREEDOM)
-        distance_cost += np.log(sigma_m / np.float32(self.usual_sigma_m))
-        cosine = near.cosine(track.direction.astype(np.float32))
-        trust = np.where(track.vote < 1, HEADING_COST, SPARSE_HEADING_COST).astype(np.float32)[:, None]
-        arc, along_m = np.empty((size, OFF_ROAD), np.int32), np.empty((size, OFF_ROAD))
-        emission = np.empty((size, OFF_ROAD + 1), np.float32)
-        arc[:, 0::2], arc[:, 1::2] = 2 * near.line, 2 * near.line + 1
-        along_m[:, 0::2] = near.along_m
-        along_m[:, 1::2] = np.append(self.graph.lines.length_m, 0)[near.line] - near.along_m
-        emission[:, 0:-1:2] = vote * (distance_cost + trust * (1 - cosine))
-        emission[:, 1:-1:2] = vote * (distance_cost + trust * (1 + cosine))
-        emission[:, -1:] = vote * OFF_ROAD_FIX_COST
+        shape = (len(track.xy), OFF_ROAD)
+        states = np.empty(shape, np.int32), np.empty(shape), np.empty((shape[0], OFF_ROAD + 1), np.float32)
+        fixes = plain(track.direction), plain(track.vote * track.clarity), track.vote < 1
+        edges = plain(self.sigma_m), np.log(self.sigma_m / self.usual_sigma_m), self.graph.lines.length_m
+        in_chunks(partial(_price_states, near, *fixes, *edges, *states), shape[0], POINTS_PER_CHUNK)
         step_m = track.step_m
         detour_per_m = 1 / (DETOUR_M + DETOUR_SHARE * step_m)
-        costs = (step_m, detour_per_m, OFF_ROAD_COST_PER_M * step_m, LEAVE_COST)
-        return Trellis(np.ascontiguousarray(track.xy), arc, along_m, emission, *costs), near.offset_m
+        off_road_cost = OFF_ROAD_COST_PER_M * step_m
+        trellis = Trellis(plain(track.xy), *states, step_m, detour_per_m, off_road_cost, LEAVE_COST)
+        return trellis, near.offset_m
 
     def decode(self, track: Track, trellis: Trellis, offset_m: np.ndarray) -> Match:
         size = len(track.xy)
@@ -116,7 +102,7 @@ class Matcher:
             back, jumped = new_trail(np.diff(bounds))
             needed, entered = ARCS_PER_FIX * (bounds[-1] - bounds[0]), np.zeros((0, 3), np.int64)
             while needed > len(entered):
-                entered = np.zeros((needed, 3), np.int64)
+                entered = np.empty((needed, 3), np.int64)
                 needed = decode(self.roads, trellis, search, bounds, back, jumped, state, joined, entered)
             return entered[:needed][::-1]
 
@@ -167,6 +153,41 @@ class Matcher:
             fixes.append(found.fixes)
             passes.append(found.passes)
         return Match(pd.concat(fixes, ignore_index=True), pd.concat(passes, ignore_index=True))
+
+
+@inner_kernel
+def _price_states(
+    near: Nearest,
+    direction: np.ndarray,
+    vote: np.ndarray,
+    is_dense: np.ndarray,
+    sigma_m: np.ndarray,
+    spread_cost: np.ndarray,
+    length_m: np.ndarray,
+    arc: np.ndarray,
+    along_m: np.ndarray,
+    emission: np.ndarray,
+    low: int,
+    high: int,
+) -> None:
+    """Fill the trellis's `arc`, `along_m` and `emission` for the fixes `low:high`."""
+    for fix in range(low, high):
+        trust = HEADING_COST if is_dense[fix] else SPARSE_HEADING_COST
+        for slot in range(CANDIDATES):
+            edge, cost, cosine = near.line[fix, slot], np.inf, 0.0
+            if edge >= 0:
+                tail = (near.offset_m[fix, slot] / sigma_m[edge]) ** 2 / TAIL_FREEDOM
+                cost = (TAIL_FREEDOM + 1) / 2 * np.log(np.float32(1 + tail)) + spread_cost[edge]
+                cosine = near.east[fix, slot] * direction[fix, 0] + near.north[fix, slot] * direction[fix, 1]
+            state, from_m = 2 * slot, near.along_m[fix, slot]
+            arc[fix, state], arc[fix, state + 1] = 2 * edge, 2 * edge + 1
+            along_m[fix, state], along_m[fix, state + 1] = (
+                from_m,
+                length_m[edge] - from_m if edge >= 0 else 0.0,
+            )
+            emission[fix, state] = vote[fix] * (cost + trust * (1 - cosine))
+            emission[fix, state + 1] = vote[fix] * (cost + trust * (1 + cosine))
+        emission[fix, OFF_ROAD] = vote[fix] * OFF_ROAD_FIX_COST
 
 
 def with_traces(match: Match, fixes: pd.DataFrame) -> Match:

@@ -7,7 +7,6 @@ it, and with the fixes that it should hold and does not, as on a shortcut across
 
 import numpy as np
 
-from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.kernels import inner_kernel
 from roadmap_pipeline.geometry.runs import bounds_of, spread
 from roadmap_pipeline.network.decoding import Roads, Search, Trellis, forward, new_search, new_trail
@@ -30,9 +29,7 @@ def needed_edges(traffic: Traffic, caution: float) -> np.ndarray:
     graph, passes = traffic.graph, traffic.match.passes
     edge, first = passes["edge"].to_numpy(), passes["first"].to_numpy()
     count = np.bincount(edge, minlength=len(graph))
-    tested = np.argsort(edge + draws(traffic.track.xy)[first], kind="stable")[
-        spread(count)[1] < TESTED_PASSES
-    ]
+    tested = np.argsort(edge + traffic.track.draws[first])[spread(count)[1] < TESTED_PASSES]
     low, high = _windows(traffic, first[tested], passes["last"].to_numpy()[tested])
 
     # A sampled pass stands for several, but a few of them may be luck: take off one standard error.

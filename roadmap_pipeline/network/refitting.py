@@ -9,7 +9,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from roadmap_pipeline.geometry.angles import right_of, unit
+from roadmap_pipeline.geometry.angles import dot, norm, right_of, unit
+from roadmap_pipeline.geometry.kernels import kernel, plain
+from roadmap_pipeline.geometry.nearest import between_ends
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.traffic import Traffic
@@ -38,24 +40,27 @@ def refitted(traffic: Traffic, solves: int = 1) -> Graph:
     votes, offset_m = _pull(traffic)
     vertex = np.flatnonzero(keep[lines.line])
     weight = (votes / traffic.spread_m[lines.line] ** 2)[vertex]
-    sideways = _rows(graph, vertex[:, None], lines.normals[vertex, None])
+    sideways = _rows(graph, vertex[:, None], lines.normals.take(vertex[:, None], 0))
     is_node = np.arange(sideways.shape[1]) < 2 * len(graph.degree)
     damping = sparse.diags_array(np.where(is_node, NODE_MOVE_M, BEAD_MOVE_M) ** -2.0)
-    fit, pull = (
-        sideways.T @ sparse.diags_array(weight) @ sideways + damping,
-        sideways.T @ (weight * offset_m[vertex]),
-    )
+    fit, pull = _squared(sideways, weight) + damping, sideways.T @ (weight * offset_m[vertex])
 
     triples = _triples(graph, keep)
     turn_rad, bending = _turning(graph, triples)
-    move = np.zeros(len(is_node))
+    move, busy = np.zeros(len(is_node)), BUSY_STIFFNESS * sum(votes[triples.T]) / 3 / FULL_VOTES
     for _ in range(solves):
         bend_rad = np.hypot(turn_rad + bending @ move, GENTLE_RAD)
-        stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD)
-        stiffness += BUSY_STIFFNESS * votes[triples].mean(1) / FULL_VOTES
-        system = fit + bending.T @ sparse.diags_array(stiffness) @ bending
-        move = _solved(system, pull - bending.T @ (stiffness * turn_rad))
+        stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD) + busy
+        move = _solved(fit + _squared(bending, stiffness), pull - bending.T @ (stiffness * turn_rad))
     return _moved(graph, move)
+
+
+def _squared(rows: sparse.csr_array, weight: np.ndarray) -> sparse.csc_array:
+    """The matrix of the weighted sum of the rows' squares."""
+    weighted = sparse.csr_array(
+        (rows.data * weight.repeat(np.diff(rows.indptr)), rows.indices, rows.indptr), rows.shape
+    )
+    return rows.T @ weighted
 
 
 def _solved(system: sparse.sparray, target: np.ndarray) -> np.ndarray:
@@ -66,11 +71,9 @@ def _solved(system: sparse.sparray, target: np.ndarray) -> np.ndarray:
 
 def _turning(graph: Graph, triples: np.ndarray) -> tuple[np.ndarray, sparse.csr_array]:
     """The turn at the middle of each triple, and how the unknowns change it."""
-    before, after = np.diff(graph.lines.xy[triples], axis=1).swapaxes(0, 1)
-    turn_rad = np.arctan2((right_of(before) * after).sum(1), (before * after).sum(1))
-    early, late = (
-        right_of(unit(step)) / np.maximum(np.hypot(*step.T), 1)[:, None] for step in (before, after)
-    )
+    before, after = np.diff(graph.lines.xy.take(triples.T, 0), axis=0)
+    turn_rad = np.arctan2(dot(right_of(before), after), dot(before, after))
+    early, late = (right_of(unit(step)) / np.maximum(norm(step), 1)[:, None] for step in (before, after))
     return turn_rad, _rows(graph, triples, np.stack([early, -early - late, late], 1))
 
 
@@ -79,10 +82,9 @@ def _moved(graph: Graph, move: np.ndarray) -> Graph:
     lines, nodes = graph.lines, len(graph.degree)
     node_move = move[: 2 * nodes].reshape(-1, 2)
     share = (lines.along_m / lines.length_m[lines.line])[:, None]
-    carried = (
-        node_move[graph.ends[lines.line, 0]] * (1 - share) + node_move[graph.ends[lines.line, 1]] * share
-    )
-    sideways_m = move[graph.bead + nodes] - (carried * lines.normals).sum(1)
+    start, end = node_move[graph.ends.T].take(lines.line, 1)
+    carried = start * (1 - share) + end * share
+    sideways_m = move[graph.bead + nodes] - dot(carried, lines.normals)
     xy = lines.xy + carried + lines.normals * sideways_m[:, None]
     xy[graph.tips] = (graph.node_xy + node_move)[graph.tail]
     return Graph(Polylines(xy, lines.bounds), graph.ends)
@@ -92,7 +94,7 @@ def _pull(traffic: Traffic) -> tuple[np.ndarray, np.ndarray]:
     """For each vertex, the votes of its fixes and their robust mean offset."""
     lines, edge, along_m = traffic.graph.lines, traffic.matched("edge"), traffic.matched("along_m")
     offset_m, sigma_m = traffic.matched("offset_m"), traffic.sigma_m
-    vertex, beside = lines.vertex_at(edge, along_m), (along_m > 0) & (along_m < lines.length_m[edge] - 0.01)
+    vertex, beside = lines.vertex_at(edge, along_m), between_ends(along_m, lines.length_m[edge])
     vote = beside * (traffic.track.place_vote * traffic.weight)[traffic.on_road]
     vote = vote / (1 + (offset_m / (OUTLIER_SIGMAS * sigma_m[edge])) ** 2)
     votes = np.bincount(vertex, vote, len(lines.xy))
@@ -116,16 +118,32 @@ def _rows(graph: Graph, vertices: np.ndarray, gradient: np.ndarray) -> sparse.cs
 
     Measure `i` changes by `gradient[i, k]` for each metre that vertex `vertices[i, k]` moves.
     """
-    nodes, row = len(graph.degree), np.indices(vertices.shape)[0]
-    bead = graph.bead[vertices]
-    node = bead < nodes
-    values = [
-        gradient[node][:, 0],
-        gradient[node][:, 1],
-        (gradient * graph.lines.normals[vertices]).sum(2)[~node],
-    ]
-    columns = [2 * bead[node], 2 * bead[node] + 1, bead[~node] + nodes]
-    cells = (np.concatenate([row[node], row[node], row[~node]]), np.concatenate(columns))
-    return sparse.csr_array(
-        (np.concatenate(values), cells), shape=(len(vertices), graph.bead.max() + 1 + nodes)
+    nodes = len(graph.degree)
+    entries = _entries(
+        plain(vertices, np.int64), plain(gradient), graph.bead, plain(graph.lines.normals), nodes
     )
+    return sparse.csr_array(entries, shape=(len(vertices), graph.bead.max() + 1 + nodes))
+
+
+@kernel
+def _entries(
+    vertices: np.ndarray, gradient: np.ndarray, beads: np.ndarray, normals: np.ndarray, nodes: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values, their columns, and the bounds of the rows."""
+    values, columns = np.empty(gradient.size), np.empty(gradient.size, np.int32)
+    bounds, size = np.zeros(len(vertices) + 1, np.int32), 0
+    for row in range(len(vertices)):
+        for slot, vertex in enumerate(vertices[row]):
+            bead, east, north = beads[vertex], gradient[row, slot, 0], gradient[row, slot, 1]
+            if bead < nodes:
+                values[size], values[size + 1] = east, north
+                columns[size], columns[size + 1] = 2 * bead, 2 * bead + 1
+                size += 2
+            else:
+                values[size], columns[size] = (
+                    east * normals[vertex, 0] + north * normals[vertex, 1],
+                    bead + nodes,
+                )
+                size += 1
+        bounds[row + 1] = size
+    return values[:size], columns[:size], bounds

@@ -70,7 +70,7 @@ def _rungs(graph: Graph) -> np.ndarray:
     """Edges that lead across from one carriageway to another running beside it."""
     onward = graph.straight_on()
     arc, other = graph.arc_pairs
-    across = np.abs((graph.departure[arc] * graph.departure[other]).sum(1)) < RUNG_COSINE
+    across = np.abs(graph.pair_cosine) < RUNG_COSINE
     crossed = np.bincount(arc, across & (onward[other] >= 0), 2 * len(graph)) > 0
     return crossed.reshape(-1, 2).all(1) & (graph.lines.length_m > RUNG_M)
 
@@ -80,4 +80,4 @@ def _merged(graph: Graph, pairs: np.ndarray) -> Graph:
     xy, links = graph.as_links()
     group = groups(len(xy), pairs)
     mean = np.column_stack([np.bincount(group, column) for column in xy.T]) / np.bincount(group)[:, None]
-    return Graph.from_links(mean, group[links])
+    return Graph.from_links(mean, group.take(links))

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.geometry.angles import norm
+from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.polylines import tangents
 from roadmap_pipeline.geometry.runs import run_bounds, starts_run
 
@@ -36,7 +38,11 @@ class Track:
     @cached_property
     def step_m(self) -> np.ndarray:
         """The length of the step to each fix; 0 for a piece's first."""
-        return np.hypot(*np.diff(self.xy, axis=0, prepend=self.xy[:1]).T) * ~starts_run(self.piece)
+        return norm(np.diff(self.xy, axis=0, prepend=self.xy[:1])) * ~starts_run(self.piece)
+
+    @cached_property
+    def draws(self) -> np.ndarray:
+        return draws(self.xy)
 
     @cached_property
     def odometer_m(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.angles import dot, unit
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.decoding import Trellis
 from roadmap_pipeline.network.graph import BEAD_M, STRAIGHT_ON_COSINE, Graph
@@ -150,6 +150,6 @@ def _kinks(lines: Polylines) -> np.ndarray:
     """How much each line turns, in right angles; gentle curves count for little."""
     lines = lines.resampled(2 * BEAD_M)
     first = lines.segments
-    direction = unit(lines.xy[first + 1] - lines.xy[first])
-    turn = (1 - (direction[1:] * direction[:-1]).sum(1)) * (np.diff(first) == 1)
+    direction = unit(np.diff(lines.xy, axis=0).take(first, 0))
+    turn = (1 - dot(direction[1:], direction[:-1])) * (np.diff(first) == 1)
     return np.bincount(lines.line[first[1:]], turn, len(lines))

@@ -39,7 +39,7 @@ def attested_links(traffic: Traffic) -> np.ndarray:
 def _sound(traffic: Traffic) -> np.ndarray:
     """The matched fixes but the wild: those that are alone while their trace's neighbours are not."""
     edge, along_m = traffic.matched("edge"), traffic.matched("along_m")
-    order = np.lexsort((along_m, edge))
+    order = np.argsort(edge * (along_m.max(initial=0) + 1) + along_m)
     close = (np.diff(edge[order]) == 0) & (np.diff(along_m[order]) < LONE_M)
     lone = np.zeros(len(traffic.track.xy), bool)
     lone[traffic.on_road[order]] = ~_either_end(close)[: len(order)]

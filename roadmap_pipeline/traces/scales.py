@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roadmap_pipeline.geometry.angles import heading_of, unit
+from roadmap_pipeline.geometry.angles import dot, heading_of, unit
 from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.grid import cell_keys
 from roadmap_pipeline.geometry.runs import starts_run
@@ -55,7 +55,7 @@ def measure_noise_m(xy: np.ndarray, piece: np.ndarray) -> float:
     middle = np.flatnonzero(piece[:-2] == piece[2:]) + 1
     middle = middle[:: len(middle) // MAX_MEASURED_FIXES + 1]
     before, after = unit(xy[middle] - xy[middle - 1]), unit(xy[middle + 1] - xy[middle])
-    straight = (before * after).sum(1) > STRAIGHT_COSINE
+    straight = dot(before, after) > STRAIGHT_COSINE
     middle, direction = middle[straight], unit(before + after)[straight]
     cell, sector = cell_keys(xy[middle], PAIR_CELL_M), heading_of(*direction.T) // PAIR_SECTOR_DEG
     order = np.lexsort((sector, cell))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.errors import SettingsError, TooLittleDataError
+from roadmap_pipeline.geometry.angles import dot, norm
 from roadmap_pipeline.geometry.batches import batches_of, gathered, rows_of, sample_rows
 from roadmap_pipeline.geometry.kernels import kernel
 from roadmap_pipeline.geometry.runs import starts_run
@@ -64,7 +65,7 @@ def _moving(raw: pd.DataFrame, period: tuple[float, float], settings: SplitSetti
     fix = np.flatnonzero(thinned(xy, starts_run(trace), _usable(raw, period, settings), settings.min_step_m))
     if settings.drop_spikes:
         fix = fix[~_spikes(xy[fix], trace[fix])]
-    step_m = np.hypot(*np.diff(xy[fix], axis=0, prepend=np.nan).T)
+    step_m = norm(np.diff(xy.take(fix, 0), axis=0, prepend=np.nan))
     columns = {
         "fix": fix + raw.index[0],
         "after_gap": np.diff(np.cumsum(_follows_gap(xy, time_s, settings.max_gap_s))[fix], prepend=0) > 0,
@@ -108,11 +109,11 @@ def _epoch_s(day: date, clock: time) -> float:
 def _spikes(xy: np.ndarray, trace: np.ndarray) -> np.ndarray:
     """Fixes that leap out and straight back, in steps much longer than the steps around them."""
     step = np.diff(xy, axis=0)
-    step_m = np.where(np.diff(trace) == 0, np.hypot(*step.T), np.nan)
+    step_m = np.where(np.diff(trace) == 0, norm(step), np.nan)
     around_m = np.fmax(np.append(np.nan, step_m)[:-2], np.append(step_m, np.nan)[2:])
     leaps = np.minimum(step_m[:-1], step_m[1:]) > np.maximum(SPIKE_RATIO * around_m, MIN_SPIKE_M)
     spikes = np.zeros(len(xy), bool)
-    spikes[1:-1] = leaps & ((step[:-1] * step[1:]).sum(1) < 0)
+    spikes[1:-1] = leaps & (dot(step[:-1], step[1:]) < 0)
     return spikes
 
 
@@ -120,7 +121,7 @@ def _follows_gap(xy: np.ndarray, time_s: np.ndarray, max_gap_s: float | None) ->
     """Fixes that come after a pause in the recording, somewhere else."""
     late = np.flatnonzero(np.diff(time_s) > (max_gap_s or np.inf)) + 1
     follows = np.zeros(len(xy), bool)
-    follows[late] = np.hypot(*(xy[late] - xy[late - 1]).T) > SAME_PLACE_M
+    follows[late] = norm(xy[late] - xy[late - 1]) > SAME_PLACE_M
     return follows
 
 
