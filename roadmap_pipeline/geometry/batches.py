@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.geometry.kernels import thread_count
+from roadmap_pipeline.geometry.loads import in_loads
 from roadmap_pipeline.geometry.runs import run_bounds
 
 Item = TypeVar("Item")
@@ -181,13 +182,4 @@ class Shelves(ExitStack):
 
     def loads(self) -> Iterator[list[int]]:
         """The shelves in order, in groups that hold a batch of rows at most, or else one shelf."""
-        load: list[int] = []
-        held = 0
-        for shelf, rows in sorted(self.rows.items()):
-            if load and held + rows > BATCH_ROWS:
-                yield load
-                load, held = [], 0
-            load.append(shelf)
-            held += rows
-        if load:
-            yield load
+        return in_loads(sorted(self.rows.items()), BATCH_ROWS)

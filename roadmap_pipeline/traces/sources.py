@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.geometry.loads import in_loads
 
 log = logging.getLogger(__name__)
 
@@ -140,14 +141,4 @@ def _files_below(folder: Path) -> list[Path]:
 
 def in_batches(sources: Iterable[Source]) -> Iterator[list[Source]]:
     """The sources to parse together: a large file alone, and small ones up to `BATCH_BYTES`."""
-    batch: list[Source] = []
-    filled_bytes = 0
-    for source in sources:
-        size_bytes = source.path.stat().st_size
-        if batch and filled_bytes + size_bytes > BATCH_BYTES:
-            yield batch
-            batch, filled_bytes = [], 0
-        batch.append(source)
-        filled_bytes += size_bytes
-    if batch:
-        yield batch
+    return in_loads(((source, source.path.stat().st_size) for source in sources), BATCH_BYTES)
