@@ -29,6 +29,7 @@ def combine_parts(parts: Iterable[Tables], settings: ReadSettings) -> dict[str, 
     """Join, filter, project, clean and order the parts. How files were batched into parts has no effect."""
     tables = joined(_cleaned_batches(parts, settings))
     raw, dropped, sources = tables["raw_traces"], tables["dropped"], tables["sources"]
+    sources.insert(0, "source", np.arange(len(sources), dtype=np.int32))
     for file, error in sources[["file", "error"]].dropna().itertuples(index=False):
         log.warning("Skipped %s: %s", file, error)
     if raw.empty:
@@ -154,7 +155,7 @@ def _tables(fixes: Fixes, crs: str, dated: bool) -> dict[str, pd.DataFrame]:
     )
     names = {"trace": "key", "x": "x", "y": "y", "time_s": "time_s", "speed_mps": "speed"}
     names |= {name: name for name in ("heading_deg", "altitude_m", "stopped")}
-    source = fixes.of_file(pd.factorize(files["source"])[0].astype(np.int32))
+    source = fixes.of_label("file").astype(np.int32)
     raw = pd.DataFrame({name: fixes.pop(old) for name, old in names.items()} | {"source": source}, copy=False)
     site = pd.DataFrame({"crs": [crs], "dated": [dated]})
     return {"raw_traces": raw, "traces": traces, "dropped": dropped, "sources": sources, "site": site}

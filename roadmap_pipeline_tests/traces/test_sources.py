@@ -4,11 +4,13 @@ import gzip
 import io
 import zipfile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
 from roadmap_pipeline.errors import InputError, TooLittleDataError
+from roadmap_pipeline.geometry import batches
 from roadmap_pipeline.traces import limits
 from roadmap_pipeline.traces.reading import combine_parts, parse_sources
 from roadmap_pipeline.traces.settings import ReadSettings
@@ -134,3 +136,15 @@ def test_a_stray_cell_does_not_blow_up_a_sheet(tmp_path):
     book.save(tmp_path / "a.xlsx")
     with pytest.raises(InputError, match="spans more than"):
         read(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize("batch_rows", [batches.BATCH_ROWS, 50])
+def test_each_fix_joins_to_its_file_even_in_an_archive(tmp_path, monkeypatch, batch_rows):
+    monkeypatch.setattr(batches, "BATCH_ROWS", batch_rows)
+    rows = fleet()
+    first, second, third = (rows.iloc[cut].to_csv(index=False) for cut in np.s_[:20, 20:50, 50:])
+    (tmp_path / "a.zip").write_bytes(zipped({"1.csv": first, "2.csv": second}))
+    (tmp_path / "b.csv").write_text(third)
+    tables = read(tmp_path)
+    files = tables["raw_traces"].merge(tables["sources"], on="source")["file"]
+    assert files.value_counts().to_dict() == {"a.zip/1.csv": 20, "a.zip/2.csv": 30, "b.csv": len(rows) - 50}
