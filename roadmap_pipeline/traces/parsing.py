@@ -27,8 +27,10 @@ FIX_TYPES: dict[str, Any] = {"label": np.int32, "line": np.int64, "reason": np.i
     MEASURES, float
 )
 LABEL_TYPES = {"file": "int64"} | dict.fromkeys(("vehicle", "trace_id", "vehicle_type", "part"), "str")
-FILE_TYPES = dict.fromkeys(("source", "file", "stem", "layout", "crs", "guesses", "error"), "str") | {
-    "dated": "bool"
+FILE_TYPES = {
+    **dict.fromkeys(("source", "file", "stem", "layout", "crs", "guesses", "error"), "str"),
+    "dated": "bool",
+    **dict.fromkeys(("header", "date_orders", "date_doubt"), "str"),
 }
 
 
@@ -51,7 +53,7 @@ def parse_sources(sources: Sequence[Source], settings: ParseSettings) -> dict[st
                 fixes.append(rows.columns | {"label": rows.columns["label"] + len(labels)})
                 labels += [(len(files), *label) for label in rows.labels]
             about = (rows.layout, rows.crs, json.dumps(rows.guesses), error, rows.dated)
-            files.append((source.name, source.name + inner, member.stem, *about))
+            files.append((source.name, source.name + inner, member.stem, *about, *_date_evidence(rows)))
             rows.columns.clear()
             if time.monotonic() > last_report + PROGRESS_EVERY_S:
                 log.info("Read %d files, from %d of %d sources", len(files), count, len(sources))
@@ -105,6 +107,12 @@ def _parse(member: Member, place: str, settings: ParseSettings) -> tuple[Rows, s
         if not settings.skip_broken:
             raise InputError(f"{place}: {error} To go on without this file, pass --skip-broken.") from error
         return Rows("unreadable"), str(error)
+
+
+def _date_evidence(rows: Rows) -> tuple[str | None, ...]:
+    """What files with the same columns need to settle the order of day and month between them."""
+    fitting, doubt = rows.date_orders
+    return (json.dumps(list(rows.header)), " ".join(fitting), doubt) if fitting else (None, None, None)
 
 
 def _table_of(member: Member, settings: ParseSettings) -> Table:

@@ -8,6 +8,7 @@ import pandas as pd
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.cleaning.date_order import settle_date_order
 from roadmap_pipeline.traces.reasons import Reason
 
 ACCOUNT_COLUMNS = ("label", "line", "time_s")
@@ -25,6 +26,9 @@ class Fixes:
         self.files, self.labels, self._columns = _joined(parts)
         self._dropped: list[dict[str, np.ndarray]] = []
         self.files["rows_read"] = np.bincount(self.of_label("file"), minlength=len(self.files))
+        if (month_first := settle_date_order(self.files)).any():
+            self["time_s"] = np.where(self.of_file(month_first), self["month_first_s"], self["time_s"])
+        self._columns.pop("month_first_s", None)
         reason = self._columns.pop("reason")
         self.drop(reason != Reason.KEPT, reason[reason != Reason.KEPT])
 
@@ -113,7 +117,7 @@ def _joined(parts: Iterable[Tables]) -> tuple[pd.DataFrame, pd.DataFrame, dict[s
     files = pd.concat(file_tables, ignore_index=True).sort_values(["source", "file"], kind="stable")
     labels = pd.concat(label_tables, ignore_index=True)
     labels["file"] = np.argsort(files.index.to_numpy())[labels["file"].to_numpy()]
-    for name in ("speed", "heading_deg", "altitude_m"):
+    for name in ("speed", "heading_deg", "altitude_m", "month_first_s"):
         if all(values.strides == (0,) for values in pieces[name]):
             del pieces[name]
     columns = {name: np.concatenate(pieces.pop(name)) for name in list(pieces)}

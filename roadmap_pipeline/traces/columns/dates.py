@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection
 from datetime import date, datetime
 from functools import lru_cache
+from typing import NamedTuple, get_args
 
 from dateutil import parser
 
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.traces.settings import OFFSET
+from roadmap_pipeline.traces.settings import OFFSET, DateOrder
 
 DAY_S = 86_400.0
 THREE_NUMBERS = re.compile(r"(\d{1,4})([-/. :_])\s?(\d{1,2})\2\s?(\d{1,4})\.?$", re.ASCII)
@@ -56,14 +57,23 @@ def readings_of(text: str) -> dict[str, date]:
     return {order: day for order, parts in orders.items() if (day := _date(*parts))}
 
 
-def choose_order(texts: Collection[str], column: str) -> str | None:
-    """The one order in which all the dates can be read; None if none of them depends on an order."""
+class DateOrders(NamedTuple):
+    """What a file's dates say of the order of day, month and year."""
+
+    fitting: tuple[str, ...] = ()
+    """The orders in which all of them can be read; none if no date depends on an order."""
+    doubt: str | None = None
+    """If those orders give different dates: the message for when no other file settles it."""
+
+
+def orders_of(texts: Collection[str], column: str) -> DateOrders:
+    """Refuses dates that no one order fits."""
     open_ones = {text: found for text in sorted(texts) if (found := readings_of(text)) and "any" not in found}
     if not open_ones:
-        return None
-    fitting = [
-        order for order in ("dmy", "mdy", "ymd") if all(order in found for found in open_ones.values())
-    ]
+        return DateOrders()
+    fitting = tuple(
+        order for order in get_args(DateOrder) if all(order in found for found in open_ones.values())
+    )
     if not fitting:
         examples = {tuple(found): text.strip() for text, found in open_ones.items() if len(found) == 1}
         shown = " and ".join(f'"{text}"' for text in examples.values())
@@ -74,11 +84,9 @@ def choose_order(texts: Collection[str], column: str) -> str | None:
     for text, found in open_ones.items():
         if len({found[order] for order in fitting}) > 1:
             meanings = " or ".join(f"{found[order].day} {found[order]:%B %Y}" for order in fitting)
-            raise InputError(
-                f'"{text.strip()}" in column "{column}" can be {meanings}. '
-                f"Pass --date-order {' or '.join(fitting)}."
-            )
-    return fitting[0]
+            remedy = f"Pass --date-order {' or '.join(fitting)}."
+            return DateOrders(fitting, f'"{text.strip()}" in column "{column}" can be {meanings}. {remedy}')
+    return DateOrders(fitting)
 
 
 def _year(two_digits: int) -> int:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.traces.columns.dates import DateOrders
 from roadmap_pipeline.traces.columns.names import candidates, ranks_of, spelling_of
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Table
@@ -24,6 +25,8 @@ class Reading:
     """Whether the file itself, and not an option, gives `crs`."""
     axis_order: str | None = None
     date_order: str | None = None
+    date_orders: DateOrders = field(default_factory=DateOrders)
+    """What the dates themselves allow, where no option or layout gives their order."""
     time_zone: str | None = None
     time_unit: str | None = None
     speed_unit: str | None = None

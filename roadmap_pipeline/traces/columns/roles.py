@@ -42,7 +42,8 @@ def settle_time(reading: Reading) -> times.TimeReading:
         texts = {
             text for batch in table.batches(needed) for text in times.date_texts(time_values(reading, batch))
         }
-        reading.date_order = dates.choose_order(texts, reading.name("time" if day is None else "date"))
+        reading.date_orders = dates.orders_of(texts, reading.name("time" if day is None else "date"))
+        reading.date_order = next(iter(reading.date_orders.fitting), None)
     return times.TimeReading(date_order=reading.date_order, zone=reading.time_zone)
 
 

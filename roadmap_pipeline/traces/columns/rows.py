@@ -1,6 +1,7 @@
 """A table's rows as plain arrays of positions, times and labels, with the guesses that were made."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.traces.columns import positions, roles, times
+from roadmap_pipeline.traces.columns.dates import DateOrders
 from roadmap_pipeline.traces.columns.layouts import with_known_header
 from roadmap_pipeline.traces.columns.numbers import decimal_mark, is_missing, is_text, to_ids, to_numbers
 from roadmap_pipeline.traces.columns.reading import ROLES, Reading
@@ -18,7 +20,8 @@ from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Batch, Table
 
 LABEL_ROLES = ("vehicle", "trace", "type", "part")
-MEASURES = ("x", "y", "time_s", "speed", "heading_deg", "altitude_m")
+MEASURES = ("x", "y", "time_s", "speed", "heading_deg", "altitude_m", "month_first_s")
+"""Where a file leaves the order of day and month in doubt, its times are read in both."""
 NUMBER_ROLES = {"speed": "speed", "heading": "heading_deg", "altitude": "altitude_m", "sequence": "sequence"}
 
 ASSUMED_SECONDS = "s (assumed)"
@@ -47,6 +50,8 @@ class Rows:
     crs: str | None = None
     dated: bool = False
     guesses: dict[str, Any] = field(default_factory=dict)
+    header: Sequence[str] = ()
+    date_orders: DateOrders = field(default_factory=DateOrders)
 
 
 def read_rows(table: Table, settings: ParseSettings, file_stem: str) -> Rows:
@@ -78,7 +83,8 @@ def read_rows(table: Table, settings: ParseSettings, file_stem: str) -> Rows:
     if reading.file_is_vehicle:
         labels = [(file_stem, *label[1:]) for label in labels]
     dated = not reading.undated and _is_dated(columns.get("time_s", np.empty(0)))
-    return Rows(table.layout, columns, labels, reading.crs, dated, _guesses(reading, clock, dated))
+    guesses = _guesses(reading, clock, dated)
+    return Rows(table.layout, columns, labels, reading.crs, dated, guesses, table.names, reading.date_orders)
 
 
 def _in_sequence(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -143,6 +149,9 @@ class _Converter:
             values = roles.time_values(self.reading, batch)
             columns["time_s"] = times.to_seconds(values, self.clock, self.reading.name("time"))
             reason[self._unreadable("time", values, columns["time_s"], batch)] = Reason.UNREADABLE_TIME
+            if self.reading.date_orders.doubt:
+                month_first = self.clock._replace(date_order="mdy")
+                columns["month_first_s"] = times.to_seconds(values, month_first, self.reading.name("time"))
         if not placed.all():
             for axis in "xy":
                 self._unreadable(axis, batch.columns[self.used[axis]], columns[axis], batch)

@@ -1,0 +1,28 @@
+"""The order of day and month, where a file leaves it in doubt: as a daily export does 12 days a month."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from roadmap_pipeline.errors import InputError
+
+
+def settle_date_order(files: pd.DataFrame) -> np.ndarray:
+    """Which files in doubt have the month first, going by the files with the same columns.
+
+    Their `guesses` are put right. A doubt that the others leave, or disagree on, is refused.
+    """
+    month_first = np.zeros(len(files), bool)
+    for header in files["header"][files["date_doubt"].notna()].unique():
+        alike = (files["header"] == header).to_numpy()
+        common = set.intersection(*(set(orders.split()) for orders in files["date_orders"][alike]))
+        if common not in ({"dmy"}, {"mdy"}):
+            name, doubt = files.loc[alike, ["file", "date_doubt"]].dropna().iloc[0]
+            raise InputError(f"{name}: {doubt}")
+        settled = {"date_order": common.pop()}
+        files.loc[alike, "guesses"] = [
+            json.dumps(json.loads(each) | settled) for each in files["guesses"][alike]
+        ]
+        month_first |= alike & (settled["date_order"] == "mdy")
+    return month_first & files["date_doubt"].notna().to_numpy()
