@@ -17,7 +17,7 @@ from roadmap_pipeline.evaluation.findings.stretches import misplaced_roads, miss
 from roadmap_pipeline.evaluation.findings.table import findings
 from roadmap_pipeline.evaluation.findings.verdicts import verdicts_of
 from roadmap_pipeline.evaluation.findings.versions import new_roads, unused_roads
-from roadmap_pipeline.evaluation.reference import aligned, in_crs_of, in_metres, near
+from roadmap_pipeline.evaluation.reference import aligned, in_crs_of, near
 from roadmap_pipeline.evaluation.settings import ChangeSettings
 from roadmap_pipeline.settings import Tables
 
@@ -55,7 +55,7 @@ def find_changes(
     earlier: gpd.GeoDataFrame | None = None,
 ) -> dict[str, pd.DataFrame]:
     """The findings by rank. They need `inferred_map` and `turns` alone, which an exported map has too."""
-    edges = _checked(in_metres(tables["inferred_map"]), "map")
+    edges = _checked(tables["inferred_map"], "map")
     nothing = np.empty(0, np.int64)
     found = [findings("", nothing, nothing, nothing, nothing, nothing)]
     if reference is not None:

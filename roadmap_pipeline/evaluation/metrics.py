@@ -10,7 +10,7 @@ import pandas as pd
 from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.evaluation.driving import Network
 from roadmap_pipeline.evaluation.geo import THRESHOLDS_M, geo_shares
-from roadmap_pipeline.evaluation.reference import aligned, driven_part, ids_along, in_metres, is_covered
+from roadmap_pipeline.evaluation.reference import aligned, driven_part, ids_along, is_covered
 from roadmap_pipeline.evaluation.roads import Roads, has_passes
 from roadmap_pipeline.evaluation.settings import EvaluationSettings
 from roadmap_pipeline.evaluation.topology import junction_shares, reachable_share, route_agreement, topo_share
@@ -31,7 +31,7 @@ def evaluate(
     `evaluation_metrics` has a row per metric, `evaluation_scope` a sentence on what was compared, and
     `reference` the roads scored against. `infer` makes a map from `split_traces`, for held-out traces.
     """
-    edges = in_metres(tables["inferred_map"])
+    edges = tables["inferred_map"]
     inferred = Roads.from_frame(edges[["oneway", "geometry"]])
     if not len(inferred):
         raise InputError("The map has no roads, so there is nothing to score. Infer it from more traces.")

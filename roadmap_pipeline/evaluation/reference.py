@@ -8,9 +8,12 @@ import shapely
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.evaluation.roads import Roads, Segments
 from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.projection import WGS84, choose_metric_crs, crs_name, middle_of, transform
 from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.matching import Matcher
 
+SITE_VERTICES = 1000
+"""About this many of a map's vertices tell where it is."""
 MARGIN_M = 50.0
 """A map is taken to cover its convex hull and this much around it."""
 NEARBY_M = 500.0
@@ -26,18 +29,14 @@ CROP_STEP_M = 25.0
 
 
 def in_metres(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """A map in its UTM zone, unless its CRS is in true metres already or it has none."""
+    """A map from a file, in the CRS that traces at its site would get. One without a CRS stays as it is."""
     if edges.crs is None or edges.empty:
         return edges
-    utm = edges.estimate_utm_crs()
-    if edges.crs.is_geographic:
-        return edges.to_crs(utm)
-    probe = edges.geometry.iloc[[edges.length.argmax()]]
-    return (
-        edges
-        if np.isclose(probe.length.sum(), probe.to_crs(utm).length.sum(), rtol=0.01)
-        else edges.to_crs(utm)
-    )
+    crs = crs_name(edges.crs.to_wkt())
+    x, y = shapely.get_coordinates(edges.geometry).T
+    stride = 1 + len(x) // SITE_VERTICES
+    lon, lat = middle_of(*transform(x[::stride], y[::stride], crs, WGS84))
+    return edges.to_crs(choose_metric_crs(lon, lat, crs))
 
 
 def in_crs_of(edges: gpd.GeoDataFrame, other: gpd.GeoDataFrame, name: str) -> gpd.GeoDataFrame:

@@ -10,8 +10,8 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.evaluation.reference import in_metres
 from roadmap_pipeline.outputs.formats import ENDINGS
-from roadmap_pipeline.outputs.gis_files import GEOMETRY_TYPES
 from roadmap_pipeline.outputs.layers import nodes_of
 
 MAP_COLUMNS = ("edge_id", "from_node", "to_node", "oneway")
@@ -35,10 +35,9 @@ def read_map(path: str | Path) -> dict[str, pd.DataFrame]:
             f"{path}: there is no column {missing[0]}, so this is no map written by roadmap. "
             "Give the file that `roadmap infer` or `roadmap export` wrote."
         )
-    if edges.crs is not None and edges.crs.is_geographic:
-        crs = edges.estimate_utm_crs()
-        layers |= {name: layers[name].to_crs(crs) for name in GEOMETRY_TYPES if name in layers}
-    edges = _typed(layers["edges"])
+    edges = _typed(in_metres(edges))
+    if edges.crs is not None:
+        layers |= {name: layers[name].to_crs(edges.crs) for name in ("nodes", "areas") if name in layers}
     turn_columns = ["node_id", "from_edge", "from_forward", "to_edge", "to_forward", "passes"]
     no_areas = gpd.GeoDataFrame(columns=["area_id", "traces", "area_m2"], geometry=[], crs=edges.crs)
     dated = "first_seen" in edges and edges["first_seen"].notna().any()

@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 import shapely
 
+import roadmap_pipeline
 from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.evaluation.metrics import evaluate
+from roadmap_pipeline.evaluation.reference import in_metres
 from roadmap_pipeline.evaluation.settings import EvaluationSettings
 from roadmap_pipeline.simulation.roads import town_of
 from roadmap_pipeline.simulation.towns import make_town
@@ -31,11 +33,19 @@ def driven(*between, trips=20):
     return tables | split_traces(tables, SplitSettings())
 
 
-def test_a_town_scores_one_against_itself_however_it_is_cut_and_projected():
-    edges = make_town(1, motorway=True).edges
-    assert scores(edges.to_crs(3857), edges.assign(geometry=edges.segmentize(30)).to_crs(4326))[
-        [*HEADLINES, "map_km"]
-    ].tolist() == pytest.approx([1, 1, 1, 1, edges.length.sum() / 1000], rel=0.01)
+@pytest.mark.parametrize("crs", [3857, 4326, 32631])
+def test_a_town_scores_one_against_itself_however_it_is_cut_and_projected(tmp_path, crs):
+    edges = make_town(1, motorway=True).edges[["oneway", "geometry"]]
+    edges.to_crs(crs).to_parquet(tmp_path / "map.parquet")
+    edges.assign(geometry=edges.segmentize(30)).to_crs(4326).to_parquet(tmp_path / "reference.parquet")
+    found = roadmap_pipeline.evaluate(tmp_path / "map.parquet", tmp_path / "reference.parquet").metrics
+    assert [found[name] for name in HEADLINES] == pytest.approx([1, 1, 1, 1], rel=0.01)
+    assert found["map_km"] == pytest.approx(edges.length.sum() / 1000, rel=0.001)
+
+
+def test_a_map_across_the_antimeridian_gets_a_zone_beside_it():
+    edges = lines([(179.98, -17), (179.99, -17)], [(179.99, -17), (-179.99, -17)], crs=4326)
+    assert in_metres(edges).crs == "EPSG:32760"
 
 
 def test_geo_counts_length_within_each_distance():

@@ -147,6 +147,19 @@ def test_a_reference_line_limits_the_lanes_to_its_stretch_whichever_way_it_is_dr
     assert lanes.total_bounds[[0, 2]] == pytest.approx([100, 200], abs=5)
 
 
+@pytest.mark.parametrize("line_way", [1, -1], ids=["line east", "line west"])
+@pytest.mark.parametrize("edge_way", [1, -1], ids=["edge east", "edge west"])
+def test_lane_counts_go_by_the_edge_whichever_way_a_reference_line_runs(edge_way, line_way):
+    westbound = [vehicle(f"west-{n}", METRES[::-1], 3 * LANE_M + 0.05 * n) for n in range(6)]
+    tables = tables_of([*lane_keepers(), *westbound], [[(0, 5), (299, 5)][::edge_way]])
+    found = with_lanes(
+        tables, gpd.GeoDataFrame(geometry=[shapely.LineString([(0, 4), (299, 4)][::line_way])])
+    )
+    counts = [3, 1][::edge_way]
+    assert found["edge_lanes"][["lanes_forward", "lanes_backward"]].values.tolist() == [counts]
+    assert found["sections"].sort_values("forward", ascending=False)["lanes"].tolist() == counts
+
+
 def test_a_reference_line_far_from_the_traffic_is_refused():
     line = gpd.GeoDataFrame(geometry=[shapely.LineString([(0, 500), (100, 500)])])
     with pytest.raises(InputError, match="coordinate system"):
