@@ -22,6 +22,12 @@ def cell_keys(xy: np.ndarray, cell_m: float) -> np.ndarray:
     return _cell_keys(plain(xy), float(cell_m))
 
 
+def cell_corners(keys: np.ndarray, cell_m: float) -> tuple[np.ndarray, np.ndarray]:
+    """The west and south sides of the cells."""
+    column, row = np.divmod(keys + COLUMN // 2, COLUMN)
+    return column * cell_m, (row - COLUMN // 2) * cell_m
+
+
 def grid_of(xy: np.ndarray, cell_m: float) -> Grid:
     keys = cell_keys(xy, cell_m)
     order = np.argsort(keys, kind="stable")

@@ -11,7 +11,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 from roadmap_pipeline.geometry.angles import norm
-from roadmap_pipeline.geometry.grid import COLUMN, cell_keys
+from roadmap_pipeline.geometry.grid import COLUMN, cell_corners, cell_keys
 from roadmap_pipeline.network.graph import groups
 from roadmap_pipeline.network.track import Track
 
@@ -50,8 +50,7 @@ def open_areas(track: Track, weight: np.ndarray) -> np.ndarray:
     pairs = pairs[passes[pairs[:, 1]] > RIM_SHARE * mean[pairs[:, 0]]]
     area = groups(len(keys), pairs)
     large = np.bincount(area[heart], minlength=len(keys))[area] >= MIN_CELLS
-    column, row = np.divmod(keys[large] + COLUMN // 2, COLUMN)
-    west, south = column * CELL_M, (row - COLUMN // 2) * CELL_M
+    west, south = cell_corners(keys[large], CELL_M)
     cells = shapely.union_all(shapely.box(west, south, west + CELL_M, south + CELL_M))
     outline = shapely.simplify(shapely.buffer(shapely.buffer(cells, CELL_M), -CELL_M), CELL_M * 0.75)
     parts = shapely.get_parts(outline)

@@ -73,17 +73,19 @@ class Matches(Shelves):
 
         def survey(item: tuple[pd.DataFrame, Match]) -> _Survey:
             fixes, match = item
-            match = _following(
-                with_traces(match, fixes), flip, self.graph.lines.length_m, graph.lines.length_m
-            )
+            lengths_m = self.graph.lines.length_m, graph.lines.length_m
+            match = _following(with_traces(match, fixes), flip, *lengths_m)
             return _survey(fixes, match, graph, edge_id, vehicle, areas)
 
+        return self._added_up(in_threads(survey, self._matched_batches()), graph, edge_id, len(areas))
+
+    def _added_up(self, surveys: Iterator[_Survey], graph: Graph, edge_id: np.ndarray, areas: int) -> Tally:
         # A median needs all of an edge's rows at once, so they are regrouped into batches of edges.
         rows = np.maximum(self.fixes_by_edge, self.passes_by_edge.sum(1))
         shelf = (np.cumsum(rows) // batches.BATCH_ROWS).astype(np.uint16)
         matches, passes, turns, visits, runs = Gatherer(), Gatherer(), pd.Series(0, np.arange(0)), [], 0
         with Shelves() as pass_shelves, Shelves() as fix_shelves:
-            for found in in_threads(survey, self._matched_batches()):
+            for found in surveys:
                 pass_shelves.deal(shelf[found.facts["edge"]], found.facts)
                 fix_shelves.deal(shelf[found.offsets["edge"]], found.offsets)
                 matches.add(found.matches)
@@ -94,7 +96,7 @@ class Matches(Shelves):
             by_pass = _by_edge(pass_statistics, pass_shelves, found.facts)
             by_fix = _by_edge(fix_statistics, fix_shelves, found.offsets)
         edges = pd.DataFrame(index=pd.RangeIndex(len(graph))).join(by_pass).join(by_fix)
-        area_traces = np.bincount(pd.concat(visits).drop_duplicates()["area"], minlength=len(areas))
+        area_traces = np.bincount(pd.concat(visits).drop_duplicates()["area"], minlength=areas)
         return Tally(graph, edge_id, edges, turns, area_traces, matches.table(), passes.table())
 
     def _batches(self) -> Iterator[pd.DataFrame]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from roadmap_pipeline.errors import TooLittleDataError
 from roadmap_pipeline.geometry.batches import Shelves, batches_of, gathered, release_pages, rows_of
-from roadmap_pipeline.geometry.grid import COLUMN
+from roadmap_pipeline.geometry.grid import COLUMN, cell_corners
 from roadmap_pipeline.geometry.runs import spread, starts_run
 from roadmap_pipeline.settings import Tables
 
@@ -36,11 +36,11 @@ def lay_tiles(fixes: pd.DataFrame, tile_m: float) -> dict[str, pd.DataFrame]:
                 f"No tile of {tile_m:,.0f} m holds enough fixes to show a road. "
                 "Give more traces of the same area, or remove split_traces.tile_m."
             )
-        column, row = np.divmod(np.array(keys) + COLUMN // 2, COLUMN)
+        west_m, south_m = cell_corners(np.array(keys), tile_m)
         tiles = {
             "tile": np.arange(len(keys)),
-            "west_m": column * tile_m,
-            "south_m": (row - COLUMN // 2) * tile_m,
+            "west_m": west_m,
+            "south_m": south_m,
             "fixes": [shelves.rows[key] for key in keys],
         }
         rows = gathered(labelled(shelves.take(key), tile) for tile, key in enumerate(keys))
