@@ -42,6 +42,11 @@ def call_seconds(call):
     return time.perf_counter() - start
 
 
+def command_seconds(command, **options):
+    """The time alone. Watching the memory takes a share of a core, and sees the end late."""
+    return call_seconds(lambda: subprocess.run(command, check=True, capture_output=True, **options))
+
+
 def own_peak_mb():
     """The most memory that this process has held. Each system tells it in its own way."""
     if sys.platform == "win32":

@@ -6,10 +6,8 @@ Without `region`, which is 100 million fixes and needs about 35 GB of disk, the 
 """
 
 import argparse
-import json
+import runpy
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -34,6 +32,8 @@ SMALL_BLOCKS, LARGE_BLOCKS = 40, 126
 TRIPS_PER_VEHICLE = 50
 REGION_CITIES, CITY_SPACING_M = (5, 2), 21_000
 SEAM_TILE_M = 2_000
+SEAM_SEEDS = 6_000
+"""The scorer's own 600 leave a sampling error larger than the 0.01 that a seam may cost."""
 SCORES = {"GEO F, 15 m": "geo_f15", "TOPO F": "topo_f", "ROUTES": "routes"}
 
 
@@ -111,6 +111,12 @@ def growth(data, scratch):
             print_row(f"... {how}", "10 M", f"{large.seconds:.1f}", f"{large.peak_mb:.0f}", f"{ratio:.1f}")
 
 
+def finely_scored(path, truth):
+    scorer = runpy.run_path(str(SHARED / "yardstick/score_map.py"))["score"]
+    scorer.__globals__["SEEDS"] = SEAM_SEEDS
+    return scorer(path, truth)
+
+
 def seams(_data, scratch):
     """Scored by the yardstick, so this needs the shared folder."""
     print_header("Data", "Tiles", *SCORES)
@@ -120,8 +126,7 @@ def seams(_data, scratch):
         for tile_m in (0, SEAM_TILE_M):
             out = scratch / "map.gpkg"
             result = api.infer(traces, out, crs=crs, settings={"split_traces.tile_m": tile_m})
-            scorer = [sys.executable, SHARED / "yardstick/score_map.py", out, truth, "--json"]
-            scores = json.loads(subprocess.check_output(scorer))
+            scores = finely_scored(out, truth)
             print_row(
                 name,
                 len(result.tables["tiles"]) if tile_m else 1,

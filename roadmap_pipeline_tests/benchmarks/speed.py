@@ -4,6 +4,7 @@ The peer is a command that takes a CSV file (trace_id, x, y and any time_s, in o
 """
 
 import argparse
+import compileall
 import os
 import shlex
 import shutil
@@ -22,13 +23,13 @@ from roadmap_pipeline.traces.reading import read_traces
 from roadmap_pipeline.traces.settings import ReadSettings
 from roadmap_pipeline_tests.benchmarks.breadth import print_breadth
 from roadmap_pipeline_tests.benchmarks.maps import PUBLIC, public_traces
-from roadmap_pipeline_tests.benchmarks.processes import call_seconds, measured
+from roadmap_pipeline_tests.benchmarks.processes import call_seconds, command_seconds
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
 from roadmap_pipeline_tests.workspaces import ROADMAP, environment_for
 
 RACED = ("chicago", "athens_large", "berlin")
-REPEATS = 3
+REPEATS = 5
 MAP_MARGIN_M = 200
 """Half of Athens's fixes lie far outside its map, and would blow up the peer's grid."""
 IDLE_TRACE = "trace_id,x,y\n1,0,0\n1,31,43\n1,62,77\n1,95,121\n"
@@ -60,10 +61,10 @@ def race(name, peer, scratch):
     idle.write_text(IDLE_TRACE)
     api.infer(traces, out, crs=PUBLIC[name])
     ours_s, peer_s, our_work_s, peer_start_s = median_seconds(
-        lambda: measured([*ROADMAP, "infer", traces, "--crs", PUBLIC[name], "-o", out]).seconds,
-        lambda: measured([*peer, traces, scratch / "peer_map"]).seconds,
+        lambda: command_seconds([*ROADMAP, "infer", traces, "--crs", PUBLIC[name], "-o", out]),
+        lambda: command_seconds([*peer, traces, scratch / "peer_map"]),
         lambda: call_seconds(lambda: api.infer(traces, out, crs=PUBLIC[name])),
-        lambda: measured([*peer, idle, scratch / "peer_map"]).seconds,
+        lambda: command_seconds([*peer, idle, scratch / "peer_map"]),
     )
     peer_work_s = peer_s - peer_start_s
     whole, work = (ours_s, peer_s, peer_s / ours_s), (our_work_s, peer_work_s, peer_work_s / our_work_s)
@@ -85,7 +86,7 @@ def chicago():
 
 def print_overheads(home):
     def seconds(*arguments):
-        return measured([*ROADMAP, *arguments], cwd=home, env=environment_for(home)).seconds
+        return command_seconds([*ROADMAP, *arguments], cwd=home, env=environment_for(home))
 
     def through_dagster():
         shutil.rmtree(home / "store", ignore_errors=True)
@@ -133,6 +134,7 @@ def main():
     args = parser.parse_args()
     if "race" in (args.only or ()) and not args.peer:
         parser.error("the race needs --peer")
+    compileall.compile_dir(Path(api.__file__).parent, quiet=True)  # as installing a wheel does
     for part in args.only or [name for name in parts if args.peer or name != "race"]:
         with tempfile.TemporaryDirectory() as scratch:
             parts[part](Path(scratch))
