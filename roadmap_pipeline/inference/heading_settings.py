@@ -15,7 +15,7 @@ class HeadingSettings(Settings):
     """Of those, cluster about this many in each place and direction."""
     heading_rounds: NonNegativeInt = 3
     """Rounds of re-estimating headings from the cloud of fixes. With 0, the step to the next fix decides."""
-    heading_reach_m: PositiveFloat = 40.0
+    heading_reach_m: PositiveFloat = 45.0
     """How far along a road a fix tells of its heading, as a standard deviation."""
     fill_step_m: PositiveFloat | None = 10.0
     """Fill steps that follow a road with points this far apart, so that sparse traces cluster."""

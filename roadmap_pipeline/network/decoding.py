@@ -20,7 +20,7 @@ OVERSHOOT = 0.3
 """The search aims at the fix, not at its place on the road, so it runs on a little past its goal."""
 BEAM = 4.0
 """States this much worse than a fix's best are given up."""
-TURN_COST = 0.5
+TURN_COST = 0.6
 """Of a right-angle turn."""
 U_TURN_COST = 4.0
 AT_NODE, FROM_OFF_ROAD, BY_U_TURN = 0, 1, 2
@@ -240,40 +240,45 @@ def decode(
     `entered` gets, last first, a row (fix, arc, how) for each arc entered on the way to a fix; a
     U-turn is made at the fix before. Returns the rows needed.
     """
-    off = OFF_ROAD
-    before, after, origin, direct = search.before, search.after, search.start, search.direct
-    count, last = 0, len(entered) - 1
+    count = whole(0)
     for piece in range(len(bounds) - 2, -1, -1):
         low = bounds[piece]
         now = forward(roads, trellis, search, low, bounds[piece + 1], back, jumped)[1]
         for fix in range(bounds[piece + 1] - 1, low - 1, -1):
-            if now != off and jumped[fix - low, now] & TURNED:
-                row = min(count, last)
-                entered[row, 0], entered[row, 1], entered[row, 2] = fix + 1, trellis.arc[fix, now], BY_U_TURN
-                count, now = count + 1, now ^ 1
+            if now != OFF_ROAD and jumped[fix - low, now] & TURNED:
+                count = _enter(entered, count, fix + 1, whole(trellis.arc[fix, now]), whole(BY_U_TURN))
+                now ^= 1
             state[fix], start = now, whole(back[fix - low, now])
-            if now != off:
-                arc = whole(trellis.arc[fix, now])
-                joined[fix] = fix > low and not jumped[fix - low, now] & JUMPED
-                if (
-                    joined[fix]
-                    and trellis.arc[fix - 1, start] == arc
-                    and trellis.along_m[fix, now] >= trellis.along_m[fix - 1, start]
-                ):
-                    arc = OFF
-                elif joined[fix]:
-                    for other in range(off):
-                        before[other], after[other] = np.inf, -np.inf
-                    before[start], after[now] = 0.0, np.inf
-                    advance(roads, trellis, search, fix, before, after, origin, direct)
-                    arc = OFF if direct[now] else arc
+            joined[fix] = now != OFF_ROAD and fix > low and not jumped[fix - low, now] & JUMPED
+            if joined[fix]:
+                arc = _retrace(roads, trellis, search, fix, start, now)
                 while arc != OFF:
-                    row = min(count, last)
-                    entered[row, 0], entered[row, 1], entered[row, 2] = (
-                        fix,
-                        arc,
-                        AT_NODE if joined[fix] else FROM_OFF_ROAD,
-                    )
-                    count, arc = count + 1, search.parent[arc] if joined[fix] else OFF
+                    count, arc = _enter(entered, count, fix, arc, whole(AT_NODE)), search.parent[arc]
+            elif now != OFF_ROAD:
+                count = _enter(entered, count, fix, whole(trellis.arc[fix, now]), whole(FROM_OFF_ROAD))
             now = start
     return count
+
+
+@inner_kernel
+def _retrace(roads: Roads, trellis: Trellis, search: Search, fix: int, start: int, goal: int) -> int:
+    """The last arc that the step to `fix` enters between two states, or `OFF`. Each has its `search.parent`.
+
+    Searching for this one route again costs less than keeping the routes to all states.
+    """
+    arc = whole(trellis.arc[fix, goal])
+    if trellis.arc[fix - 1, start] == arc and trellis.along_m[fix, goal] >= trellis.along_m[fix - 1, start]:
+        return OFF
+    for state in range(OFF_ROAD):
+        search.before[state], search.after[state] = np.inf, -np.inf
+    search.before[start], search.after[goal] = 0.0, np.inf
+    advance(roads, trellis, search, fix, search.before, search.after, search.start, search.direct)
+    return OFF if search.direct[goal] else arc
+
+
+@inner_kernel
+def _enter(entered: np.ndarray, count: int, fix: int, arc: int, how: int) -> int:
+    """Write row `count`, or over the last if there is no room, and return the new count."""
+    row = min(count, len(entered) - 1)
+    entered[row, 0], entered[row, 1], entered[row, 2] = fix, arc, how
+    return count + 1

@@ -17,9 +17,9 @@ JOIN_SIGMAS = 2.8
 """Unless, by the time that it is laid, a road runs its way this near."""
 SHORT_STEP_M = 50.0
 """Steps shorter than this are laid in their trace's order; longer ones each on their own merits."""
-LENGTH_DOUBT = 0.05
+LENGTH_DOUBT = 0.04
 """Even a step that its ends' headings bear out may be off the road by this share of its length."""
-TRIED_AMONG = 2.0
+TRIED_AMONG = 1.5
 """Where noise would put `n` passes, this many of every `n` unexplained ones are laid: a road has more."""
 
 

@@ -40,11 +40,11 @@ HEADING_COST, SPARSE_HEADING_COST = 2.0, 1.0
 """Of a fix that heads across its road. A sparse fix's heading is more often wrong."""
 OFF_ROAD_FIX_COST, OFF_ROAD_COST_PER_M = 4.0, 0.01
 """Off the graph, a fix costs as much as one four sigmas from a road, and each metre a little more."""
-LEAVE_COST = 2.5
+LEAVE_COST = 2.8
 """Of leaving the graph, and again of rejoining it."""
 ARCS_PER_FIX = 8
 """Room for the arcs of the routes; pieces that need more are decoded again."""
-DETOUR_M, DETOUR_SHARE = 15.0, 0.2
+DETOUR_M, DETOUR_SHARE = 18.0, 0.23
 """A route exceeds its step by `DETOUR_M + DETOUR_SHARE * step` on average (Newson and Krumm's beta)."""
 BATCH_FIXES = 250_000
 """Fixes are matched in batches, so that memory does not grow with their number."""

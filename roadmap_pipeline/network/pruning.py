@@ -14,9 +14,9 @@ from roadmap_pipeline.network.matching import OFF_ROAD_COST_PER_M, OFF_ROAD_FIX_
 from roadmap_pipeline.network.track import INDEPENDENT_M
 from roadmap_pipeline.network.traffic import Traffic
 
-TESTED_PASSES = 10
+TESTED_PASSES = 6
 """Of each edge; they stand for all of its passes."""
-MARGIN_M = 100.0
+MARGIN_M = 140.0
 """Each is matched again from this far before the edge to this far after, so that it can go round."""
 BASE_PASSES = 0.3
 """With no road near, an edge costs this share of what one pass gains by it: a clean trace makes a road."""

@@ -37,7 +37,6 @@ SETTLING_ROUNDS = 2
 """Rounds that add nothing, so that what the last added is pruned and fitted."""
 DIVIDING_ROUNDS = range(1, 4)
 """Carriageways are parted once the roads connect, and early enough for their junctions to grow again."""
-FINAL_SOLVES = 3
 
 
 class Shape(NamedTuple):
@@ -90,7 +89,7 @@ def _revised(
 
 def _finished(traffic: Traffic, working: pd.DataFrame) -> Shape:
     """Refit once more, lift the overpasses and clear the open areas."""
-    graph = refitted(traffic, FINAL_SOLVES)
+    graph = refitted(traffic)
     xy, links = links_over(graph, overpass_nodes(traffic.graph, timed_passes(traffic.match, working)))
     areas = open_areas(traffic.track, traffic.weight)
     links = links_through(areas, xy, links[attested_links(traffic)])

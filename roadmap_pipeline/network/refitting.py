@@ -16,24 +16,24 @@ from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.graph import Graph
 from roadmap_pipeline.network.traffic import Traffic
 
-TURNING_COST = 4.0
+TURNING_COST = 3.5
 """Per radian. Being linear, it removes zigzags and leaves a corner sharp."""
 GENTLE_RAD = 0.02
 """Below this turn at a bead, the cost is quadratic, so that curves come out smooth."""
 SHARP_RAD = 0.2
 """Above this the cost levels off, which gathers a bend with few fixes into a corner."""
-BUSY_STIFFNESS = 10.0
+BUSY_STIFFNESS = 7.0
 """Per square radian, where fixes are plenty: a kink there is noise unless they bear it out."""
-BEAD_MOVE_M, NODE_MOVE_M = 40.0, 30.0
+BEAD_MOVE_M, NODE_MOVE_M = 65.0, 30.0
 """The likely size of a move, which holds what no fix pulls on."""
-FULL_VOTES = 1.5
+FULL_VOTES = 1.8
 """Errors at one place are shared, so a bead learns no more than from this many independent fixes."""
 OUTLIER_SIGMAS = 1.6
 """A fix this far from its edge pulls with half its weight."""
 
 
-def refitted(traffic: Traffic, solves: int = 1) -> Graph:
-    """The graph with its driven edges fitted to their fixes, by reweighted least squares."""
+def refitted(traffic: Traffic) -> Graph:
+    """The graph with its driven edges fitted to their fixes, by one step of reweighted least squares."""
     graph, lines, keep = traffic.graph, traffic.graph.lines, traffic.passes > 0
     if not keep.any():
         return graph
@@ -47,11 +47,9 @@ def refitted(traffic: Traffic, solves: int = 1) -> Graph:
 
     triples = _triples(graph, keep)
     turn_rad, bending = _turning(graph, triples)
-    move, busy = np.zeros(len(is_node)), BUSY_STIFFNESS * sum(votes[triples.T]) / 3 / FULL_VOTES
-    for _ in range(solves):
-        bend_rad = np.hypot(turn_rad + bending @ move, GENTLE_RAD)
-        stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD) + busy
-        move = _solved(fit + _squared(bending, stiffness), pull - bending.T @ (stiffness * turn_rad))
+    busy, bend_rad = BUSY_STIFFNESS * sum(votes[triples.T]) / 3 / FULL_VOTES, np.hypot(turn_rad, GENTLE_RAD)
+    stiffness = TURNING_COST / bend_rad / (1 + bend_rad / SHARP_RAD) + busy
+    move = _solved(fit + _squared(bending, stiffness), pull - bending.T @ (stiffness * turn_rad))
     return _moved(graph, move)
 
 

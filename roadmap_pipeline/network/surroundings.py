@@ -14,13 +14,13 @@ REACH_M, NEIGHBOURS, PROBE_M = 150.0, 8, 30.0
 """Each edge looks this far for this many others, at probes this far apart."""
 SCATTER_M = 30.0
 """Single wild fixes land anywhere around a road, thinning out with the square of the distance past this."""
-DRIFT_SIGMAS = 9.0
+DRIFT_SIGMAS = 8.5
 """A whole trace drifts, keeping parallel to its road, up to about this far."""
 DENSE_DRIFT, SPARSE_DRIFT, DRIFT_GROWTH = 1.2, 0.1, 0.63
 """Of `n` passes, about `DRIFT * n ** DRIFT_GROWTH` drift to one place. Sparse traces seldom show a drift."""
 ALIKE_RATIO = 2.5
 """Edges that run straight on with passes within this ratio are one road."""
-RIVAL_M, PARALLEL_COSINE = 40.0, 0.85
+RIVAL_M, PARALLEL_COSINE = 50.0, 0.85
 """Edges this near and parallel compete for the same fixes."""
 LANES_M, TWIN_M = 6.5, 16.0
 """Two directions this close are one road; so are those that GPS bias put on the wrong sides."""

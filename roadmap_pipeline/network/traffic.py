@@ -5,26 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from roadmap_pipeline.geometry.angles import dot, unit
-from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.decoding import Trellis
-from roadmap_pipeline.network.graph import BEAD_M, STRAIGHT_ON_COSINE, Graph
+from roadmap_pipeline.network.graph import STRAIGHT_ON_COSINE, Graph
 from roadmap_pipeline.network.matching import Match, Matcher
 from roadmap_pipeline.network.surroundings import Surroundings
 from roadmap_pipeline.network.track import Track
 from roadmap_pipeline.traces.scales import MEAN_TO_SIGMA, coarse
 
-PRIOR_FIXES = 4.0
+PRIOR_FIXES = 7.0
 """An edge's spread starts as the data's noise, with the weight of this many fixes."""
 SURE_ERRORS = 3.0
 """The side that traffic keeps to must be clear by this many standard errors."""
 
-# The tolls of a match draw traffic to the roads and directions that carried it in the match before.
-RARE_TOLL_PER_M = 0.002
-CONTRAFLOW_TOLL_PER_M = 0.004
-RIVAL_TOLL_PER_M = 0.02
-KINK_TOLL = 0.7
-"""For each right angle within an edge, as at a node."""
+RIVAL_TOLL_PER_M = 0.03
+"""Draws traffic from an edge to the road alongside that carried more of it in the match before."""
 
 BUSY_PASSES, QUIET_PASSES = 10, 4
 SETTLED_SIGMAS, WILD_SIGMAS = 3.0, 5.0
@@ -133,23 +127,5 @@ class Traffic:
         cosine = near.cosine(lines.direction_at(np.arange(len(graph)), lines.length_m / 2))
         same = (np.abs(near.offset_m) < self.matcher.usual_sigma_m) & (np.abs(cosine) > STRAIGHT_ON_COSINE)
         edge, way = np.where(same, near.line, -1), (cosine < 0) ^ np.arange(2)
-        passes, rivalry = (
-            np.vstack([by_arc, [0, 0]])[edge, way] for by_arc in (self.arc_passes, self.surroundings.rivalry)
-        )
-        share = (passes + 1) / (passes.sum(1, keepdims=True) + 2)
-        toll_per_m = (
-            RARE_TOLL_PER_M / (1 + passes / 2)
-            + CONTRAFLOW_TOLL_PER_M * np.maximum(1 - 2 * share, 0)
-            + RIVAL_TOLL_PER_M * rivalry
-            + KINK_TOLL * (_kinks(lines) / lines.length_m)[:, None]
-        )
+        toll_per_m = RIVAL_TOLL_PER_M * np.vstack([self.surroundings.rivalry, [0, 0]])[edge, way]
         return np.append(self.sigma_m, self.matcher.usual_sigma_m)[edge[:, 0]], toll_per_m.ravel()
-
-
-def _kinks(lines: Polylines) -> np.ndarray:
-    """How much each line turns, in right angles; gentle curves count for little."""
-    lines = lines.resampled(2 * BEAD_M)
-    first = lines.segments
-    direction = unit(np.diff(lines.xy, axis=0).take(first, 0))
-    turn = (1 - dot(direction[1:], direction[:-1])) * (np.diff(first) == 1)
-    return np.bincount(lines.line[first[1:]], turn, len(lines))
