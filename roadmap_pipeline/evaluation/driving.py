@@ -1,24 +1,37 @@
 """Drives on a map: where they can get to, and how far it is."""
 
-from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.evaluation.samples import Samples
+from roadmap_pipeline.geometry.angles import dot
+from roadmap_pipeline.geometry.kernels import inner_kernel, kernel, plain
 from roadmap_pipeline.geometry.noding import directed, end_nodes, meeting_pairs, turn_cosine
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.runs import bounds_of
+from roadmap_pipeline.network.heap import new_heap, pop, push
 
 ON_THE_SPOT_COSINE = -0.99
 """Turning straight back is no turn that a router takes."""
-BATCH_CELLS = 2_000_000
-"""The most distances that one batch of searches holds."""
+
+
+class _Search(NamedTuple):
+    """The turns of a network, and room for one search at a time."""
+
+    bounds: np.ndarray
+    """Arc `i` leads to `onward[bounds[i]:bounds[i + 1]]`."""
+    onward: np.ndarray
+    length_m: np.ndarray
+    entry_m: np.ndarray
+    """By arc, the distance to its start; infinite between searches."""
+    found: np.ndarray
+    keys: np.ndarray
+    items: np.ndarray
 
 
 class Network:
@@ -28,11 +41,14 @@ class Network:
         """Without `turns`, any arc follows any that ends where it starts."""
         self.arcs, count = arcs, len(arcs)
         before, after = possible_turns(arcs) if turns is None else turns
-        # Node `i` is the start of arc `i`, and node `count + i` is its end.
-        tails = np.concatenate([np.arange(count), count + before])
-        heads = np.concatenate([count + np.arange(count), after])
-        length_m = np.concatenate([arcs.length_m, np.zeros(len(before))])
-        self._graph = csr_array((length_m, (tails, heads)), shape=(2 * count, 2 * count))
+        self._search = _Search(
+            bounds_of(np.bincount(before, minlength=count)),
+            plain(after[np.argsort(before, kind="stable")], np.int64),
+            plain(arcs.length_m),
+            np.full(count, np.inf),
+            np.empty(count, np.int64),
+            *new_heap(),
+        )
 
     @classmethod
     def of(cls, roads: Roads) -> "Network":
@@ -60,7 +76,7 @@ class Network:
         """All pairs of a row of `others` and a sample near it that heads its way: other, sample, away_m."""
         tree = KDTree(others.xy, balanced_tree=False)
         pairs = tree.sparse_distance_matrix(self._tree, radius_m, output_type="ndarray")
-        cosine = np.einsum("ij,ij->i", others.direction[pairs["i"]], self.samples.direction[pairs["j"]])
+        cosine = dot(others.direction.take(pairs["i"], 0), self.samples.direction.take(pairs["j"], 0))
         pairs = pairs[cosine >= np.cos(np.radians(max_angle_deg))]
         return pd.DataFrame({"other": pairs["i"], "sample": pairs["j"], "away_m": pairs["v"]})
 
@@ -73,36 +89,29 @@ class Network:
     def reached(self, starts: np.ndarray, low_m: float, high_m: float) -> pd.DataFrame:
         """The runs of samples `first:stop` that lie `low_m` to `high_m` of driving from each start.
 
-        `start` is the row of `starts`; a sample's distance is `offset_m` plus its `along_m`.
+        `start` is the row of `starts`, in order; a sample's distance is `offset_m` plus its `along_m`.
         """
         arc, along_m = self.samples.line[starts], self.samples.along_m[starts]
-        left_m = self.arcs.length_m[arc] - along_m
-        rows = [(np.arange(len(starts)), arc, -along_m)]
-        for batch, entry_m in self._searches(arc, high_m):
-            row, onward = np.nonzero(entry_m + left_m[batch, None] <= high_m)
-            rows.append((batch[row], onward, entry_m[row, onward] + left_m[batch[row]]))
-        start, onward, offset_m = (np.concatenate(column) for column in zip(*rows, strict=True))
+        start, onward, offset_m = _arcs_within(
+            self._search, plain(arc, np.int64), plain(along_m), float(high_m)
+        )
 
         base, counts = self._sample_bounds[onward], np.diff(self._sample_bounds)[onward]
         steps = (np.array([[low_m], [high_m]]) - offset_m) / self.samples.length_m[base]
         first, stop = base + np.clip(np.ceil(steps - 0.5 - 1e-6), 0, counts).astype(np.int64)
         came_round = (onward == arc[start]) & (offset_m > 0)
         stop = np.where(came_round, np.minimum(stop, starts[start]), stop)
-        runs = pd.DataFrame({"start": start, "first": first, "stop": stop, "offset_m": offset_m})
-        return runs[stop > first].sort_values(["start", "first"], ignore_index=True)
+        runs = {"start": start, "first": first, "stop": stop, "offset_m": offset_m}
+        return pd.DataFrame(runs, copy=False)[stop > first]
 
     def distance_m(self, starts: np.ndarray, goals: np.ndarray, limit_m: float) -> np.ndarray:
         """From each start sample to its goal sample. Routes past `limit_m` may come out infinite."""
         arc, along_m = self.samples.line, self.samples.along_m
-        origins, search = np.unique(arc[starts], return_inverse=True)
-        between_m, order = np.empty(len(starts)), np.argsort(search, kind="stable")
-        bounds = bounds_of(np.bincount(search))
-        for batch, entry_m in self._searches(origins, limit_m):
-            rows = order[bounds[batch[0]] : bounds[batch[-1] + 1]]
-            between_m[rows] = entry_m[search[rows] - batch[0], arc[goals[rows]]]
+        origin, goal = plain(arc[starts], np.int64), plain(arc[goals], np.int64)
+        between_m = _between_m(self._search, origin, goal, np.argsort(origin), float(limit_m))
         ahead_m = along_m[goals] - along_m[starts]
-        is_ahead = (arc[starts] == arc[goals]) & (ahead_m >= 0)
-        return ahead_m + np.where(is_ahead, 0, self.arcs.length_m[arc[starts]] + between_m)
+        is_ahead = (origin == goal) & (ahead_m >= 0)
+        return ahead_m + np.where(is_ahead, 0, self.arcs.length_m[origin] + between_m)
 
     def shortest_m(
         self, start: Samples, end: Samples, radius_m: float, max_angle_deg: float, limit_m: float
@@ -118,14 +127,6 @@ class Network:
         route_m = self.distance_m(routes["sample_x"].to_numpy(), routes["sample_y"].to_numpy(), limit_m)
         return pd.Series(route_m).groupby(routes["other"]).min().reindex(range(len(start.xy))).to_numpy()
 
-    def _searches(self, arcs: np.ndarray, limit_m: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """In batches: rows of `arcs`, and the distances from their ends to the start of every arc."""
-        count = len(self.arcs)
-        size = max(1, BATCH_CELLS // max(1, 2 * count))
-        for low in range(0, len(arcs), size):
-            batch = np.arange(low, min(low + size, len(arcs)))
-            yield batch, dijkstra(self._graph, indices=count + arcs[batch], limit=limit_m)[:, :count]
-
 
 def possible_turns(arcs: Polylines) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of arcs that can be driven one after the other."""
@@ -133,3 +134,57 @@ def possible_turns(arcs: Polylines) -> tuple[np.ndarray, np.ndarray]:
     before, after = meeting_pairs(end, start)
     onward = turn_cosine(arcs, before, after) > ON_THE_SPOT_COSINE
     return before[onward], after[onward]
+
+
+@inner_kernel
+def _explore(search: _Search, arc: int, exit_m: float, limit_m: float) -> int:
+    """Dijkstra's search from the end of `arc`, at `exit_m`. Returns how many arcs it put in `found`.
+
+    Arcs are left in order of distance, so the first way into an arc is the shortest.
+    """
+    bounds, onward, length_m, entry_m, found, keys, items = search
+    count, size = 0, push(keys, items, 0, exit_m, arc)
+    while size and keys[0] <= limit_m:
+        exit_m, arc = keys[0], items[0]
+        size = pop(keys, items, size)
+        for turn in range(bounds[arc], bounds[arc + 1]):
+            entered = onward[turn]
+            if entry_m[entered] == np.inf:
+                entry_m[entered], found[count] = exit_m, entered
+                count += 1
+                size = push(keys, items, size, exit_m + length_m[entered], entered)
+    return count
+
+
+@kernel
+def _arcs_within(
+    search: _Search, arcs: np.ndarray, along_m: np.ndarray, limit_m: float
+) -> tuple[np.ndarray, ...]:
+    """For places on arcs: the place's row, each arc within reach (its own first), and how far that starts."""
+    rows, reached, offset_m = [], [], []
+    for row, arc in enumerate(arcs):
+        rows.append(row)
+        reached.append(arc)
+        offset_m.append(-along_m[row])
+        for entered in search.found[: _explore(search, arc, search.length_m[arc] - along_m[row], limit_m)]:
+            rows.append(row)
+            reached.append(entered)
+            offset_m.append(search.entry_m[entered])
+            search.entry_m[entered] = np.inf
+    return np.array(rows), np.array(reached), np.array(offset_m)
+
+
+@kernel
+def _between_m(
+    search: _Search, origin: np.ndarray, goal: np.ndarray, order: np.ndarray, limit_m: float
+) -> np.ndarray:
+    """From the end of each origin to the start of its goal. In `order`, equal origins share a search."""
+    between_m, count = np.empty(len(origin)), 0
+    for place, row in enumerate(order):
+        if place == 0 or origin[row] != origin[order[place - 1]]:
+            count = _explore(search, origin[row], 0.0, limit_m)
+        between_m[row] = search.entry_m[goal[row]]
+        if place + 1 == len(order) or origin[row] != origin[order[place + 1]]:
+            for entered in search.found[:count]:
+                search.entry_m[entered] = np.inf
+    return between_m

@@ -1,19 +1,22 @@
 """Scores of how a map connects: TOPO, routes, junctions and reachability."""
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from roadmap_pipeline.evaluation.driving import Network
 from roadmap_pipeline.evaluation.geo import MAX_ANGLE_DEG
 from roadmap_pipeline.evaluation.pairing import one_to_one
 from roadmap_pipeline.evaluation.roads import Roads
-from roadmap_pipeline.geometry.runs import bounds_of, spread
+from roadmap_pipeline.geometry.runs import bounds_of, run_bounds, spread
 
 SEEDS = 2000
 """Drives per score; their sampling error is under 0.01."""
 TOPO_DRIVE_M, TOPO_MATCH_M = 300.0, 15.0
 ROUTE_M, ROUTE_SNAP_M, ROUTE_TOLERANCE = (500.0, 3000.0), 25.0, 0.10
 GOALS_PER_SEED = 5
+BATCH_SEEDS = 50
+"""Routes are drawn for this many seeds at a time, since each reaches thousands of roads in a city."""
 JUNCTION_M = 30.0
 """Nodes joined by a line shorter than this are one junction, and junctions match within it."""
 
@@ -31,14 +34,11 @@ def topo_share(source: Network, target: Network) -> float:
         return 0.0
 
     visited, visit = np.unique(here, return_inverse=True)
-    pairs = target.alike(source.samples.take(visited), TOPO_MATCH_M, MAX_ANGLE_DEG).sort_values(
-        ["other", "sample"]
-    )
-    bounds = bounds_of(np.bincount(pairs["other"], minlength=len(visited)))
-    row, place = spread(np.diff(bounds)[visit])
-    size = len(target.samples.xy)
-    wanted = drive[row] * size + pairs["sample"].to_numpy()[bounds[visit[row]] + place]
-    offered = their_drive * size + there
+    pairs = target.alike(source.samples.take(visited), TOPO_MATCH_M, MAX_ANGLE_DEG)
+    other, sample, size = pairs["other"].to_numpy(), pairs["sample"].to_numpy(), len(target.samples.xy)
+    alike = csr_array((np.ones(len(pairs), bool), (other, sample)), shape=(len(visited), size))
+    row, wanted = alike[visit].tocoo().coords
+    wanted, offered = drive[row] * size + wanted, their_drive * size + there
     column = np.minimum(np.searchsorted(offered, wanted), len(offered) - 1)
     is_offered = offered[column] == wanted
     matched = one_to_one(row[is_offered], column[is_offered], (len(here), len(there)))
@@ -52,21 +52,10 @@ def route_agreement(inferred: Network, truth: Network) -> float:
 
     NaN if the truth is too small to hold such a route.
     """
-    origins = truth.spaced_samples(SEEDS)
-    runs = truth.reached(origins, *ROUTE_M)
-    if runs.empty:
+    rng, batches = np.random.default_rng(0), np.split(truth.spaced_samples(SEEDS), SEEDS // BATCH_SEEDS)
+    origins, goals, true_m = map(np.concatenate, zip(*(_routes(truth, b, rng) for b in batches), strict=True))
+    if not len(origins):
         return np.nan
-    before = bounds_of((runs["stop"] - runs["first"]).to_numpy())
-    first_run = np.flatnonzero(~runs["start"].duplicated())
-    low, high = before[first_run], before[np.append(first_run[1:], len(runs))]
-    drawn = np.random.default_rng(0).integers(low, high, (GOALS_PER_SEED, len(low))).ravel()
-    run = np.searchsorted(before, drawn, side="right") - 1
-    origins, goals = (
-        origins[runs["start"].to_numpy()[run]],
-        runs["first"].to_numpy()[run] + drawn - before[run],
-    )
-    true_m = runs["offset_m"].to_numpy()[run] + truth.samples.along_m[goals]
-
     starts, ends = (
         inferred.twins(truth.samples.take(rows), ROUTE_SNAP_M, MAX_ANGLE_DEG) for rows in (origins, goals)
     )
@@ -92,9 +81,22 @@ def reachable_share(roads: Roads) -> float:
     return float(np.bincount(start, roads.lines.length_m * (start == end)).max() / roads.length_m)
 
 
+def _routes(network: Network, seeds: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Origins, goals drawn evenly from the samples `ROUTE_M` away, and the distances between them."""
+    start, first, stop, offset_m = (
+        column.to_numpy() for _, column in network.reached(seeds, *ROUTE_M).items()
+    )
+    before = bounds_of(stop - first)
+    choices = before[run_bounds(start)]
+    drawn = rng.integers(choices[:-1], choices[1:], (GOALS_PER_SEED, len(choices) - 1)).ravel()
+    run = np.searchsorted(before, drawn, side="right") - 1
+    goals = first[run] + drawn - before[run]
+    return seeds[start[run]], goals, offset_m[run] + network.samples.along_m[goals]
+
+
 def _driven_samples(network: Network, seeds: np.ndarray, limit_m: float) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of a row of `seeds` and a sample within `limit_m` of driving from it, in order."""
-    runs = network.reached(seeds, 0, limit_m)
+    runs = network.reached(seeds, 0, limit_m).sort_values(["start", "first"])
     run, place = spread((runs["stop"] - runs["first"]).to_numpy())
     return runs["start"].to_numpy()[run], runs["first"].to_numpy()[run] + place
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from roadmap_pipeline.evaluation import driving
 from roadmap_pipeline.evaluation.driving import Network
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.geometry.runs import spread
@@ -27,8 +26,7 @@ def test_a_place_behind_on_a_ring_is_reached_by_going_round():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_samples_reached_are_those_at_that_distance(seed, monkeypatch):
-    monkeypatch.setattr(driving, "BATCH_CELLS", 1000)
+def test_the_samples_reached_are_those_at_that_distance(seed):
     network = Network.of(Roads.from_frame(make_town(seed).edges))
     count = len(network.samples.xy)
     starts = np.random.default_rng(seed).integers(count, size=10)
@@ -36,4 +34,4 @@ def test_the_samples_reached_are_those_at_that_distance(seed, monkeypatch):
     runs = network.reached(starts, 201, 701)
     run, place = spread((runs["stop"] - runs["first"]).to_numpy())
     reached = (runs["start"] * count + runs["first"]).to_numpy()[run] + place
-    assert reached.tolist() == np.flatnonzero((away_m >= 201) & (away_m < 701)).tolist()
+    assert sorted(reached) == np.flatnonzero((away_m >= 201) & (away_m < 701)).tolist()
