@@ -7,6 +7,7 @@ import shapely
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.evaluation.roads import Roads, Segments
+from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.projection import WGS84, choose_metric_crs, crs_name, middle_of, transform
 from roadmap_pipeline.network.graph import Graph
@@ -20,8 +21,12 @@ NEARBY_M = 500.0
 """Reference roads this far outside the box of the traces or the map can still be part of a route."""
 REFERENCE_SIGMA_M = 6.0
 """How far a reference's lines are from the traffic, on top of the traces' noise."""
-WRONG_WAY_TOLL_PER_M, RARE_TOLL_PER_M = 0.04, 0.02
-"""The matcher's extra cost of driving against a one-way, and of a road that no trace matched before."""
+WRONG_WAY_TOLL_PER_M = 0.04
+"""The matcher's extra cost of driving against a one-way."""
+RIVALS, RIVAL_M = 8, 50.0
+"""A road competes for traces with this many others, if they pass this near to its middle."""
+RARITY_WEIGHT = 0.5
+"""Taking a road costs this share of the log odds against it: the first match's counts are only a guess."""
 MIN_RUN_M = 200.0
 """A shorter unbroken match is mostly noise that happened to fall on a side road."""
 CROP_STEP_M = 25.0
@@ -138,11 +143,19 @@ def _passes(roads: Roads, fixes: pd.DataFrame, noise_m: float) -> pd.DataFrame:
     noise_m = float(np.hypot(noise_m, REFERENCE_SIGMA_M))
     toll_per_m = WRONG_WAY_TOLL_PER_M * ~np.column_stack([roads.forward, roads.backward]).ravel()
     passes = Matcher(graph, noise_m, toll_per_m=toll_per_m).match(xy, piece).passes
-    count = np.bincount(2 * passes["edge"] + ~passes["forward"], minlength=len(toll_per_m))
-    passes = (
-        Matcher(graph, noise_m, toll_per_m=toll_per_m + RARE_TOLL_PER_M / np.sqrt(1 + count))
-        .match(xy, piece)
-        .passes
-    )
+    toll_per_m += _rarity_toll_per_m(roads.lines, passes)
+    passes = Matcher(graph, noise_m, toll_per_m=toll_per_m).match(xy, piece).passes
     run_m = (passes["to_m"] - passes["from_m"]).abs().groupby(passes["run"]).transform("sum")
     return passes[run_m >= min(MIN_RUN_M, run_m.median() / 2)]
+
+
+def _rarity_toll_per_m(lines: Polylines, passes: pd.DataFrame) -> np.ndarray:
+    """By arc, for being less driven than a rival. A quiet road with no rival pays nothing.
+
+    The toll is for the whole arc, so that a short link across a median is no cheaper than a long footpath.
+    """
+    count = np.bincount(2 * passes["edge"] + ~passes["forward"], minlength=2 * len(lines)).reshape(-1, 2)
+    rivals = LineIndex(lines, RIVAL_M).nearest(lines.middle, RIVALS).line
+    busiest = np.append(count.max(axis=1), 0)[rivals].max(axis=1, keepdims=True)
+    odds = np.maximum((1 + busiest) / (1 + count), 1)
+    return (RARITY_WEIGHT * np.log(odds) / lines.length_m[:, None]).ravel()

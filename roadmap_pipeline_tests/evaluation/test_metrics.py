@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import shapely
 
-import roadmap_pipeline
+import roadmap_pipeline as api
 from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.evaluation.metrics import evaluate
 from roadmap_pipeline.evaluation.reference import in_metres
@@ -38,7 +38,7 @@ def test_a_town_scores_one_against_itself_however_it_is_cut_and_projected(tmp_pa
     edges = make_town(1, motorway=True).edges[["oneway", "geometry"]]
     edges.to_crs(crs).to_parquet(tmp_path / "map.parquet")
     edges.assign(geometry=edges.segmentize(30)).to_crs(4326).to_parquet(tmp_path / "reference.parquet")
-    found = roadmap_pipeline.evaluate(tmp_path / "map.parquet", tmp_path / "reference.parquet").metrics
+    found = api.evaluate(tmp_path / "map.parquet", tmp_path / "reference.parquet").metrics
     assert [found[name] for name in HEADLINES] == pytest.approx([1, 1, 1, 1], rel=0.01)
     assert found["map_km"] == pytest.approx(edges.length.sum() / 1000, rel=0.001)
 
@@ -157,3 +157,11 @@ def test_the_scores_agree_with_the_independent_scorer(shared, tmp_path, name):
     assert ours[list(names)].to_dict() == pytest.approx(
         {our: theirs[their] for our, their in names.items()}, abs=0.02
     )
+
+
+def test_noisy_traces_open_no_shortcuts_in_the_cropped_reference(shared):
+    data = shared / "data" / "chicago"
+    traces = {"traces": data / "traces.zip", "crs": "EPSG:32616"}
+    driven_roads = api.evaluate(data / "driven.geojson", data / "driven.geojson").tables["reference"]
+    found = api.evaluate(api.Result({"inferred_map": driven_roads}), data / "reference.parquet", **traces)
+    assert found.metrics["route_agreement"] > 0.8
