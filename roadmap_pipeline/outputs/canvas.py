@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -29,10 +30,10 @@ PALETTE_SIZE = 256
 
 def png_of(figure: Figure) -> bytes:
     """A figure as a small PNG."""
-    raw, packed = io.BytesIO(), io.BytesIO()
-    figure.savefig(raw, format="png", pil_kwargs={"compress_level": 0})
-    image = Image.open(raw).convert("RGB")
-    image.quantize(PALETTE_SIZE, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(packed, "png")
+    canvas, packed = FigureCanvasAgg(figure), io.BytesIO()
+    canvas.draw()
+    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    image.quantize(PALETTE_SIZE, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(packed, "png")
     return packed.getvalue()
 
 
