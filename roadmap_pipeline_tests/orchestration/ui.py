@@ -12,7 +12,7 @@ import requests
 
 from roadmap_pipeline_tests.workspaces import ROADMAP, environment_for
 
-PATIENCE_S = 400
+PATIENCE_S, POLL_S = 400, 0.25
 REPOSITORY = {"repositoryLocationName": "roadmap_pipeline.definitions", "repositoryName": "__repository__"}
 FINISHED = ("SUCCESS", "FAILURE", "CANCELED")
 
@@ -24,7 +24,7 @@ def wait_for(find):
         with suppress(requests.ConnectionError):
             if found := find():
                 return found
-        time.sleep(1)
+        time.sleep(POLL_S)
     raise TimeoutError(f"waited {PATIENCE_S} s")
 
 
