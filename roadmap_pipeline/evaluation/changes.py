@@ -17,6 +17,7 @@ from roadmap_pipeline.evaluation.findings.stretches import misplaced_roads, miss
 from roadmap_pipeline.evaluation.findings.table import findings
 from roadmap_pipeline.evaluation.findings.verdicts import verdicts_of
 from roadmap_pipeline.evaluation.findings.versions import new_roads, unused_roads
+from roadmap_pipeline.evaluation.offset import offset_hint
 from roadmap_pipeline.evaluation.reference import aligned, in_crs_of, near
 from roadmap_pipeline.evaluation.settings import ChangeSettings
 from roadmap_pipeline.settings import Tables
@@ -60,6 +61,8 @@ def find_changes(
     found = [findings("", nothing, nothing, nothing, nothing, nothing)]
     if reference is not None:
         reference = near(aligned(reference, edges), edges.total_bounds)
+        if hint := offset_hint(edges, reference):
+            log.warning(hint)
         found += _against_reference(Overlay(edges, reference, settings), tables["turns"])
     gone = []
     if earlier is not None:

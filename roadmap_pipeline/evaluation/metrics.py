@@ -10,6 +10,7 @@ import pandas as pd
 from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.evaluation.driving import Network
 from roadmap_pipeline.evaluation.geo import THRESHOLDS_M, geo_shares
+from roadmap_pipeline.evaluation.offset import offset_hint
 from roadmap_pipeline.evaluation.reference import aligned, driven_part, ids_along, is_covered
 from roadmap_pipeline.evaluation.roads import Roads, has_passes
 from roadmap_pipeline.evaluation.settings import EvaluationSettings
@@ -40,7 +41,7 @@ def evaluate(
     statement = "There is no reference map, so these scores show how well the map holds together."
     if reference is not None:
         reference = aligned(reference, edges)
-        truth, statement = _truth(reference, tables)
+        truth, statement = _truth(reference, tables, offset_hint(edges, reference))
         scores |= compare(inferred, truth)
         result["reference"] = _as_frame(truth, reference)
     if "split_traces" in tables:
@@ -84,8 +85,8 @@ def compare(inferred: Roads, truth: Roads) -> dict[str, float]:
     )
 
 
-def _truth(reference: gpd.GeoDataFrame, tables: Tables) -> tuple[Roads, str]:
-    """The roads to score against, and a sentence that says which they are."""
+def _truth(reference: gpd.GeoDataFrame, tables: Tables, hint: str) -> tuple[Roads, str]:
+    """The roads to score against, and the words that say which they are, ending in any `hint`."""
     if has_passes(reference):
         truth = Roads.from_frame(reference)
         which = "that the reference marks as driven, in the directions of its passes."
@@ -100,9 +101,10 @@ def _truth(reference: gpd.GeoDataFrame, tables: Tables) -> tuple[Roads, str]:
         )
     if not len(truth):
         raise InputError(
-            "No road of the reference was driven. Check that it shows the traces' place, and its CRS."
+            "No road of the reference was driven. "
+            + (hint or "Check that it shows the traces' place, and its CRS.")
         )
-    return truth, f"Compared with the {truth.length_m / 1000:,.1f} km of roads {which}"
+    return truth, f"Compared with the {truth.length_m / 1000:,.1f} km of roads {which} {hint}".rstrip()
 
 
 def _with_f(name: str, precision: float, recall: float, suffix: str = "") -> dict[str, float]:

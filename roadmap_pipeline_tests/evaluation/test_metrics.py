@@ -1,4 +1,5 @@
 import importlib.util
+import re
 
 import geopandas as gpd
 import numpy as np
@@ -165,3 +166,14 @@ def test_noisy_traces_open_no_shortcuts_in_the_cropped_reference(shared):
     driven_roads = api.evaluate(data / "driven.geojson", data / "driven.geojson").tables["reference"]
     found = api.evaluate(api.Result({"inferred_map": driven_roads}), data / "reference.parquet", **traces)
     assert found.metrics["route_agreement"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("east_m", "north_m", "hint"),
+    [(0, 0, None), (3, -2, None), (20, 0, r"(1[89]|2[012]) m east"), (-90, -90, r"12\d m south-west")],
+)
+def test_a_reference_that_lies_beside_the_map_gets_a_hint(east_m, north_m, hint):
+    edges = make_town(1).edges
+    reference = edges.set_geometry(edges.translate(east_m, north_m))
+    scope = evaluate({"inferred_map": edges}, EvaluationSettings(), reference)["evaluation_scope"]
+    assert bool(re.search(hint or "seems to lie", scope["statement"].item())) == bool(hint)
