@@ -1,5 +1,6 @@
 """Immutable DuckDB files. Each is written aside and renamed, and only ever attached read-only."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,7 @@ STORAGE_VERSION = "v1.5.0"
 """The oldest that keeps a geometry's CRS, so that users' older clients can open the files."""
 SMALL_BLOCK_BYTES = 16_384
 """The default block of 256 KB would make a tiny stage ten times larger."""
+LOCKED = re.compile(r'lock on file "(?P<path>.+)": Conflicting lock')
 
 _idle_connections: list[duckdb.DuckDBPyConnection] = []
 
@@ -77,7 +79,7 @@ def attach(connection: duckdb.DuckDBPyConnection, path: Path, alias: str, cleanu
     try:
         connection.execute(f"ATTACH {literal(path)} AS {alias} (READ_ONLY)")
     except duckdb.IOException as error:
-        if "Conflicting lock" not in str(error):
+        if not LOCKED.search(str(error)):
             raise
         copy = shutil.copy(path, cleanup.enter_context(tempfile.TemporaryDirectory()))
         connection.execute(f"ATTACH {literal(copy)} AS {alias} (READ_ONLY)")
@@ -94,8 +96,18 @@ def reading(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     except (duckdb.OutOfMemoryException, duckdb.InterruptException):
         raise
     except duckdb.Error as error:
+        refuse_if_locked(error)
         raise DamagedFileError(
             f"{path}: cannot be read ({first_line(error)}). `roadmap run` on its dataset makes it again."
+        ) from error
+
+
+def refuse_if_locked(error: Exception) -> None:
+    """Parts are read in place, so one that another program has locked is neither readable nor damaged."""
+    if locked := LOCKED.search(str(error)):
+        raise StoreError(
+            f"{locked['path']}: another program has it open for writing. "
+            "Close it there, or open it with read_only=True."
         ) from error
 
 

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING
 import duckdb
 
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.store.database import DamagedFileError, attach, connect, first_line, identifier
+from roadmap_pipeline.store.database import (
+    DamagedFileError,
+    attach,
+    connect,
+    first_line,
+    identifier,
+    refuse_if_locked,
+)
 from roadmap_pipeline.store.layout import Dataset
 from roadmap_pipeline.store.lineage import lineage_frame, stages_under
 from roadmap_pipeline.store.parts import select_table
@@ -32,6 +39,7 @@ def run_query(dataset: Dataset, chosen: Mapping[str, str], query: str) -> "pd.Da
             try:
                 _add_stage(connection, dataset.versions, dataset.versions.get(stage, version), cleanup)
             except (DamagedFileError, duckdb.Error) as error:
+                refuse_if_locked(error)
                 damage.append(f"The stage {stage} is damaged: {first_line(error)}")
         if "lineage" in query.lower():
             _add_lineage(connection, dataset)
@@ -41,6 +49,7 @@ def run_query(dataset: Dataset, chosen: Mapping[str, str], query: str) -> "pd.Da
                 raise InputError("The statement gives no rows. Write a query, such as SELECT * FROM edges.")
             return _with_text_geometry(relation).df()
         except duckdb.Error as error:
+            refuse_if_locked(error)
             raise InputError("\n".join([str(error), *damage])) from error
 
 

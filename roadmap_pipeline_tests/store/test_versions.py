@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import duckdb
 import geopandas as gpd
 import numpy as np
@@ -5,6 +8,7 @@ import pandas as pd
 import pytest
 import shapely
 
+from roadmap_pipeline.errors import StoreError
 from roadmap_pipeline.store import parts
 from roadmap_pipeline.store.database import DamagedFileError
 from roadmap_pipeline.store.versions import Recipe, Versions
@@ -110,3 +114,15 @@ def test_a_changed_byte_is_found_or_harmless(versions, seed):
     content[rng.integers(len(content))] ^= 0xFF
     path.write_bytes(content)
     assert not versions.is_intact(version) or versions.read(version, "stage").equals(table)
+
+
+def test_a_part_that_a_notebook_has_locked_is_named_and_not_called_damaged(versions, monkeypatch):
+    monkeypatch.setattr(parts, "PART_ROWS", 100)
+    version = versions.write(recipe(), {"stage": fixes_of(2)}, seconds=1.0)
+    notebook = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); input()"
+    command = [sys.executable, "-c", notebook, versions.parts_folder / min(version.parts)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        with pytest.raises(StoreError, match=r"\.duckdb: another program has it open"):
+            versions.read(version, "stage")
+        holder.communicate(b"\n")
