@@ -5,6 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 fix" and "1,200 fixes"."""
+    return f"{count:,} {noun_for(count, noun)}"
+
+
+def noun_for(count: int, noun: str) -> str:
+    """The noun as it reads after `count`."""
+    return noun if count == 1 else noun + ("es" if noun.endswith(("s", "x")) else "s")
+
+
 class _Forwarder(logging.Handler):
     def __init__(self, show: Callable[[logging.LogRecord], None]) -> None:
         super().__init__(logging.INFO)

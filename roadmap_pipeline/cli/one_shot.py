@@ -11,6 +11,7 @@ from roadmap_pipeline.cli.options import ReadingCommand, overrides_of
 from roadmap_pipeline.cli.printing import print_json, print_table
 from roadmap_pipeline.cli.progress import progress
 from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.messages import counted
 
 if TYPE_CHECKING:
     from roadmap_pipeline.api import MapSource
@@ -43,7 +44,7 @@ def inspect(
         return print_json(summary)
     for layout in summary["layouts"]:
         files = layout["example"] + (f" and {layout['files'] - 1:,} more" if layout["files"] > 1 else "")
-        print_table([(f"{files}: {layout['layout']}, {layout['rows_read']:,} rows",)])
+        print_table([(f"{files}: {layout['layout']}, {counted(layout['rows_read'], 'row')}",)])
         print_table(
             ((name.replace("_", " "), str(value)) for name, value in layout["guesses"].items()), indent="  "
         )
@@ -84,7 +85,8 @@ def infer(
         facts = {"fixes": fixes, "traces": traces, "edges": edges, "nodes": nodes, "length_km": length_km}
         print_json({"output": output} | facts)
     else:
-        print(f"{fixes:,} fixes in {traces:,} traces show {length_km:,.1f} km of road in {edges:,} edges.")
+        given = f"{counted(fixes, 'fix')} in {counted(traces, 'trace')}"
+        print(f"{given} show {length_km:,.1f} km of road in {counted(edges, 'edge')}.")
         print(f"Wrote {output}")
 
 
@@ -122,11 +124,8 @@ def lanes(
     if as_json:
         counts = {"sections": len(sections), "resolved": resolved, "lanes": found, "lane_changes": changes}
         return print_json({"output": output, **counts, "unresolved": reasons, "metrics": scores})
-    print(
-        f"Found {found:,} lanes and {changes:,} lane changes in {resolved:,} of {len(sections):,} sections."
-    )
-    if reasons and not resolved:
-        print(f"No lanes can be told apart: {next(iter(reasons))}")
+    where = f"{resolved:,} of {counted(len(sections), 'section')}"
+    print(f"Found {counted(found, 'lane')} and {counted(changes, 'lane change')} in {where}.")
     _print_scores(scores)
     return print(f"Wrote {output}")
 
@@ -186,7 +185,7 @@ def diff(
     if as_json:
         return print_json({"output": output, "findings": len(findings), "kinds": kinds})
     print(
-        f"{len(findings):,} findings"
+        counted(len(findings), "finding")
         + (f", written to {output}" if output else ". Pass -o FILE to keep them.")
     )
     return print_table(kinds.items(), indent="  ")

@@ -14,6 +14,7 @@ from roadmap_pipeline.cli import options
 from roadmap_pipeline.cli.options import ReadingCommand, overrides_of
 from roadmap_pipeline.cli.printing import print_json
 from roadmap_pipeline.cli.progress import progress
+from roadmap_pipeline.messages import counted
 
 if TYPE_CHECKING:
     from roadmap_pipeline.store.run import RunOptions
@@ -151,7 +152,7 @@ def _run_and_report(
             print(f"Error: {name}: {report.error}", file=sys.stderr)
         elif not as_json:
             counts = Counter(report.stages.values())
-            print(f"{name}: {counts['computed']} stages computed, {counts['reused']} reused.")
+            print(f"{name}: {counted(counts['computed'], 'stage')} computed, {counts['reused']} reused.")
             if report.is_published:
                 output = workspace.dataset(name).output
                 print(f"  Exports: {output}{os.sep}\n  Report:  {output / 'report.html'}")

@@ -11,6 +11,7 @@ from roadmap_pipeline.cli.options import overrides_of
 from roadmap_pipeline.cli.printing import print_json, print_table
 from roadmap_pipeline.cli.progress import progress
 from roadmap_pipeline.errors import RoadmapError
+from roadmap_pipeline.messages import counted
 
 if TYPE_CHECKING:
     from roadmap_pipeline.store.versions import Version
@@ -82,7 +83,7 @@ def sql(
         return print_json(rows.to_dict("records"))
     print_table(rows.head(SHOWN_ROWS).itertuples(index=False), list(rows.columns))
     if len(rows) > SHOWN_ROWS:
-        print(f"... and {len(rows) - SHOWN_ROWS:,} more rows. --json prints them all.")
+        print(f"... and {counted(len(rows) - SHOWN_ROWS, 'more row')}. --json prints them all.")
     return None
 
 
@@ -140,9 +141,8 @@ def prune(
         print_json({each: asdict(result) for each, result in pruned.items()})
     else:
         for each, result in pruned.items():
-            print(
-                f"{each}: removed {result.versions:,} versions and freed {result.freed_bytes / 1e6:,.1f} MB."
-            )
+            freed = f"{result.freed_bytes / 1e6:,.1f} MB"
+            print(f"{each}: removed {counted(result.versions, 'version')} and freed {freed}.")
     if faults:
         raise RoadmapError("\n".join(faults))
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.errors import TooLittleDataError
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.network.matching import match_traces
 from roadmap_pipeline.settings import Tables
 
@@ -33,7 +34,7 @@ def held_out_scores(tables: Tables, share: float, infer: Callable[[Tables], Tabl
     is_held_out = (lots < share)[fixes["trace"]]
     if is_held_out.all() or not is_held_out.any():
         raise TooLittleDataError(
-            f"{fixes['trace'].nunique()} traces are too few to hold out a share of {share}. "
+            f"Too few to hold out a share of {share}: {counted(fixes['trace'].nunique(), 'trace')}. "
             "Add traces, or set evaluation_metrics.held_out_share=0."
         )
     kept, held_out = (fixes[rows].reset_index(drop=True) for rows in (~is_held_out, is_held_out))

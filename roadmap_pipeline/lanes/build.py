@@ -20,6 +20,7 @@ from roadmap_pipeline.lanes.screening import why_no_lanes
 from roadmap_pipeline.lanes.settings import LaneSettings
 from roadmap_pipeline.lanes.survey import Survey, survey_of
 from roadmap_pipeline.lanes.traffic import KEYS, lane_use
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
 log = logging.getLogger(__name__)
@@ -64,10 +65,10 @@ def build_lanes(
         return conformed({"sections": _unresolved(ways, 1)}, ways.crs)
     survey = survey_of(carriageways, settings)
     log.info(
-        "%s lanes on %s carriageways, and %s lane changes.",
-        survey.lanes["lane_id"].nunique(),
-        len(carriageways),
-        len(survey.changes),
+        "%s on %s, and %s.",
+        counted(survey.lanes["lane_id"].nunique(), "lane"),
+        counted(len(carriageways), "carriageway"),
+        counted(len(survey.changes), "lane change"),
     )
     return conformed(_tables(tables, ways, samples, survey, settings), ways.crs)
 

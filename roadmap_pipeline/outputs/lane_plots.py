@@ -79,7 +79,7 @@ def _lane_map(tables: Tables) -> Figure:
 def _heat_map(tables: Tables) -> Figure:
     """Figure 8."""
     changes = tables["lane_changes"]
-    figure, axes, origin = _map(tables, f"Where the {len(changes):,} lane changes cross the line")
+    figure, axes, origin = _map(tables, f"Where lane changes cross the line: {len(changes):,} in all")
     if len(changes):
         side_m = np.ptp(tables["lane_tables"].total_bounds.reshape(2, 2), axis=0).max()
         cells = axes.hexbin(

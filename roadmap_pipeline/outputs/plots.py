@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.outputs import colours
 from roadmap_pipeline.outputs.canvas import Canvas, png_of
 from roadmap_pipeline.outputs.layers import direction_classes
@@ -38,7 +39,8 @@ def map_picture(tables: Tables, zoom: int = 1) -> bytes:
     """The edges by direction, over the traces if `tables` has them."""
     edges, nodes = tables["inferred_map"], tables["nodes"]
     junctions = nodes[nodes["degree"] > 2]
-    facts = f"{edges['length_m'].sum() / 1000:,.1f} km in {len(edges):,} edges, {len(junctions):,} junctions"
+    counts = f"{counted(len(edges), 'edge')}, {counted(len(junctions), 'junction')}"
+    facts = f"{edges['length_m'].sum() / 1000:,.1f} km in {counts}"
     canvas = _over_traces(tables, edges, "Inferred map", facts, zoom)
     canvas.areas(tables["areas"].geometry, colours.AREAS, "Open areas")
     canvas.classes(edges.geometry, direction_classes(edges), colours.DIRECTIONS, canvas.line_width)
@@ -49,7 +51,9 @@ def map_picture(tables: Tables, zoom: int = 1) -> bytes:
 def _raw_traces(tables: Tables) -> bytes:
     fixes = tables["raw_traces"]
     xy, stopped = _places(fixes), fixes["stopped"].to_numpy()[:: _stride(fixes, MAX_FIXES)]
-    canvas = Canvas(_frame(xy), "Raw traces", f"{len(fixes):,} fixes in {len(tables['traces']):,} traces")
+    canvas = Canvas(
+        _frame(xy), "Raw traces", f"{counted(len(fixes), 'fix')} in {counted(len(tables['traces']), 'trace')}"
+    )
     canvas.fixes(xy[~stopped], colours.TWO_WAY, "Moving")
     if stopped.any():
         canvas.fixes(xy[stopped], colours.ONE_WAY, "Stopped")
@@ -58,7 +62,10 @@ def _raw_traces(tables: Tables) -> bytes:
 
 def _split_traces(tables: Tables) -> bytes:
     fixes = tables["split_traces"]
-    xy, facts = _places(fixes), f"{len(fixes):,} moving fixes in {fixes['piece'].nunique():,} pieces"
+    xy, facts = (
+        _places(fixes),
+        f"{counted(len(fixes), 'moving fix')} in {counted(fixes['piece'].nunique(), 'piece')}",
+    )
     canvas = Canvas(_frame(xy), "Split traces", facts)
     canvas.fixes(xy, colours.TWO_WAY, "Fixes")
     return canvas.png()
@@ -67,9 +74,8 @@ def _split_traces(tables: Tables) -> bytes:
 def _point_clusters(tables: Tables) -> bytes:
     fixes = tables["point_clusters"]
     clustered = fixes.filter(["x", "y", "tile", "cluster"])[fixes["cluster"] >= 0]
-    facts = (
-        f"{_keys(clustered, 'cluster').nunique():,} clusters hold {len(clustered):,} of {len(fixes):,} points"
-    )
+    clusters = _keys(clustered, "cluster").nunique()
+    facts = f"{len(clustered):,} of {counted(len(fixes), 'point')} in {counted(clusters, 'cluster')}"
     loose = _places(fixes.loc[fixes["cluster"] < 0, ["x", "y"]])
     canvas = Canvas(_frame(_places(clustered if len(clustered) else fixes)), "Point clusters", facts)
     canvas.fixes(loose, colours.TRACES, "In no cluster")
@@ -81,7 +87,9 @@ def _point_clusters(tables: Tables) -> bytes:
 
 def _distinct_lines(tables: Tables, name: str, title: str) -> bytes:
     lines = tables[name]
-    canvas = _over_traces(tables, lines, title, f"{len(lines):,} lines, {lines.length.sum() / 1000:,.1f} km")
+    canvas = _over_traces(
+        tables, lines, title, f"{counted(len(lines), 'line')}, {lines.length.sum() / 1000:,.1f} km"
+    )
     canvas.classes(lines.geometry, np.arange(len(lines)), colours.DISTINCT, canvas.line_width)
     return canvas.png()
 
@@ -98,7 +106,7 @@ def _topology_graph(tables: Tables) -> bytes:
     middle = lines.geometry.interpolate(0.5, normalized=True).to_numpy()
     ends = (clusters.get_indexer(_keys(steps, end)) for end in ("from_cluster", "to_cluster"))
     links = shapely.shortest_line(*(middle[end] for end in ends))
-    facts = f"{len(steps):,} links between {len(driven):,} driven centerlines"
+    facts = f"{counted(len(steps), 'link')} between {counted(len(driven), 'driven centerline')}"
     canvas = Canvas(_vertices(lines), "Topology graph", facts)
     canvas.lines(links, colours.AREAS, canvas.line_width / 2, "Driven one after the other")
     canvas.lines(lines.geometry.drop(driven.index), colours.TRACES, canvas.line_width, "Dropped")
@@ -108,7 +116,7 @@ def _topology_graph(tables: Tables) -> bytes:
 
 def _lane_tables(tables: Tables) -> bytes:
     lanes, edges = tables["lane_tables"], tables["inferred_map"]
-    facts = f"{len(lanes):,} lanes by section" if len(lanes) else "The traces resolve no lanes"
+    facts = f"{counted(len(lanes), 'lane')} by section" if len(lanes) else "The traces resolve no lanes"
     canvas = Canvas(_vertices(lanes if len(lanes) else edges), "Lanes", facts)
     canvas.lines(edges.geometry, colours.TRACES, canvas.line_width / 2, "Edges")
     canvas.classes(lanes.geometry, lanes["lane"], colours.DISTINCT, canvas.line_width / 2)

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from roadmap_pipeline.messages import noun_for
 from roadmap_pipeline.settings import Tables
 
 MAX_ROWS = 100
@@ -34,13 +35,14 @@ def shown(value: Any, small_number: str = "{:.3g}") -> str:
 def headline(tables: Tables) -> dict[str, Any]:
     """The few figures that say what was found, by what they count."""
     edges = tables["inferred_map"]
+    junctions = int((tables["nodes"]["degree"] > 2).sum())
     figures = {
         "km of road": round(edges["length_m"].sum() / 1000, 1),
-        "junctions": int((tables["nodes"]["degree"] > 2).sum()),
+        noun_for(junctions, "junction"): junctions,
     }
-    for name, label in {"traces": "traces", "lane_changes": "lane changes", "changes": "findings"}.items():
+    for name, noun in {"traces": "trace", "lane_changes": "lane change", "changes": "finding"}.items():
         if count := len(tables.get(name, ())):
-            figures[label] = count
+            figures[noun_for(count, noun)] = count
     if edges["first_seen"].notna().any():
         days = dict.fromkeys(
             f"{day:%Y-%m-%d}" for day in (edges["first_seen"].min(), edges["last_seen"].max())

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.store.database import DamagedFileError, reading
 from roadmap_pipeline.store.plan import Plan
 from roadmap_pipeline.store.versions import Version
@@ -57,7 +58,9 @@ def _row(plan: Plan, stage: str, version: str, query: str) -> tuple[Any, ...]:
 def _rows_accounted_for(plan: Plan, version: Version) -> Verdict:
     (read,) = _row(plan, version.stage, version.version, "SELECT sum(rows_read) FROM sources")
     kept, dropped = version.tables["raw_traces"].rows, version.tables["dropped"].rows
-    return Verdict(read == kept + dropped, f"{read:,} rows were read, {kept:,} kept and {dropped:,} dropped.")
+    return Verdict(
+        read == kept + dropped, f"{counted(read, 'row')} read: {kept:,} kept and {dropped:,} dropped."
+    )
 
 
 def _graph_is_valid(plan: Plan, version: Version) -> Verdict:
@@ -66,7 +69,7 @@ def _graph_is_valid(plan: Plan, version: Version) -> Verdict:
     if faults := [f"{count:,} {fault}" for fault, count in counts if count]:
         return Verdict(False, f"The map has {', '.join(faults)}.")
     edges, nodes = version.tables["inferred_map"].rows, version.tables["nodes"].rows
-    return Verdict(edges > 0, f"{edges:,} edges meet at {nodes:,} nodes.")
+    return Verdict(edges > 0, f"The map has {counted(edges, 'edge')} and {counted(nodes, 'node')}.")
 
 
 def _traces_are_matched(plan: Plan, version: Version) -> Verdict:

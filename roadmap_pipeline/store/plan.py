@@ -32,6 +32,11 @@ def stage_code_version(stage: Stage) -> str:
     return code_version(stage_modules(stage))
 
 
+def _joined(folder: Path, name: str) -> Path:
+    """A path of the definition as its user knows it, with no `..`: the reverse of `as_seen_from`."""
+    return Path(os.path.normpath(folder / Path(name).expanduser()))
+
+
 class Plan:
     """A dataset's definition and files as they are now, with any overrides for one run."""
 
@@ -62,18 +67,15 @@ class Plan:
             "labels": self.definition.labels,
             "reference_lines": self.definition.reference_line,
         }
-        return {role: self.dataset.folder / Path(name).expanduser() for role, name in names.items() if name}
+        return {role: _joined(self.dataset.folder, name) for role, name in names.items() if name}
 
     @cached_property
     def sources(self) -> list[Source]:
         """The files of traces. The dataset's other files and the workspace's outputs may lie among them."""
         found = list_sources([self._place_of(name) for name in self.definition.sources])
-        others = {
-            os.path.normpath(file) for path in self.extra_paths.values() for file in self._files_at(path)
-        }
+        others = {file for path in self.extra_paths.values() for file in self._files_at(path)}
         ours = tuple(f"{folder.parent}{os.sep}" for folder in (self.dataset.store, self.dataset.output))
-        places = ((os.path.normpath(each.path), each) for each in found)
-        return [each for place, each in places if place not in others and not place.startswith(ours)]
+        return [each for each in found if each.path not in others and not str(each.path).startswith(ours)]
 
     def source_digest(self, source: Source) -> str:
         """A file's SHA-256, or for a Shapefile a digest of those of its files."""
@@ -123,9 +125,9 @@ class Plan:
 
     def _place_of(self, name: str) -> Path:
         """Where a source is. In a pattern, the dataset's folder stands for itself whatever its name."""
-        folder, path = self.dataset.folder, Path(name).expanduser()
-        is_pattern = glob.escape(name) != name and not (folder / path).exists()
-        return (Path(glob.escape(str(folder))) if is_pattern else folder) / path
+        folder = self.dataset.folder
+        is_pattern = glob.escape(name) != name and not _joined(folder, name).exists()
+        return _joined(Path(glob.escape(str(folder))) if is_pattern else folder, name)
 
     def _pin_key(self, stage: Stage) -> str:
         """Choices hold under the settings that they were made with, so a trial of others disturbs none."""

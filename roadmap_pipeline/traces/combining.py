@@ -9,6 +9,7 @@ import pandas as pd
 
 from roadmap_pipeline.errors import InputError, TooLittleDataError
 from roadmap_pipeline.geometry.runs import run_bounds
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.traces.batching import joined, vehicle_batches
 from roadmap_pipeline.traces.cleaning import clocks, jumps, ordering, stops
@@ -35,8 +36,8 @@ def combine_parts(parts: Iterable[Tables], settings: ReadSettings) -> dict[str, 
     if raw.empty:
         _refuse_empty(sources, dropped)
     reasons = "".join(f", {count:,} {reason}" for reason, count in dropped["reason"].value_counts().items())
-    counts = (len(raw) + len(dropped), len(raw), len(tables["traces"]))
-    log.info("Read %s rows: %s fixes in %s traces%s", *(f"{count:,}" for count in counts), reasons)
+    counts = {"row": len(raw) + len(dropped), "fix": len(raw), "trace": len(tables["traces"])}
+    log.info("Read %s: %s in %s%s", *map(counted, counts.values(), counts), reasons)
     return tables
 
 

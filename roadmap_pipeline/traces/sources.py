@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry.loads import in_loads
+from roadmap_pipeline.messages import counted
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,9 @@ def readable_names(names: Iterable[str], place: str, endings: tuple[str, ...] = 
             elif not plain.endswith(SHAPEFILE_SIDECARS):
                 unknown.append(name)
     if unknown:
-        log.info("%s: passed over %d file(s) of other kinds, such as %s", place, len(unknown), unknown[0])
+        log.info(
+            "%s: passed over %s of another kind, such as %s", place, counted(len(unknown), "file"), unknown[0]
+        )
     return wanted
 
 

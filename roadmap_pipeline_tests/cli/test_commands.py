@@ -87,9 +87,23 @@ def test_status_says_how_far_an_unpublished_dataset_got(roadmap, workspace):
     assert "no run has got through split_traces" in roadmap("status")
 
 
-def test_lanes_says_why_ordinary_gps_shows_none(roadmap, tmp_path):
-    assert "No lanes can be told apart" in roadmap("lanes", "day01.csv", "-o", tmp_path / "lanes")
+def test_lanes_says_once_why_ordinary_gps_shows_none(roadmap, tmp_path, capfd):
+    with pytest.raises(SystemExit):
+        main(["lanes", "day01.csv", "-o", str(tmp_path / "lanes")])
+    assert "".join(capfd.readouterr()).count("the fixes are too far apart") == 1
     assert (tmp_path / "lanes" / "lane_changes.csv").exists()
+
+
+def test_one_of_a_kind_is_not_plural(roadmap, tmp_path):
+    pd.read_csv("day01.csv").head(1).to_csv(tmp_path / "one.csv", index=False)
+    assert ", 1 row\n" in roadmap("inspect", tmp_path / "one.csv")
+
+
+def test_a_missing_file_is_named_by_its_plain_path(roadmap, workspace):
+    source = write_day(workspace.home, 3)
+    roadmap("add", "gone", source)
+    source.unlink()
+    assert f"{source}: no " in roadmap("status", "gone")
 
 
 def test_a_run_goes_through_dagster_and_can_be_queried(roadmap, workspace, tmp_path):

@@ -5,7 +5,7 @@ from roadmap_pipeline.store.plan import Plan
 from roadmap_pipeline.store.versions import Recipe
 
 FAULTS = [
-    ("row_accounting", "raw_traces", lambda fixes: fixes.iloc[1:], "rows were read"),
+    ("row_accounting", "raw_traces", lambda fixes: fixes.iloc[1:], "rows read"),
     ("graph_validity", "nodes", lambda nodes: nodes.iloc[1:], "end at no node"),
     ("graph_validity", "nodes", lambda nodes: nodes.set_geometry(nodes.translate(0.001)), "do not reach"),
     ("graph_validity", "inferred_map", lambda edges: edges.assign(edge_id=1), "repeated edge ids"),

@@ -6,6 +6,7 @@ import numpy as np
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 from roadmap_pipeline.traces.columns.dates import DAY_S
 from roadmap_pipeline.traces.columns.times import EARLIEST_S, LATEST_S
@@ -47,8 +48,8 @@ def mend_dates(fixes: Fixes) -> None:
                 fixes.of_label("file")[early], minlength=len(fixes.files)
             )
             log.warning(
-                "%d fixes were dated 1,024 weeks before the rest, a GPS rollover; moved them forward",
-                early.sum(),
+                "A GPS rollover dated %s 1,024 weeks before the rest; moved forward",
+                counted(early.sum(), "fix"),
             )
     impossible = (dated & ~possible & ~np.isnan(time_s)) | (np.abs(time_s) > LATEST_S)
     fixes.drop(impossible, Reason.IMPOSSIBLE_TIME)
