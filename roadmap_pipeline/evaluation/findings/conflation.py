@@ -25,9 +25,9 @@ CANDIDATES = 8
 CONTEXT_M, CONTEXT_ARCS = 120.0, 4
 """Each arc is matched with this much of the road before and after it, which tells what line it is on."""
 LEGAL_COSTS, WRONG_WAY_COSTS = (0.0, 1.05), (0.75, 1.2)
-"""On a line and far from it. A distant line costs more than none, so only its connections can favour it."""
-HALF_COST_TOLERANCES = 1.0
-"""The distance at which the cost is half way between those."""
+"""On a line and far from it; at the tolerance, half way between.
+
+A distant line costs more than none, so only its connections can favour it."""
 CHORD_M = 20.0
 """An arc's direction is taken from this far back to this far ahead, so that its wiggles do not count."""
 ACROSS_COST = 1.0
@@ -92,7 +92,7 @@ def _candidates(
     past_end_m = np.abs(east * near.east + north * near.north)
     away_m2 = east**2 + north**2
     least, most = np.array([LEGAL_COSTS, WRONG_WAY_COSTS]).T[:, is_illegal[state].astype(int)]
-    cost = least + (most - least) * away_m2 / (away_m2 + (HALF_COST_TOLERANCES * tolerance_m) ** 2)
+    cost = least + (most - least) * away_m2 / (away_m2 + tolerance_m**2)
     cost += ACROSS_COST * (1 - np.abs(cosine)) + np.minimum(past_end_m / PAST_END_M, 1)
     columns = (state, cost, near.along_m, near.offset_m * np.sign(cosine + 1e-9))
     no_road = (len(is_illegal), 1.0, np.nan, np.nan)
