@@ -21,8 +21,6 @@ MIN_SECTION_M = 20.0
 """Junctions and changes of lane count that lie closer together share one cut."""
 SHIFT_SHARE, SHIFT_STATIONS = 0.8, 3
 """Drivers who choose where to change never do so this unanimously within this few stations."""
-CORNER_DEG, CORNER_M = 22.0, 10.0
-"""A corner turns this much more between the places this near before and after."""
 
 
 @dataclass(frozen=True)
@@ -79,21 +77,12 @@ def _carriageway(
     along_m, offset_m = line.locate(junction_xy, np.zeros_like(junction_xy))
     at_junction = line.station_at(np.sort(along_m[np.abs(offset_m) < ON_ROAD_M]))
     junctions = with_cuts(np.array([0, len(line)]), at_junction)
-    visits, track = _in_lanes(line, visits, centres, samples, settings)
+    visits, track = _in_lanes(visits, centres, samples, settings)
     if settings.lane_method == "jenks" and len(visits):
         centres = jenks_centres(visits[samples.fitted[visits.sample]], junctions, settings)
         starts = starts_run(visits.visit, np.searchsorted(junctions, visits.station, side="right"))
-        visits, track = _in_lanes(line, replace(visits, visit=np.cumsum(starts)), centres, samples, settings)
+        visits, track = _in_lanes(replace(visits, visit=np.cumsum(starts)), centres, samples, settings)
     return Carriageway(line, centres, junctions, spread_m, visits, track) if len(visits) else TOO_FEW
-
-
-def _corners(line: ReferenceLine) -> np.ndarray:
-    """The stations where the line turns sharply, beyond the steady curve of the road around them."""
-    near_deg, wide_deg = (
-        line.heading_at(line.along_m + span_m) - line.heading_at(line.along_m - span_m)
-        for span_m in (CORNER_M, 3 * CORNER_M)
-    )
-    return np.abs(near_deg) - np.abs(wide_deg) / 3 > CORNER_DEG
 
 
 def _at_shift(visits: Visits, track: np.ndarray, crosses: np.ndarray, settings: LaneSettings) -> np.ndarray:
@@ -110,17 +99,14 @@ def _at_shift(visits: Visits, track: np.ndarray, crosses: np.ndarray, settings: 
 
 
 def _in_lanes(
-    line: ReferenceLine, visits: Visits, centres: np.ndarray, samples: Samples, settings: LaneSettings
+    visits: Visits, centres: np.ndarray, samples: Samples, settings: LaneSettings
 ) -> tuple[Visits, np.ndarray]:
     """The samples in a lane, and their tracks.
 
-    A visit ends where it leaves the lanes, where its track is renamed, and where it takes another track in a
-    corner or because its lane shifts. None of these is a lane change.
+    A visit ends where it leaves the lanes, and where its lane shifts. Neither is a lane change.
     """
     track = decode_tracks(visits, centres, samples, settings)
     crosses = starts_run(track) & ~starts_run(visits.visit, track >= 0)
-    track[crosses & (_corners(line)[visits.station] | _at_shift(visits, track, crosses, settings))] = -1
+    track[crosses & _at_shift(visits, track, crosses, settings)] = -1
     starts = starts_run(visits.visit, track >= 0)
-    step_m = np.abs(np.diff(centres[visits.station, track]))
-    starts[1:] |= (np.diff(track) != 0) & (step_m < settings.lane_width_m / 2)
     return replace(visits, visit=np.cumsum(starts))[track >= 0], track[track >= 0]

@@ -5,15 +5,13 @@ import numpy as np
 from roadmap_pipeline.geometry.runs import run_bounds, run_ends, starts_run
 from roadmap_pipeline.geometry.viterbi import decode, transitions_of
 from roadmap_pipeline.lanes.frame import TURNING_M, Maneuvers, Visits
-from roadmap_pipeline.lanes.samples import SAMPLE_M, Samples
+from roadmap_pipeline.lanes.samples import Samples
 from roadmap_pipeline.lanes.settings import LaneSettings
 
 OFF_ROAD_WIDTHS = 0.8
 """A vehicle this many lane widths from every centre is in no lane."""
 SETTLED_M, SETTLED_DEG = 1.1, 15.0
 """A vehicle this near to a lane's centre and this parallel to it is driving in that lane."""
-MAX_UNFINISHED_M = 30.0
-"""A change counts unfinished if the vehicle's visit ends this soon after it crosses the marking."""
 CENTRED_M = 0.2
 """A maneuver starts and ends this near to a centre, or where a settled vehicle stops moving sideways."""
 
@@ -24,21 +22,12 @@ def decode_tracks(
     """The track of each sample, or -1. A metre driven on a lane's border costs 1, and on its centre 0."""
     tracks = centres.shape[1]
     costs = np.full((len(visits), tracks + 1), (2 * OFF_ROAD_WIDTHS) ** 2, np.float32)
-    miss = (visits.offset_m[:, None] - centres.astype(np.float32)[visits.station]) / (
-        settings.lane_width_m / 2
-    )
-    costs[:, :tracks] = np.nan_to_num(miss**2, nan=np.inf)
+    miss_m = visits.offset_m[:, None] - centres.astype(np.float32)[visits.station]
+    costs[:, :tracks] = np.nan_to_num((2 * miss_m / settings.lane_width_m) ** 2, nan=np.inf)
 
-    usual_m = np.nanmean(centres, axis=0)
-    lanes_apart = np.ones((tracks + 1, tracks + 1))
-    lanes_apart[:tracks, :tracks] = np.rint(np.abs(usual_m[:, None] - usual_m) / settings.lane_width_m).clip(
-        1
-    )
-    np.fill_diagonal(lanes_apart, 0)
-    source, target = np.indices(lanes_apart.shape).reshape(2, -1)
-    transitions = transitions_of(source, target, settings.switch_cost_m * lanes_apart.ravel(), tracks + 1)
-    states = np.broadcast_to(np.arange(tracks + 1), costs.shape)
-    track = decode(states, costs, run_bounds(visits.visit), transitions).state
+    state = np.arange(tracks + 1)
+    transitions = transitions_of(state, state, np.zeros(len(state)), len(state), settings.switch_cost_m)
+    track = decode(np.broadcast_to(state, costs.shape), costs, run_bounds(visits.visit), transitions).state
     track = _without_turns(visits, np.where(track < tracks, track, -1), centres, samples)
     return _without_swerves(visits, track, centres)
 
@@ -63,8 +52,7 @@ def _without_swerves(visits: Visits, track: np.ndarray, centres: np.ndarray) -> 
     first, sizes = bounds[:-1], np.diff(bounds)
     nearest_m = np.fmin.reduceat(np.abs(visits.offset_m - centres[visits.station, track]), first)
     enters = starts_run(visits.visit, track >= 0)[first]
-    cut_off = np.roll(enters, -1) & (sizes * SAMPLE_M < MAX_UNFINISHED_M)
-    stands = enters | cut_off | (nearest_m < SETTLED_M)
+    stands = enters | (nearest_m < SETTLED_M)
     kept = np.repeat(track[first][stands][np.cumsum(stands) - 1], sizes)
     return np.where(np.isfinite(centres[visits.station, kept]), kept, track)
 

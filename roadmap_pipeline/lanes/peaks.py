@@ -2,8 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
-from scipy.signal import find_peaks
+import scipy  # loads `scipy.signal` when it is used
 
 from roadmap_pipeline.geometry.runs import run_bounds, run_ends, spread
 from roadmap_pipeline.lanes.frame import Maneuvers, Visits, nearest_track
@@ -56,12 +55,14 @@ def azimuth_peaks(steps: pd.DataFrame, span: float) -> pd.DataFrame:
     smooth_deg, smooth_m = (
         loess(steps[name].to_numpy(), visit, span) for name in ("azimuth_deg", "deviation_m")
     )
-    azimuth_deg = ndimage.map_coordinates(smooth_deg, [step], order=3, mode="nearest")
+    azimuth_deg = scipy.ndimage.map_coordinates(smooth_deg, [step], order=3, mode="nearest")
     deviation_m = np.cumsum(smooth_m) - smooth_m / 2
     found = []
     for side in (1, -1):
         signal = np.where(point == 0, WALL_DEG, side * azimuth_deg)
-        peak, shape = find_peaks(signal, height=(0, WALL_DEG / 2), prominence=LEAST_PROMINENCE_DEG)
+        peak, shape = scipy.signal.find_peaks(
+            signal, height=(0, WALL_DEG / 2), prominence=LEAST_PROMINENCE_DEG
+        )
         low = (signal <= 0) | ((signal <= np.roll(signal, 1)) & (signal <= np.roll(signal, -1)))
         feet = np.append(np.flatnonzero(low), len(signal) - 1)
         start, end = (step[feet[np.searchsorted(feet, peak) + shift]] for shift in (-1, 0))

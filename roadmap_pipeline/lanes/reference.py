@@ -5,8 +5,8 @@ shifts between lanes or a lane is added.
 """
 
 import numpy as np
+import scipy  # loads `scipy.signal` when it is used, which ordinary GPS never gets to
 from scipy.ndimage import find_objects, gaussian_filter1d, label, maximum_filter1d
-from scipy.signal import savgol_filter
 
 from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.runs import run_ends, starts_run
@@ -40,8 +40,8 @@ SWERVING_WEIGHT, TURNING_WEIGHT = 0.03, 0.01
 """The least that such vehicles count for, so that a line is still fitted where there are no others."""
 MODE_BLUR_STATIONS, SHIFT_BLUR_STATIONS = 0.7, 2
 """Deviations of the blurs that lend each station a little of its neighbours' azimuth and alignment."""
-ROUNDS, GROWTH_ROUNDS = 5, (1, 2)
-"""Each round of refitting starts from the last one's line; after some, its ends grow along the traffic."""
+GROWTH_ROUND = 1
+"""After this round of refitting, a line is true enough for its ends to grow along the traffic."""
 MAX_GROWTH_M = 1000.0
 MAX_GROWTH_TURN_DEG, GROWTH_TURN_M = 35.0, 16.0
 """Growth stops at a corner: this turn within this distance."""
@@ -56,7 +56,7 @@ MAX_FIT_SAMPLES = 150_000
 def driven_parts(rough_xy: np.ndarray, samples: Samples, free: np.ndarray) -> list[ReferenceLine]:
     """The stretches of a rough line that `free` samples drive along, longest first."""
     line = _smoothed(rough_xy, SEED_SMOOTHING_M)
-    visits = visits_to(line, samples, _fitted_near(line, samples, free))
+    visits = visits_to(line, samples, _fitted_near(line.xy, samples, free))
     driven = maximum_filter1d(np.bincount(visits.station, minlength=len(line)), 3) > 0
     parts = [ReferenceLine(line.xy[span]) for span in find_objects(label(driven)[0])]
     return sorted((part for part in parts if len(part) * STATION_M >= MIN_LINE_M), key=len, reverse=True)
@@ -66,20 +66,18 @@ def fit_reference_line(
     line: ReferenceLine, samples: Samples, free: np.ndarray, min_vehicles: int, grow: bool
 ) -> ReferenceLine | None:
     """Refit a rough line to the `free` samples; None if fewer than `min_vehicles` drive along it."""
-    for round_ in range(ROUNDS):
-        sample = _fitted_near(line, samples, free)
-        visits = visits_to(line, samples, sample)
+    for round_, refit in enumerate((_parallel_to, _parallel_to, _parallel_to, _aligned)):
+        visits = visits_to(line, samples, _fitted_near(line.xy, samples, free))
         if len(np.unique(samples.trace[visits.sample])) < min_vehicles:
             return None
-        line = (_aligned if round_ == ROUNDS - 1 else _parallel_to)(line, visits, samples)
-        if grow and round_ in GROWTH_ROUNDS:
-            for way in (1, -1):
-                line = _grown(line, visits_to(line, samples, sample), samples, free, way)
+        line = refit(line, visits, samples)
+        if grow and round_ == GROWTH_ROUND:
+            line = _grown(_grown(line, samples, free, 1), samples, free, -1)
     return _lengthened(line)
 
 
-def _fitted_near(line: ReferenceLine, samples: Samples, free: np.ndarray) -> np.ndarray:
-    sample = samples.around(line.xy)
+def _fitted_near(xy: np.ndarray, samples: Samples, free: np.ndarray) -> np.ndarray:
+    sample = samples.around(xy)
     sample = sample[free[sample] & samples.fitted[sample]]
     return sample[np.cumsum(starts_run(samples.piece[sample])) % (1 + len(sample) // MAX_FIT_SAMPLES) == 0]
 
@@ -87,7 +85,7 @@ def _fitted_near(line: ReferenceLine, samples: Samples, free: np.ndarray) -> np.
 def _smoothed(xy: np.ndarray, span_m: float) -> ReferenceLine:
     xy = ReferenceLine.through(xy).xy
     window = min(int(span_m / STATION_M), len(xy) - 1) | 1
-    return ReferenceLine.through(xy[0] + savgol_filter(xy - xy[0], window, 2, axis=0))
+    return ReferenceLine.through(xy[0] + scipy.signal.savgol_filter(xy - xy[0], window, 2, axis=0))
 
 
 def _parallel_to(line: ReferenceLine, visits: Visits, samples: Samples) -> ReferenceLine:
@@ -141,14 +139,13 @@ def _through_share(line: ReferenceLine, visits: Visits, samples: Samples) -> np.
     return share**3 + TURNING_WEIGHT
 
 
-def _grown(
-    line: ReferenceLine, visits: Visits, samples: Samples, free: np.ndarray, way: int
-) -> ReferenceLine:
+def _grown(line: ReferenceLine, samples: Samples, free: np.ndarray, way: int) -> ReferenceLine:
     """Continue the end (`way` 1) or the start (-1) after the vehicles that go straight on.
 
     A line stops where it would meet itself.
     """
     end = len(line) - 1 if way > 0 else 0
+    visits = visits_to(line, samples, _fitted_near(line.xy[[end]], samples, free))
     at_end = visits[(np.abs(visits.station - end) <= 2) & (np.abs(visits.offset_m) < ON_ROAD_M)]
     sample = at_end.sample[np.unique(run_ends(at_end.visit)[way > 0])]
     sample = sample[samples.swerve_deg[sample] < TURN_SWERVE_DEG]

@@ -3,9 +3,6 @@
 import warnings
 
 import numpy as np
-from scipy.stats import norm
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 
 from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.lanes.frame import Visits, nearest_track
@@ -46,6 +43,10 @@ def lane_spread_m(visits: Visits, centres: np.ndarray, settings: LaneSettings) -
     one_m = max(float(offset_m.std()), 0.01)
     if len(means_m) == 1:
         return one_m
+    from scipy.stats import norm
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.mixture import GaussianMixture
+
     mixture = GaussianMixture(
         len(means_m),
         covariance_type="tied",

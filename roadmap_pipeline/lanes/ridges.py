@@ -35,8 +35,6 @@ OVERHANG_M = 40.0
 """A track reaches this far past its ridges, since vehicles enter and leave a lane at an angle."""
 COMPARED_STATIONS = 200
 """A ridge and a track are compared at about this many stations each, as the cost is their product."""
-RIDGE_CLAIM = 1e3
-"""A track's own ridge at a station outweighs any traffic that another has nearby."""
 CROWDING = 0.9
 """Measured centres are noisy, so they may come this share of the narrowest lane close."""
 
@@ -56,11 +54,8 @@ def ridge_centres(visits: Visits, stations: int, settings: LaneSettings) -> np.n
     if not tracks:
         return np.empty((stations, 0))
     centres = np.column_stack([_centre(track, stations) for track in tracks])
-    heights = np.zeros_like(centres)
-    for column, track in enumerate(tracks):
-        heights[track.station, column] = track.height
-    centres = _uncrowded(centres, heights, gap_m)
-    centres = centres[:, _main_carriageway(centres, heights, 2 * settings.max_lane_width_m)]
+    traffic = [track.height.sum() for track in tracks]
+    centres = centres[:, _main_carriageway(centres, traffic, 2 * settings.max_lane_width_m)]
     return _with_empty_lanes(_right_to_left(centres), settings)
 
 
@@ -143,18 +138,11 @@ def _centre(track: Ridge, stations: int) -> np.ndarray:
     return np.where(near, centre_m / (blurred(height, STATION_M) + TRUSTED_HEIGHT), np.nan)
 
 
-def _uncrowded(centres: np.ndarray, heights: np.ndarray, gap_m: float) -> np.ndarray:
-    """Where a track without a ridge comes too near to a busier one, it ends."""
-    claim = ndimage.gaussian_filter1d(heights, OVERHANG_M / STATION_M / 2, axis=0) + heights * RIDGE_CLAIM
-    close = np.abs(centres[:, :, None] - centres[:, None, :]) < gap_m * CROWDING
-    return np.where((close & (claim[:, :, None] < claim[:, None, :])).any(axis=2), np.nan, centres)
-
-
-def _main_carriageway(centres: np.ndarray, heights: np.ndarray, max_gap_m: float) -> np.ndarray:
+def _main_carriageway(centres: np.ndarray, traffic: list[float], max_gap_m: float) -> np.ndarray:
     """The busiest group of tracks that lie side by side or end to end; the others are another road's."""
     beside = (np.abs(centres[:, :, None] - centres[:, None, :]) < max_gap_m).any(axis=0)
     _, group = connected_components(beside, directed=False)
-    return (group == np.bincount(group, heights.sum(axis=0)).argmax()) & beside.diagonal()
+    return group == np.bincount(group, traffic).argmax()
 
 
 def _right_to_left(centres: np.ndarray) -> np.ndarray:

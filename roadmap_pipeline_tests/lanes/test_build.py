@@ -84,17 +84,46 @@ def test_vehicles_that_all_merge_from_a_ramp_change_lanes_and_a_lane_that_shifts
     assert moves(with_lanes(tables_of([*lane_keepers((2, 3)), *shifted]))) == []
 
 
-def test_a_roundabout_has_lanes_and_changes():
-    def circling(name, start, radius_m):
-        angle = start + METRES[:140] / 30
-        return vehicle(name, radius_m * np.cos(angle), radius_m * np.sin(angle))
+def circling(name, start, radius_m, length_m=140):
+    angle = start + METRES[:length_m] / 30
+    return vehicle(name, radius_m * np.cos(angle), radius_m * np.sin(angle))
 
+
+def test_a_roundabout_has_lanes_and_changes():
     vehicles = [circling(f"{n}-{r}", n * 0.8, r) for n in range(8) for r in (28.3, 31.7)]
     vehicles.append(circling("out", 1.2, 28.3 + LANE_M * shift(40, 30, METRES[:140])))
     ring = 30 * np.column_stack([f(np.linspace(0, 2 * np.pi, 13)) for f in (np.cos, np.sin)])
     found = with_lanes(tables_of(vehicles, [ring[:5], ring[4:9], ring[8:]]))
     assert set(found["sections"].query("resolved")["lanes"]) == {2}
     assert moves(found) == [("right", 2, 1)]
+
+
+def test_a_line_that_grows_round_a_ring_stops_where_it_meets_itself():
+    arc = 30 * np.column_stack([f(np.linspace(0, 1.5 * np.pi, 13)) for f in (np.cos, np.sin)])
+    vehicles = [circling(f"{n}-{r}", n * 0.8, r, 260) for n in range(8) for r in (28.3, 31.7)]
+    assert with_lanes(tables_of(vehicles, [arc]))["sections"].query("resolved")["lanes"].tolist() == [2]
+
+
+def test_a_frontage_road_is_a_carriageway_of_its_own():
+    roads = [((0, 2), (299, 2)), ((0, 19), (299, 19))]
+    found = with_lanes(tables_of([*lane_keepers((1, 2)), *lane_keepers((6, 7), each=4)], roads))
+    assert found["sections"]["lanes"].tolist() == [2, 2]
+
+
+def test_a_lane_runs_on_past_a_parked_van():
+    passing = [eastbound(f"v{n}", 1 + shift(90 + 4 * n, 25) - shift(170 + 4 * n, 25)) for n in range(6)]
+    assert with_lanes(tables_of([*lane_keepers((2, 3)), *passing]))["sections"]["lanes"].tolist() == [3]
+
+
+def test_centerlines_follow_lanes_that_narrow():
+    width = 1.1 - 0.28 * shift(120, 60)
+    vehicles = [eastbound(f"{side}-{n}", 2 + side * width) for side in (-1, 0, 1) for n in range(6)]
+    right = with_lanes(tables_of(vehicles))["lane_tables"].geometry.iloc[0]
+    assert right.distance(shapely.Point(110, -0.1 * LANE_M)) < 0.15
+
+
+def test_stray_vehicles_side_by_side_make_no_lanes():
+    assert with_lanes(tables_of(lane_keepers(each=1)))["sections"]["reason"].tolist() == [TOO_FEW]
 
 
 def test_a_turn_across_other_lanes_is_no_change_and_counts_as_turning():
