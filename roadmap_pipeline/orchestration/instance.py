@@ -1,10 +1,14 @@
 """The Dagster instance, which keeps the run history and the partitions."""
 
 import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
+from dagster._core.storage.event_log import SqliteEventLogStorage
 from filelock import FileLock
 
 from roadmap_pipeline.errors import StoreError
@@ -55,3 +59,16 @@ def open_instance(home: Path) -> dg.DagsterInstance:
                 f"{folder}: Dagster's run history cannot be opened ({error}). "
                 "Check dagster.yaml there, and any database that it names."
             ) from error
+
+
+@contextmanager
+def event_log_held_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
+    """Dagster connects anew for each event, and SQLite syncs a file whenever its last connection closes."""
+    storage = instance.event_log_storage
+    with ExitStack() as held:
+        if isinstance(storage, SqliteEventLogStorage):
+            storage.get_records_for_run(run_id)  # creates the run's file
+            for shard in ("index", run_id):
+                connection = held.enter_context(closing(sqlite3.connect(storage.path_for_shard(shard))))
+                connection.execute("PRAGMA schema_version").fetchall()  # a file is opened at its first read
+        yield

@@ -1,6 +1,7 @@
 """`roadmap run`: materializing datasets from the command line, into the same history as the UI's."""
 
 import multiprocessing
+import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
@@ -13,7 +14,7 @@ import dagster as dg
 from roadmap_pipeline.orchestration.assets import pipeline
 from roadmap_pipeline.orchestration.automation import register
 from roadmap_pipeline.orchestration.config import config_of
-from roadmap_pipeline.orchestration.instance import open_instance, parallel_runs
+from roadmap_pipeline.orchestration.instance import event_log_held_open, open_instance, parallel_runs
 from roadmap_pipeline.orchestration.pipeline import build_definitions
 from roadmap_pipeline.orchestration.processes import process_tag
 from roadmap_pipeline.orchestration.resource import RESOURCE_KEY
@@ -85,11 +86,17 @@ def _send_report(launch: Launch, name: str, sender: Connection) -> None:
 
 def _materialize(launch: Launch, name: str, prefix: str) -> RunReport:
     job = build_definitions(automated=False).resolve_job_def(pipeline.name)
-    with open_instance(launch.home) as instance, launch.progress(prefix):
+    run_id = str(uuid.uuid4())
+    with (
+        open_instance(launch.home) as instance,
+        event_log_held_open(instance, run_id),
+        launch.progress(prefix),
+    ):
         register(instance, [name])
         result = job.execute_in_process(
             run_config={"resources": {RESOURCE_KEY: {"config": launch.config}}, "loggers": QUIET_CONSOLE},
             instance=instance,
+            run_id=run_id,
             partition_key=name,
             asset_selection=[dg.AssetKey(asset) for asset in launch.assets]
             if len(launch.assets) < len(STAGES)
