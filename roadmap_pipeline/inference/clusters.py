@@ -12,6 +12,7 @@ from roadmap_pipeline.inference.headings import oriented_points
 from roadmap_pipeline.inference.points import Points, principal_axes, renumbered
 from roadmap_pipeline.inference.ribbons import RibbonCutter
 from roadmap_pipeline.inference.settings import ClusterSettings
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
 log = logging.getLogger(__name__)
@@ -24,9 +25,8 @@ def find_clusters(tables: Tables, settings: ClusterSettings) -> dict[str, pd.Dat
     """Partition the oriented points into nearly straight stretches of road, each driven one way."""
     points, headings = oriented_points(tables["split_traces"], tables["scales"], settings)
     cluster = cluster_points(points, float(tables["scales"]["noise_m"].iloc[0]), settings)
-    log.info(
-        f"{cluster.max(initial=-1) + 1:,} clusters hold {(cluster >= 0).sum():,} of {len(cluster):,} points"
-    )
+    clusters, total = counted(cluster.max(initial=-1) + 1, "cluster"), counted(len(cluster), "point")
+    log.info(f"{(cluster >= 0).sum():,} of {total} lie in {clusters}")
     return {"point_clusters": points.assign(cluster=cluster), "headings": headings}
 
 

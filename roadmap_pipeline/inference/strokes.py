@@ -11,6 +11,7 @@ from roadmap_pipeline.inference.grouping import Grouping
 from roadmap_pipeline.inference.points import Points, renumbered
 from roadmap_pipeline.inference.settings import CenterlineSettings, StrokeSettings, TopologySettings
 from roadmap_pipeline.inference.topology import count_pairs, match_points
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ def group_strokes(tables: Tables, settings: StrokeSettings) -> dict[str, pd.Data
     lines["traces"] = np.bincount(count_pairs(line, trace)[0], minlength=len(lines))
     strokes = lines[lines["traces"] >= settings.min_traces].reset_index(drop=True)
     strokes = strokes.assign(stroke=np.arange(len(strokes)), fixes=strokes["points"])
-    log.info(f"{len(strokes):,} strokes, after dropping {len(lines) - len(strokes):,} with too few traces")
+    log.info(f"{len(strokes):,} of {counted(len(lines), 'stroke')} had enough traces")
     return {"grouped_strokes": strokes[["stroke", "traces", "fixes", "sigma_m", "geometry"]]}
 
 

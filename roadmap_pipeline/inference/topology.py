@@ -11,6 +11,7 @@ from roadmap_pipeline.geometry.runs import run_bounds
 from roadmap_pipeline.geometry.viterbi import Transitions, decode, transitions_of
 from roadmap_pipeline.inference.points import Points
 from roadmap_pipeline.inference.settings import TopologySettings
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ def build_topology(tables: Tables, settings: TopologySettings) -> dict[str, pd.D
     line = match_points(points, table["cluster"].to_numpy(), lines, settings)
     source, target, passes = _changes(line, points.piece)
     cluster, trace, _ = count_pairs(line[line >= 0], points.trace[line >= 0])
-    log.info(f"Traces match {len(np.unique(cluster)):,} of {len(lines):,} centerlines")
+    log.info(f"Traces match {len(np.unique(cluster)):,} of {counted(len(lines), 'centerline')}")
     return {
         "topology_graph": pd.DataFrame({"from_cluster": source, "to_cluster": target, "passes": passes}),
         "cluster_traces": pd.DataFrame({"cluster": cluster, "trace": trace}),

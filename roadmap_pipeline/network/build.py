@@ -10,6 +10,7 @@ import shapely
 from roadmap_pipeline.errors import TooLittleDataError
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.projection import LOCAL
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.network.areas import within
 from roadmap_pipeline.network.evidence import edge_evidence
 from roadmap_pipeline.network.graph import Graph
@@ -35,7 +36,7 @@ def build_map(tables: Tables, settings: MapSettings, draft: Tables | None = None
     draft = draft or draft_map(tables, settings)
     matcher, areas = _matcher_of(draft["draft_edges"], noise_m), draft["draft_areas"].geometry.to_numpy()
     _require_enough(len(fixes) if len(matcher.graph) else 0, len(fixes))
-    log.info("Matching %s fixes to %s edges", f"{len(fixes):,}", f"{len(matcher.graph):,}")
+    log.info("Matching %s to %s", counted(len(fixes), "fix"), counted(len(matcher.graph), "edge"))
     with Matches(matcher, fixes) as matches:
         _require_enough(matches.fixes_by_edge.sum(), len(fixes))
         vehicle = pd.factorize(tables["traces"]["vehicle"])[0]

@@ -11,8 +11,10 @@ import shapely
 
 from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.geometry.noding import directed
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.graph import BEAD_M, Graph
+from roadmap_pipeline.network.growth import with_strokes
 from roadmap_pipeline.network.tidying import without_stubs
 
 OVERLAP_M = 24.0
@@ -21,8 +23,8 @@ ARM_M = 24.0
 """A junction is kept or left out together with this much of each arm."""
 ALONG_COSINE = 0.8
 CANDIDATES = 4
-LOOSE_END_FACTOR = 5.0
-"""A road that was cut, and found nothing to continue it, looks this much further for a road alongside."""
+LOOSE_END_FACTOR = 3.0
+"""A road that was cut, and found nothing to continue it, looks this much further for a road to join."""
 
 
 def stitched(lines: np.ndarray, corner: np.ndarray, tile_m: float, join_m: float) -> Graph:
@@ -32,24 +34,32 @@ def stitched(lines: np.ndarray, corner: np.ndarray, tile_m: float, join_m: float
     """
     # Tiles of one colour on a chessboard of four colours do not touch, so they are laid together.
     colour = np.round(corner / tile_m).astype(np.int64) % 2 @ (2, 1)
-    graph, cuts = Graph.from_lines(Polylines.from_arrays([])), []
+    graph, rests = Graph.from_lines(Polylines.from_arrays([])), []
     for each in np.unique(colour):
-        layer, cut_xy = _clipped(lines[colour == each], corner[colour == each], tile_m)
+        layer, rest = _clipped(lines[colour == each], corner[colour == each], tile_m)
         graph = _laid_over(graph, layer, join_m)
-        cuts.append(cut_xy)
+        rests.append(rest.to_shapely())
     if not len(graph):
         return graph
-    return without_stubs(_with_ends_tied(graph, np.vstack(cuts), LOOSE_END_FACTOR * join_m))
+    rest, reach_m = Polylines.from_shapely(np.concatenate(rests)), LOOSE_END_FACTOR * join_m
+    graph = _with_ends_tied(graph, rest.xy[rest.bounds[:-1]], reach_m)
+    return without_stubs(_with_rests(graph, rest, join_m, reach_m))
 
 
-def _clipped(lines: np.ndarray, corner: np.ndarray, tile_m: float) -> tuple[Graph, np.ndarray]:
-    """The graph of the links in their own tile or its overlap, and the places at which it was cut."""
+def _clipped(lines: np.ndarray, corner: np.ndarray, tile_m: float) -> tuple[Graph, Polylines]:
+    """The graph of the links in their own tile or its overlap, and the rest of each edge from its cut."""
     beaded = Polylines.from_shapely(shapely.segmentize(lines, BEAD_M))
     graph = Graph.from_lines(beaded)
     xy, links = graph.as_links()
     from_middle_m = np.abs(_anchors(graph) - corner[graph.link_edge] - tile_m / 2).max(1)
     kept = from_middle_m < tile_m / 2 + OVERLAP_M
-    return Graph.from_links(xy, links[kept]), xy[np.intersect1d(links[kept], links[~kept])]
+    halo, cut_xy = Graph.from_links(xy, links[~kept]), xy[np.intersect1d(links[kept], links[~kept])]
+    arc = np.flatnonzero(_among(halo.node_xy[halo.tail], cut_xy))
+    return Graph.from_links(xy, links[kept]), directed(halo.lines, arc >> 1, arc & 1 == 0)
+
+
+def _among(xy: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.isin(xy @ (1, 1j), others @ (1, 1j))
 
 
 def _anchors(graph: Graph) -> np.ndarray:
@@ -84,7 +94,7 @@ def _laid_over(earlier: Graph, later: Graph, join_m: float) -> Graph:
 def _with_ends_tied(graph: Graph, cut_xy: np.ndarray, reach_m: float) -> Graph:
     """Where one tile has two carriageways and the next has one road, this joins the second to it."""
     tip = graph.node_xy[graph.tail]
-    arc = np.flatnonzero((graph.degree[graph.tail] == 1) & np.isin(tip @ (1, 1j), cut_xy @ (1, 1j)))
+    arc = np.flatnonzero((graph.degree[graph.tail] == 1) & _among(tip, cut_xy))
     onward = -graph.departure[arc]
     ahead = tip[arc] + BEAD_M * onward
     road = _road_along(graph, ahead, onward, reach_m, unless=arc >> 1)
@@ -92,6 +102,19 @@ def _with_ends_tied(graph: Graph, cut_xy: np.ndarray, reach_m: float) -> Graph:
     ties = np.column_stack([graph.tail[arc[found]], _nearest_beads(graph, road[found], ahead[found])])
     xy, links = graph.as_links()
     return Graph.from_links(xy, np.vstack([links, ties]))
+
+
+def _with_rests(graph: Graph, rest: Polylines, join_m: float, reach_m: float) -> Graph:
+    """A cut road that the next tile lacks runs on as its own tile drew it, to the road that it meets."""
+    loose = np.flatnonzero(_among(rest.xy[rest.bounds[:-1]], graph.node_xy[graph.degree == 1]))
+    rest = rest.take(loose)
+    xy, last = rest.xy.copy(), rest.bounds[1:] - 1
+    near = LineIndex(graph.lines, reach_m).nearest(xy[last], 2)
+    beside = near.abreast(graph.lines)
+    found = np.flatnonzero(beside.any(1))
+    slot = beside[found].argmax(1)
+    xy[last[found]] = graph.lines.point_at(near.line[found, slot], near.along_m[found, slot])
+    return with_strokes(graph, Polylines(xy, rest.bounds), join_m)
 
 
 def _road_along(

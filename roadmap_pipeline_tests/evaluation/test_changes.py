@@ -11,6 +11,7 @@ from roadmap_pipeline.evaluation.settings import ChangeSettings
 from roadmap_pipeline.outputs.export import export_map
 from roadmap_pipeline.outputs.reading import read_map
 from roadmap_pipeline.simulation.samples import write_sample
+from roadmap_pipeline.simulation.towns import make_town
 from roadmap_pipeline.traces.references import read_reference
 from roadmap_pipeline_tests.evaluation.maps import MARCH, both_ways, lines, map_of
 
@@ -202,5 +203,6 @@ def test_the_faults_of_the_sample_are_found_alike_in_the_tables_and_in_the_expor
     tables, reference = infer(sample.sources).tables, read_reference(sample.reference)
     export_map(tables, tmp_path / "map.gpkg")
     stored, exported = changes(tables, reference), changes(read_map(tmp_path / "map.gpkg"), reference)
-    assert sorted(stored["kind"]) == ["missing_road", "wrong_oneway"]
+    in_the_yard = stored.intersects(make_town(seed=1, motorway=True).depot)  # driven, and on no map
+    assert sorted(stored["kind"][~in_the_yard]) == ["missing_road", "wrong_oneway"]
     assert stored["finding_id"].tolist() == exported["finding_id"].tolist()

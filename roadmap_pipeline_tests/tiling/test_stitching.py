@@ -66,3 +66,13 @@ def test_both_carriageways_join_the_next_tiles_single_road(divided, single):
     graph = stitch(roads)
     assert parts(graph) == 1
     assert (graph.degree == 1).sum() == 3
+
+
+@pytest.mark.parametrize("has_it, lacks_it", [(WEST, EAST), (EAST, WEST)])
+def test_a_road_that_one_tile_lacks_runs_on_to_its_junctions(has_it, lacks_it):
+    def streets(shift_m):
+        return [[(x + shift_m, 500), (x + shift_m, y)] for x in (880, 1120) for y in (300, 700)]
+
+    graph = stitch({has_it: [*streets(0), [(880, 500), (1120, 500)]], lacks_it: streets(8)})
+    assert parts(graph) == 1
+    assert sorted(graph.degree) == [1, 1, 1, 1, 3, 3]
