@@ -168,9 +168,9 @@ class Shelves(ExitStack):
     def deal(self, shelf: np.ndarray, table: pd.DataFrame) -> None:
         """Put each row on its own shelf. Rows keep their order."""
         order = np.argsort(shelf, kind="stable")
-        bounds = run_bounds(shelf[order])
-        for low, high in pairwise(bounds):
-            self.put(int(shelf[order[low]]), table.take(order[low:high]).reset_index(drop=True))
+        table = table.take(order)
+        for low, high in pairwise(run_bounds(shelf[order])):
+            self.put(int(shelf[order[low]]), table.iloc[low:high].reset_index(drop=True))
 
     def take(self, *shelves: int) -> pd.DataFrame:
         """The rows of these shelves, one shelf after another."""

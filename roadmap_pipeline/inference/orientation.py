@@ -9,13 +9,15 @@ import numpy as np
 from roadmap_pipeline.geometry.angles import direction_of
 from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.grid import Grid, cell_keys, column_span, grid_of
-from roadmap_pipeline.geometry.kernels import in_chunks, inner_kernel
+from roadmap_pipeline.geometry.kernels import in_chunks, inner_kernel, plain
 from roadmap_pipeline.geometry.runs import run_bounds
 
 AXES = 36
 """Axes tried over half a turn."""
 VOTE_AXES = 4
 """A neighbour votes for this many axes on either side of its own."""
+INLINE_SIGMAS = 2.5
+"""It votes only for axes that pass this near to it."""
 VOTER_CELL_M = 10.0
 """One fix votes for all in a cell of this size, which bounds the work for each fix."""
 BEARING_VOTE, FAR_ENOUGH = 0.7, 0.95
@@ -45,14 +47,14 @@ def cloud_directions(
     bounds = run_bounds(cell_keys(xy[order], VOTER_CELL_M))
     grid = grid_of(xy[order[bounds[:-1]]], 2 * reach_m)
     voter, weight = order[bounds[:-1]][grid.order], np.sqrt(np.diff(bounds))[grid.order]
-    axes = direction_of(np.arange(AXES) * 180 / AXES)
+    axes = plain(direction_of(np.arange(-VOTE_AXES, AXES + VOTE_AXES) * 180 / AXES).T)
     direction = start.copy()
 
     def vote(asked: np.ndarray, bearing_vote: float) -> None:
         axis = np.round(np.arctan2(*direction[voter].T) / np.pi * AXES) % AXES
         voters = np.column_stack([xy[voter], axis, weight])
         task = (grid, voters, axes, reach_m, across_m, bearing_vote, xy, before, after, direction)
-        in_chunks(lambda low, high: _vote(*task, asked[low:high], np.empty(AXES)), len(asked))
+        in_chunks(lambda low, high: _vote(*task, asked[low:high], np.empty(axes.shape[1])), len(asked))
 
     for _ in range(rounds - 1):
         vote(voter[unsure[voter]], BEARING_VOTE)
@@ -75,39 +77,50 @@ def _vote(
     asked: np.ndarray,
     votes: np.ndarray,
 ) -> None:
+    """`axes` and `votes` run `VOTE_AXES` past both ends of the half turn, so that no vote has to wrap."""
+    east, north = axes[0], axes[1]
+    per_m2, per_m = 1 / (2 * reach_m) ** 2, 1 / (INLINE_SIGMAS * across_m)
     for fix in asked:
         x, y = xy[fix, 0], xy[fix, 1]
-        for axis in range(AXES):
-            votes[axis] = LONE_VOTE
+        for axis in range(len(votes)):
+            votes[axis] = 0.0
         for shift in range(-1, 2):
             first, stop = column_span(grid, x, y, shift)
             for voter in range(first, stop):
                 dx, dy = voters[voter, 0] - x, voters[voter, 1] - y
-                near = 1 - (dx * dx + dy * dy) / (2 * reach_m) ** 2
+                near = 1 - (dx * dx + dy * dy) * per_m2
                 if near <= 0 or near == 1:
                     continue
+                own, weight = int(voters[voter, 2]), voters[voter, 3] * near
                 if bearing_vote and near < FAR_ENOUGH:
-                    bearing = int(np.round(np.arctan2(dx, dy) / np.pi * AXES)) + AXES
+                    bearing = int(np.arctan2(dx, dy) * (AXES / np.pi) + AXES + 0.5) % AXES
                     for turn in range(-2, 3):
-                        votes[(bearing + turn + AXES) % AXES] += (
-                            bearing_vote * voters[voter, 3] * near * (1 - (turn / 3) ** 2)
-                        )
+                        votes[bearing + VOTE_AXES + turn] += bearing_vote * weight * (1 - (turn / 3) ** 2)
                 for turn in range(-VOTE_AXES, VOTE_AXES + 1):
-                    axis = (int(voters[voter, 2]) + turn + AXES) % AXES
-                    inline = 1 - ((dx * axes[axis, 1] - dy * axes[axis, 0]) / (2.5 * across_m)) ** 2
-                    if inline > 0:
-                        votes[axis] += (
-                            voters[voter, 3] * near * inline**2 * (1 - (turn / (VOTE_AXES + 1)) ** 2)
-                        )
-        best = 0.0
-        for axis in range(AXES):
-            if (1 + BEND_SHARE) * votes[axis] ** 2 < best:
-                continue
-            cos_before = axes[axis, 0] * before[fix, 0] + axes[axis, 1] * before[fix, 1]
-            cos_after = axes[axis, 0] * after[fix, 0] + axes[axis, 1] * after[fix, 1]
-            sign = 1.0 if cos_before + cos_after >= 0 else -1.0
-            prior = np.exp(STEP_CONCENTRATION * (max(sign * cos_before, sign * cos_after) - 1))
-            prior += BEND_SHARE * np.exp(BEND_CONCENTRATION * (sign * (cos_before + cos_after) / 2 - 1))
-            if prior * votes[axis] ** 2 > best:
-                best = prior * votes[axis] ** 2
-                direction[fix, 0], direction[fix, 1] = sign * axes[axis, 0], sign * axes[axis, 1]
+                    slot = np.uint64(own + VOTE_AXES + turn)
+                    inline = max(1 - ((dx * north[slot] - dy * east[slot]) * per_m) ** 2, 0.0)
+                    votes[slot] += weight * inline**2 * (1 - (turn / (VOTE_AXES + 1)) ** 2)
+        for axis in range(VOTE_AXES):
+            votes[axis + AXES] += votes[axis]
+            votes[axis + VOTE_AXES] += votes[axis + VOTE_AXES + AXES]
+        direction[fix, 0], direction[fix, 1] = _likeliest(votes, east, north, before[fix], after[fix])
+
+
+@inner_kernel
+def _likeliest(
+    votes: np.ndarray, east: np.ndarray, north: np.ndarray, before: np.ndarray, after: np.ndarray
+) -> tuple[float, float]:
+    """The direction that the votes and a fix's two steps agree on best."""
+    best, direction = 0.0, (0.0, 0.0)
+    for axis in range(VOTE_AXES, VOTE_AXES + AXES):
+        support = (LONE_VOTE + votes[axis]) ** 2
+        if (1 + BEND_SHARE) * support < best:
+            continue
+        cos_before = east[axis] * before[0] + north[axis] * before[1]
+        cos_after = east[axis] * after[0] + north[axis] * after[1]
+        sign = 1.0 if cos_before + cos_after >= 0 else -1.0
+        prior = np.exp(STEP_CONCENTRATION * (max(sign * cos_before, sign * cos_after) - 1))
+        prior += BEND_SHARE * np.exp(BEND_CONCENTRATION * (sign * (cos_before + cos_after) / 2 - 1))
+        if prior * support > best:
+            best, direction = prior * support, (sign * east[axis], sign * north[axis])
+    return direction

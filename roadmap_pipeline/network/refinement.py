@@ -33,8 +33,6 @@ FIRST_DOUBT_M = 30.0
 """The first round lays only steps that lie about this near to their road; each round doubles it."""
 LEAST_GROWTH = 0.01
 """Growing ends early with a round that adds less than this share of the length."""
-SETTLING_ROUNDS = 2
-"""Rounds that add nothing, so that what the last added is pruned and fitted."""
 DIVIDING_ROUNDS = range(1, 4)
 """Carriageways are parted once the roads connect, and early enough for their junctions to grow again."""
 
@@ -67,30 +65,33 @@ def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings:
         if not grown and number >= DIVIDING_ROUNDS[-1]:
             break
     log.info("Settling the map")
-    for _ in range(SETTLING_ROUNDS):
-        graph = _revised(traffic, attested_links(traffic), settings.caution)
-        traffic = Traffic.on(tidied(graph), track, weight, noise_m, traffic)
-    return _finished(traffic, working)
+    graph = _revised(traffic, attested_links(traffic), settings.caution)
+    return _finished(Traffic.on(tidied(graph), track, weight, noise_m, traffic), working, settings.caution)
+
+
+def _pruned_and_refitted(traffic: Traffic, caution: float | None) -> tuple[np.ndarray, Graph]:
+    """Which links are needed, all if `caution` is None, and the graph moved onto its fixes."""
+    needed, graph = side_by_side(
+        lambda: needed_edges(traffic, caution) if caution else np.ones(len(traffic.graph), bool),
+        lambda: refitted(traffic),
+    )
+    return needed[graph.link_edge], graph
 
 
 def _revised(
     traffic: Traffic, kept: np.ndarray, caution: float | None, divided: np.ndarray | None = None
 ) -> Graph:
-    """The `kept` links, refitted, pruned unless `caution` is None, and with the `divided` ones parted."""
-    needed, graph = side_by_side(
-        lambda: needed_edges(traffic, caution) if caution else np.ones(len(traffic.graph), bool),
-        lambda: refitted(traffic),
-    )
-    kept = kept & needed[graph.link_edge]
+    """The `kept` links, pruned and refitted, and with the `divided` ones parted."""
+    needed, graph = _pruned_and_refitted(traffic, caution)
     return with_carriageways(
-        graph, traffic.arc_passes, kept, np.zeros_like(kept) if divided is None else divided
+        graph, traffic.arc_passes, kept & needed, np.zeros_like(kept) if divided is None else divided
     )
 
 
-def _finished(traffic: Traffic, working: pd.DataFrame) -> Shape:
-    """Refit once more, lift the overpasses and clear the open areas."""
-    graph = refitted(traffic)
+def _finished(traffic: Traffic, working: pd.DataFrame, caution: float) -> Shape:
+    """Prune and refit once more, lift the overpasses and clear the open areas."""
+    needed, graph = _pruned_and_refitted(traffic, caution)
     xy, links = links_over(graph, overpass_nodes(traffic.graph, timed_passes(traffic.match, working)))
     areas = open_areas(traffic.track, traffic.weight)
-    links = links_through(areas, xy, links[attested_links(traffic)])
+    links = links_through(areas, xy, links[needed & attested_links(traffic)])
     return Shape(merging_on(without_stubs(Graph.from_links(xy, links))), areas, traffic)

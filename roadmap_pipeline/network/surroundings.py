@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from roadmap_pipeline.geometry.angles import unit
+from roadmap_pipeline.geometry.kernels import kernel, plain
 from roadmap_pipeline.geometry.nearest import LineIndex, Nearest
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.network.graph import Graph, groups
@@ -14,7 +15,7 @@ REACH_M, NEIGHBOURS, PROBE_M = 150.0, 8, 30.0
 """Each edge looks this far for this many others, at probes this far apart."""
 SCATTER_M = 30.0
 """Single wild fixes land anywhere around a road, thinning out with the square of the distance past this."""
-DRIFT_SIGMAS = 8.5
+DRIFT_SIGMAS = 8.2
 """A whole trace drifts, keeping parallel to its road, up to about this far."""
 DENSE_DRIFT, SPARSE_DRIFT, DRIFT_GROWTH = 1.2, 0.1, 0.63
 """Of `n` passes, about `DRIFT * n ** DRIFT_GROWTH` drift to one place. Sparse traces seldom show a drift."""
@@ -38,14 +39,14 @@ class Surroundings:
 
     def strays_at(self, xy: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """How many passes the noise of the roads nearby would seem to put at each point, heading that way."""
-        return self._strays(*self._around(xy, direction), 1.0)
+        return self._strays(*self._around(xy, direction), np.ones(len(xy)))
 
     @cached_property
     def strays(self) -> np.ndarray:
         """The same along each edge. An edge is excused if the rest of its road lies in quieter parts."""
         edge, near, cosine = self._beside
         passes, onward = self.arc_passes.sum(1), self.graph.straight_on()
-        strays = self._strays(near, cosine, (self.arc_passes[:, 0] / np.maximum(passes, 1e-9))[edge, None])
+        strays = self._strays(near, cosine, (self.arc_passes[:, 0] / np.maximum(passes, 1e-9))[edge])
         pairs = np.column_stack([np.arange(len(onward)), onward])[onward >= 0] >> 1
         road = groups(len(self.graph), pairs[passes[pairs].max(1) < ALIKE_RATIO * passes[pairs].min(1)])
         return np.minimum(_mean_by(edge, strays), _mean_by(road[edge], strays)[road])
@@ -107,17 +108,39 @@ class Surroundings:
             & near.abreast(self._coarse)
         )
 
-    def _strays(self, near: Nearest, cosine: np.ndarray, forward_share: np.ndarray | float) -> np.ndarray:
-        sigmas, passes = (
-            np.abs(near.offset_m) / np.append(self.sigma_m, 1)[near.line],
-            self._passes[near.line],
-        )
-        share = np.where(cosine > 0, forward_share, 1 - forward_share)
-        same_way = passes[..., 0] * share + passes[..., 1] * (1 - share)
-        scatter = self.scatter * self.sparseness * passes.sum(2) / (1 + (near.offset_m / SCATTER_M) ** 2)
-        drifting = (DENSE_DRIFT + (SPARSE_DRIFT - DENSE_DRIFT) * self.sparseness) * same_way**DRIFT_GROWTH
-        drift = drifting * cosine**2 * near.abreast(self._coarse) / (1 + (sigmas / DRIFT_SIGMAS) ** 6)
-        return (scatter + drift).max(1)
+    def _strays(self, near: Nearest, cosine: np.ndarray, forward_share: np.ndarray) -> np.ndarray:
+        scatter = self.scatter * self.sparseness
+        drift = DENSE_DRIFT + (SPARSE_DRIFT - DENSE_DRIFT) * self.sparseness
+        roads = plain(self.arc_passes), plain(self.sigma_m)
+        return _most_strays(near, cosine, near.abreast(self._coarse), forward_share, *roads, scatter, drift)
+
+
+@kernel
+def _most_strays(
+    near: Nearest,
+    cosine: np.ndarray,
+    abreast: np.ndarray,
+    forward_share: np.ndarray,
+    arc_passes: np.ndarray,
+    sigma_m: np.ndarray,
+    scatter: float,
+    drift: float,
+) -> np.ndarray:
+    """For each point, the most passes that one edge near it scatters or drifts there."""
+    most = np.zeros(len(cosine))
+    for point in range(len(most)):
+        for slot, edge in enumerate(near.line[point]):
+            if edge < 0:
+                continue
+            away_m, forward, backward = near.offset_m[point, slot], arc_passes[edge, 0], arc_passes[edge, 1]
+            strays = scatter * (forward + backward) / (1 + (away_m / SCATTER_M) ** 2)
+            if abreast[point, slot]:
+                share = forward_share[point] if cosine[point, slot] > 0 else 1 - forward_share[point]
+                drifting = drift * (forward * share + backward * (1 - share)) ** DRIFT_GROWTH
+                far = (away_m / sigma_m[edge] / DRIFT_SIGMAS) ** 6
+                strays += drifting * cosine[point, slot] ** 2 / (1 + far)
+            most[point] = max(most[point], strays)
+    return most
 
 
 def _mean_by(group: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from roadmap_pipeline.geometry import batches
 from roadmap_pipeline.geometry.batches import Gatherer, Shelves, batches_of, gathered, rows_of
 from roadmap_pipeline.geometry.runs import bounds_of, run_bounds, spread
 from roadmap_pipeline.settings import Tables
-from roadmap_pipeline.traces.cleaning.ordering import trace_places
+from roadmap_pipeline.traces.cleaning.ordering import order_by, trace_places
 
 SHELVES = 128
 """Vehicles are dealt at random to this many shelves, so that each batch is a fair sample of the site."""
@@ -82,7 +82,7 @@ def joined(cleaned: Iterable[dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame
         rest.append(tables)
     if len(rest) == 1:
         return {"raw_traces": raw} | rest[0]
-    order = np.lexsort(np.hstack(places)[::-1])
+    order = order_by(*np.hstack(places))
     traces, dropped, sources, site = (
         pd.concat([tables[name] for tables in rest]) for name in ("traces", "dropped", "sources", "site")
     )

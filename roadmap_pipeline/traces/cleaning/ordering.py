@@ -2,6 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from roadmap_pipeline.geometry.runs import run_bounds, starts_run
 from roadmap_pipeline.traces.cleaning.clocks import ticks_s
@@ -86,6 +88,13 @@ def order_ties(fixes: Fixes) -> None:
     fixes.take(order)
 
 
+def order_by(*keys: np.ndarray) -> np.ndarray:
+    """A stable order, by the first key first. Unlike `np.lexsort`, it reads a later key only in a tie."""
+    table = pa.table({str(number): key for number, key in enumerate(keys)})
+    order = pc.sort_indices(table, [(name, "ascending") for name in table.column_names])
+    return order.to_numpy().astype(np.int64)
+
+
 def sort_traces(fixes: Fixes) -> None:
     """Number the traces by where and when they are, so that file names and ids cannot change a map."""
     bounds = run_bounds(fixes["key"])
@@ -93,7 +102,7 @@ def sort_traces(fixes: Fixes) -> None:
     name = pd.factorize(fixes.labels["name"], sort=True)[0][fixes["label"][first]]
     places = trace_places(bounds, fixes["x"], fixes["y"], fixes["time_s"])
     twins = (name, fixes.labels["file"].to_numpy()[fixes["label"][first]], fixes["line"][first])
-    order = np.lexsort((*places, *twins)[::-1])
+    order = order_by(*places, *twins)
     counts = counts[order]
     fixes.take(np.repeat(first[order] - (np.cumsum(counts) - counts), counts) + np.arange(len(fixes)))
     fixes["key"] = np.repeat(np.arange(len(counts)), counts)
