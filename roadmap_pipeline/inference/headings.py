@@ -21,6 +21,8 @@ MIN_ACROSS_M = 4.0
 """Half a street: fixes spread this far even with no noise."""
 DEVICE_COSINE = 0.7
 """A trace's device headings are believed if they agree this well, on average, with its steps."""
+MAX_FILL = 30
+"""Points along one step: the longer it is, the less it says about each place that it passes."""
 MAX_SAG_M = 14.0
 """A step is taken to follow a road if its ends' headings bend the road no further than this from it."""
 
@@ -110,7 +112,7 @@ def _points(
     follows_road = ~np.roll(starts_run(piece), -1) & (sag_m < MAX_SAG_M)
     count = np.ones(len(xy), np.int64)
     if settings.fill_step_m:
-        count[follows_road] = np.ceil(length_m[follows_road] / settings.fill_step_m).clip(min=1)
+        count[follows_road] = np.ceil(length_m[follows_road] / settings.fill_step_m).clip(1, MAX_FILL)
     if settings.clustered_passes:
         place = _places(xy + step / 2 * follows_road[:, None], direction)
         # A step is sampled by its middle, but a long one fills the places around that too.

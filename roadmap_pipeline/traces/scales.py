@@ -26,8 +26,8 @@ LANES_M = 16.0
 ONE_TILE_FIXES = 2_000_000
 """Up to this many moving fixes are worked on whole, in under 4 GB."""
 TILE_FIXES = 750_000
-TILE_SIDES_M = (64_000.0, 32_000.0, 16_000.0, 8_000.0, 4_000.0, 2_000.0)
-"""A smaller tile would be mostly halo."""
+TILE_SIDES_M = tuple(1000.0 * km for km in (64, 48, 32, 24, 16, 12, 10, 8, 6, 5, 4, 3, 2))
+"""The larger the tile, the less of the work is halo. Below the last it would be most of it."""
 
 
 def coarse(value: float) -> float:
