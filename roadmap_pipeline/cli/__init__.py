@@ -70,12 +70,18 @@ def _spare_the_allocator() -> None:
     bytes(30 << 20)
 
 
+def _spare_the_disk() -> None:
+    """GDAL writes only to scratch files, and the copy that is kept is synced."""
+    os.environ.setdefault("OGR_SQLITE_SYNCHRONOUS", "OFF")
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. A fault that the user can mend is shown without a traceback."""
     if arguments is None:
         _spare_the_collector()
         _spare_the_cores()
         _spare_the_allocator()
+        _spare_the_disk()
     try:
         app(arguments, prog_name="roadmap")
     except (RoadmapError, OSError) as error:

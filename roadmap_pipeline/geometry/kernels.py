@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 whole = cast(Callable[[Any], int], np.int64)
 """In a kernel, makes a 64-bit integer of a literal or a narrow one; each would compile its callees again."""
 
-CHUNKS_PER_THREAD = 4
+CHUNKS_PER_THREAD = 8
 """Chunks differ in cost; a few per thread keep every core busy to the end."""
 
 

@@ -29,8 +29,8 @@ def with_strokes(graph: Graph, strokes: Polylines, join_m: float) -> Graph:
     return with_courses(graph, courses, courses.direction_at(courses.line, courses.along_m), join_m)
 
 
-def with_unexplained(graph: Graph, traffic: Traffic, max_doubt_m: float, salt: int) -> Graph:
-    """Lay the steps that the match could not explain, from and to the places where it could."""
+def unexplained(traffic: Traffic, max_doubt_m: float, salt: int) -> tuple[Polylines, np.ndarray, float]:
+    """The steps that the match could not explain, from and to places where it could, for `with_courses`."""
     track, fixes = traffic.track, traffic.match.fixes
     edge, along_m = fixes["edge"].to_numpy(), fixes["along_m"].to_numpy()
     placed = np.abs(fixes["offset_m"].to_numpy()) < STRAY_SIGMAS * np.append(traffic.sigma_m, 0)[edge]
@@ -44,7 +44,7 @@ def with_unexplained(graph: Graph, traffic: Traffic, max_doubt_m: float, salt: i
     xy, on_road = track.xy[row], row[placed[row]]
     xy[placed[row]] = traffic.graph.lines.point_at(edge[on_road], along_m[on_road])
     join_m = JOIN_SIGMAS * traffic.matcher.usual_sigma_m
-    return with_courses(graph, Polylines(xy, bounds_of(steps + 1)), track.direction[row], join_m)
+    return Polylines(xy, bounds_of(steps + 1)), track.direction[row], join_m
 
 
 def _courses(

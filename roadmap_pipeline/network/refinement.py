@@ -1,6 +1,7 @@
 """The loop that turns strokes into a graph which explains the traces."""
 
 import logging
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from roadmap_pipeline.inference.clarity import clarity_of
 from roadmap_pipeline.network.areas import links_through, open_areas
 from roadmap_pipeline.network.carriageways import DIVIDED_M, divided_links, with_carriageways
 from roadmap_pipeline.network.graph import Graph
-from roadmap_pipeline.network.growth import with_strokes, with_unexplained
+from roadmap_pipeline.network.growth import unexplained, with_strokes
 from roadmap_pipeline.network.journeys import timed_passes
+from roadmap_pipeline.network.laying import with_courses
 from roadmap_pipeline.network.matching import road_sigma_m
 from roadmap_pipeline.network.overpasses import links_over, overpass_nodes
 from roadmap_pipeline.network.pruning import needed_edges
@@ -56,10 +58,13 @@ def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings:
     traffic = Traffic.on(graph, track, weight, noise_m)
     for number in range(settings.rounds):
         log.info("Growing the map: round %d of at most %d", number + 1, settings.rounds)
-        divided = divided_links(traffic) if number in DIVIDING_ROUNDS else None
         # Strokes are not yet connected in the first round, so their worth cannot be told.
-        before = _revised(traffic, driven_links(traffic), settings.caution if number else None, divided)
-        graph = with_unexplained(before, traffic, FIRST_DOUBT_M * 2**number, salt=number)
+        caution, divide = settings.caution if number else None, number in DIVIDING_ROUNDS
+        before, courses = side_by_side(
+            partial(_revised, traffic, driven_links(traffic), caution, divide),
+            partial(unexplained, traffic, FIRST_DOUBT_M * 2**number, salt=number),
+        )
+        graph = with_courses(before, *courses)
         traffic = Traffic.on(tidied(graph), track, weight, noise_m, traffic)
         grown = graph.lines.length_m.sum() > (1 + LEAST_GROWTH) * before.lines.length_m.sum()
         if not grown and number >= DIVIDING_ROUNDS[-1]:
@@ -78,20 +83,20 @@ def _pruned_and_refitted(traffic: Traffic, caution: float | None) -> tuple[np.nd
     return needed[graph.link_edge], graph
 
 
-def _revised(
-    traffic: Traffic, kept: np.ndarray, caution: float | None, divided: np.ndarray | None = None
-) -> Graph:
-    """The `kept` links, pruned and refitted, and with the `divided` ones parted."""
+def _revised(traffic: Traffic, kept: np.ndarray, caution: float | None, divide: bool = False) -> Graph:
+    """The `kept` links, pruned and refitted, and with their carriageways parted if `divide`."""
     needed, graph = _pruned_and_refitted(traffic, caution)
-    return with_carriageways(
-        graph, traffic.arc_passes, kept & needed, np.zeros_like(kept) if divided is None else divided
-    )
+    divided = divided_links(traffic) if divide else np.zeros_like(kept)
+    return with_carriageways(graph, traffic.arc_passes, kept & needed, divided)
 
 
 def _finished(traffic: Traffic, working: pd.DataFrame, caution: float) -> Shape:
     """Prune and refit once more, lift the overpasses and clear the open areas."""
-    needed, graph = _pruned_and_refitted(traffic, caution)
-    xy, links = links_over(graph, overpass_nodes(traffic.graph, timed_passes(traffic.match, working)))
-    areas = open_areas(traffic.track, traffic.weight)
+    (needed, graph), overpasses, areas = side_by_side(
+        lambda: _pruned_and_refitted(traffic, caution),
+        lambda: overpass_nodes(traffic.graph, timed_passes(traffic.match, working)),
+        lambda: open_areas(traffic.track, traffic.weight),
+    )
+    xy, links = links_over(graph, overpasses)
     links = links_through(areas, xy, links[needed & attested_links(traffic)])
     return Shape(merging_on(without_stubs(Graph.from_links(xy, links))), areas, traffic)

@@ -29,7 +29,7 @@ from roadmap_pipeline_tests.conftest import SHARED
 from roadmap_pipeline_tests.workspaces import ROADMAP, environment_for
 
 RACED = ("chicago", "athens_large", "berlin")
-REPEATS = 3
+REPEATS = 5
 MAP_MARGIN_M = 200
 """Half of Athens's fixes lie far outside its map, and would blow up the peer's grid."""
 IDLE_TRACE = "trace_id,x,y\n1,0,0\n1,31,43\n1,62,77\n1,95,121\n"
