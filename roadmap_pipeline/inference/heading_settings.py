@@ -18,7 +18,7 @@ class HeadingSettings(Settings):
     heading_reach_m: PositiveFloat = 45.0
     """How far along a road a fix tells of its heading, as a standard deviation."""
     fill_step_m: PositiveFloat | None = 10.0
-    """Fill steps that follow a road with points this far apart, so that sparse traces cluster."""
+    """Fill steps that follow a road with up to 30 points this far apart, so that sparse traces cluster."""
 
     paper: ClassVar[Mapping[str, Any]] = {
         "working_passes": None,

@@ -264,7 +264,7 @@ def decode(
 def _retrace(roads: Roads, trellis: Trellis, search: Search, fix: int, start: int, goal: int) -> int:
     """The last arc that the step to `fix` enters between two states, or `OFF`. Each has its `search.parent`.
 
-    Searching for this one route again costs less than keeping the routes to all states.
+    `forward` keeps no routes, so the chosen one is searched for again.
     """
     arc = whole(trellis.arc[fix, goal])
     if trellis.arc[fix - 1, start] == arc and trellis.along_m[fix, goal] >= trellis.along_m[fix - 1, start]:
