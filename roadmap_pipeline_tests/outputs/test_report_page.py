@@ -48,7 +48,8 @@ def opened(browser, path, offline=True):
 
 
 def settle(page):
-    page.evaluate("new Promise((done) => { roadMap.once('idle', () => done()); roadMap.triggerRepaint(); })")
+    page.evaluate("atRest = false; roadMap.once('idle', () => (atRest = true)); roadMap.triggerRepaint(); 0")
+    page.wait_for_function("() => atRest")
 
 
 def switch_on(page, *layers):
@@ -83,6 +84,12 @@ def test_the_town_opens_offline_and_draws_every_layer_and_colouring(browser, tow
             page.wait_for_selector(f"#legend:has-text('{unit}')")
         switch_on(page, "strokes", "clusters", "traces")
         assert drawn(page) - {"areas"} == {"edges", "junctions", "strokes", "clusters", "traces"}
+
+
+def test_arrows_appear_at_whole_zooms_since_a_fraction_can_keep_the_map_redrawing(browser, tiny, tmp_path):
+    with opened(browser, write_report(tiny, tmp_path / "r.html")) as page:
+        parts = page.evaluate("Object.values(STYLES).flatMap((style) => style.parts)")
+        assert {part["minzoom"] % 1 for part in parts if part["type"] == "symbol"} == {0}
 
 
 def test_a_click_shows_evidence_in_which_users_text_stays_text(browser, tiny, tmp_path):

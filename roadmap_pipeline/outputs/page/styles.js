@@ -31,6 +31,7 @@ const dot = (colour, far, near, outline = 0) => ({
   },
 });
 
+/** Keep `minzoom` whole. Just under a fraction MapLibre fades hidden arrows again and again, and may never stop drawing. */
 const arrows = (minzoom, filter = true, opacity = 1) => ({
   type: "symbol",
   paint: { "icon-opacity": opacity },
@@ -61,7 +62,7 @@ const STYLES = {
     title: "Road",
     shape: "LineString",
     reads: ["direction", "median_speed_kmh", "passes", "confidence"],
-    parts: [line("#fff", 2, 10), line(UNKNOWN, 1.3, 6.5), arrows(14.5, ["!=", ["get", "direction"], config.directions[0][0]])],
+    parts: [line("#fff", 2, 10), line(UNKNOWN, 1.3, 6.5), arrows(14, ["!=", ["get", "direction"], config.directions[0][0]])],
   },
   strokes: { title: "Stroke", shape: "LineString", reads: ["stroke"], parts: [line(distinct("stroke"), 1.2, 4), arrows(15)] },
   junctions: { title: "Junction", shape: "Point", parts: [{ ...dot(colourOf("junctions"), 1.6, 6, 1.5), minzoom: 13.5 }] },
