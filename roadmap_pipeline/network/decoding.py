@@ -78,8 +78,22 @@ class Search(NamedTuple):
     before: np.ndarray
     """By state, as are the rest."""
     after: np.ndarray
-    start: np.ndarray
     direct: np.ndarray
+
+
+class Trail(NamedTuple):
+    """How the states of one piece were reached, by fix and state.
+
+    For a state that is `TURNED`, all but that flag is found under the state that faces the other way.
+    """
+
+    back: np.ndarray
+    """The state that the step starts from."""
+    flags: np.ndarray
+    route: np.ndarray
+    """Where in `arcs` the step's route starts."""
+    arcs: np.ndarray
+    """The arcs that each route enters, last first, and then `OFF`. Empty if routes are not wanted."""
 
 
 def roads_of(graph: Graph, toll_per_m: np.ndarray) -> Roads:
@@ -100,13 +114,15 @@ def new_search(roads: Roads) -> Search:
         np.zeros(arcs, np.int64),
         np.zeros((2, arcs), np.uint32),
     )
-    by_state = *np.zeros((2, OFF_ROAD + 1)), *np.zeros((2, OFF_ROAD + 1), np.int8)
+    by_state = *np.zeros((2, OFF_ROAD + 1)), np.zeros(OFF_ROAD + 1, np.int8)
     return Search(*new_heap(), cost, parent, origin, touched, *by_state)
 
 
-def new_trail(sizes: np.ndarray) -> np.ndarray:
-    """The `back` and `jumped` of `forward`, for pieces of these sizes."""
-    return np.zeros((2, sizes.max(initial=0), OFF_ROAD + 1), np.int8)
+def new_trail(sizes: np.ndarray, room: int = 0) -> Trail:
+    """For pieces of these sizes, with `room` for so many arcs of one piece's routes."""
+    shape = sizes.max(initial=0), OFF_ROAD + 1
+    back, flags = np.zeros((2, *shape), np.int8)
+    return Trail(back, flags, np.zeros(shape, np.uint32), np.empty(room, np.int32))
 
 
 @inner_kernel
@@ -114,8 +130,7 @@ def _horizon(trellis: Trellis, fix: int, after: np.ndarray) -> float:
     """The cost past which a route can improve no state of `fix` that would stay in the beam."""
     best, horizon = np.inf, -np.inf
     for state in range(OFF_ROAD):
-        if after[state] > -np.inf:
-            best = min(best, after[state] + trellis.emission[fix, state])
+        best = min(best, after[state] + trellis.emission[fix, state])
     for state in range(OFF_ROAD):
         if trellis.arc[fix, state] >= 0:
             horizon = max(horizon, min(after[state], best + BEAM - trellis.emission[fix, state]))
@@ -123,22 +138,13 @@ def _horizon(trellis: Trellis, fix: int, after: np.ndarray) -> float:
 
 
 @inner_kernel
-def advance(
-    roads: Roads,
-    trellis: Trellis,
-    search: Search,
-    fix: int,
-    before: np.ndarray,
-    after: np.ndarray,
-    back: np.ndarray,
-    direct: np.ndarray,
-) -> None:
-    """Lower the costs `after` of the states of `fix` by routes from the states of the fix before.
+def _advance(roads: Roads, trellis: Trellis, search: Search, fix: int, back: np.ndarray) -> None:
+    """Lower the costs `search.after` of the states of `fix` by routes from the states of the fix before.
 
-    Costs exclude the emission at `fix`. `back` gets the state that a route starts from, and `direct`
-    whether it stays on one arc; otherwise `search.parent` holds it. A state at minus infinity is not sought.
+    Costs exclude the emission at `fix`. `back` gets the state that a route starts from, and
+    `search.direct` whether it stays on one arc; otherwise `search.parent` holds it.
     """
-    keys, items, cost, parent, origin, touched = search[:6]
+    keys, items, cost, parent, origin, touched, before, after, direct = search
     onward_bounds, onwards, turn_cost, end_xy, length_m, toll_per_m = roads
     arcs, along_m = trellis.arc, trellis.along_m
     states, per_m = OFF_ROAD, trellis.detour_per_m[fix]
@@ -184,17 +190,14 @@ def advance(
 
 @inner_kernel
 def forward(
-    roads: Roads, trellis: Trellis, search: Search, low: int, high: int, back: np.ndarray, jumped: np.ndarray
-) -> tuple[float, int]:
-    """The least cost of fixes `low:high` and their last state; fills `back` and `jumped` from row 0.
-
-    A state's `back` is the state that its step starts from, and `jumped` holds its flags. For a state
-    that is `TURNED`, both are found under the state that faces the other way.
-    """
+    roads: Roads, trellis: Trellis, search: Search, low: int, high: int, trail: Trail
+) -> tuple[float, int, int]:
+    """The least cost of fixes `low:high`, their last state, and the room that the trail's arcs need."""
+    back, flags = trail.back, trail.flags
     arcs, emission, toll_per_m = trellis.arc, trellis.emission, roads.toll_per_m
     off = OFF_ROAD
     score, after, direct = search.before, search.after, search.direct
-    best = whole(0)
+    best = used = whole(0)
     for state in range(off + 1):
         after[state] = 0.0
     for fix in range(low, high):
@@ -205,22 +208,39 @@ def forward(
             for state in range(off + 1):
                 after[state], back[row, state] = away + trellis.leave_cost * (state != off), start
                 direct[state] = OFF
-            advance(roads, trellis, search, fix, score, after, back[row], direct)
+            _advance(roads, trellis, search, fix, back[row])
         best = off
         score[off] = after[off] + emission[fix, off]
         for state in range(off):
             is_open = arcs[fix, state] >= 0 and toll_per_m[arcs[fix, state]] < np.inf
             score[state] = after[state] + emission[fix, state] if is_open else np.inf
-            jumped[row, state] = JUMPED * (direct[state] == OFF)
+            flags[row, state] = JUMPED * (direct[state] == OFF or not row)
             if score[state] < score[best]:
                 best = state
         for state in range(off):
             if score[state ^ 1] + U_TURN_COST < score[state] and toll_per_m[arcs[fix, state]] < np.inf:
                 score[state] = score[state ^ 1] + U_TURN_COST
-                jumped[row, state] |= TURNED
+                flags[row, state] |= TURNED
             if score[state] > score[best] + BEAM:
                 score[state] = np.inf
-    return score[best], best
+            elif len(trail.arcs) and not flags[row, state]:
+                trail.route[row, state] = used
+                used = _keep_route(
+                    trail.arcs, used, search.parent, OFF if direct[state] else arcs[fix, state]
+                )
+    return score[best], best, used
+
+
+@inner_kernel
+def _keep_route(kept: np.ndarray, used: int, parent: np.ndarray, last: int) -> int:
+    """Write the route that ends by entering `last` from `used` on, as far as it fits, and return its end."""
+    arc = whole(last)
+    while True:
+        kept[min(used, len(kept) - 1)] = arc
+        used += 1
+        if arc == OFF:
+            return used
+        arc = parent[arc]
 
 
 @inner_kernel
@@ -229,8 +249,7 @@ def decode(
     trellis: Trellis,
     search: Search,
     bounds: np.ndarray,
-    back: np.ndarray,
-    jumped: np.ndarray,
+    trail: Trail,
     state: np.ndarray,
     joined: np.ndarray,
     entered: np.ndarray,
@@ -238,42 +257,29 @@ def decode(
     """Match the pieces between `bounds`: each fix's `state`, and whether a route `joined` it to the last.
 
     `entered` gets, last first, a row (fix, arc, how) for each arc entered on the way to a fix; a
-    U-turn is made at the fix before. Returns the rows needed.
+    U-turn is made at the fix before. Returns the room that it and the trail's arcs need.
     """
     count = whole(0)
     for piece in range(len(bounds) - 2, -1, -1):
         low = bounds[piece]
-        now = forward(roads, trellis, search, low, bounds[piece + 1], back, jumped)[1]
+        _, now, used = forward(roads, trellis, search, low, bounds[piece + 1], trail)
+        if used > len(trail.arcs):
+            return used
         for fix in range(bounds[piece + 1] - 1, low - 1, -1):
-            if now != OFF_ROAD and jumped[fix - low, now] & TURNED:
+            if now != OFF_ROAD and trail.flags[fix - low, now] & TURNED:
                 count = _enter(entered, count, fix + 1, whole(trellis.arc[fix, now]), whole(BY_U_TURN))
                 now ^= 1
-            state[fix], start = now, whole(back[fix - low, now])
-            joined[fix] = now != OFF_ROAD and fix > low and not jumped[fix - low, now] & JUMPED
+            state[fix], start = now, whole(trail.back[fix - low, now])
+            joined[fix] = now != OFF_ROAD and not trail.flags[fix - low, now] & JUMPED
             if joined[fix]:
-                arc = _retrace(roads, trellis, search, fix, start, now)
-                while arc != OFF:
-                    count, arc = _enter(entered, count, fix, arc, whole(AT_NODE)), search.parent[arc]
+                for arc in trail.arcs[trail.route[fix - low, now] :]:
+                    if arc == OFF:
+                        break
+                    count = _enter(entered, count, fix, whole(arc), whole(AT_NODE))
             elif now != OFF_ROAD:
                 count = _enter(entered, count, fix, whole(trellis.arc[fix, now]), whole(FROM_OFF_ROAD))
             now = start
     return count
-
-
-@inner_kernel
-def _retrace(roads: Roads, trellis: Trellis, search: Search, fix: int, start: int, goal: int) -> int:
-    """The last arc that the step to `fix` enters between two states, or `OFF`. Each has its `search.parent`.
-
-    `forward` keeps no routes, so the chosen one is searched for again.
-    """
-    arc = whole(trellis.arc[fix, goal])
-    if trellis.arc[fix - 1, start] == arc and trellis.along_m[fix, goal] >= trellis.along_m[fix - 1, start]:
-        return OFF
-    for state in range(OFF_ROAD):
-        search.before[state], search.after[state] = np.inf, -np.inf
-    search.before[start], search.after[goal] = 0.0, np.inf
-    advance(roads, trellis, search, fix, search.before, search.after, search.start, search.direct)
-    return OFF if search.direct[goal] else arc
 
 
 @inner_kernel

@@ -99,11 +99,10 @@ class Matcher:
 
         def decode_pieces(low: int, high: int) -> np.ndarray:
             bounds, search = track.bounds[low : high + 1], new_search(self.roads)
-            back, jumped = new_trail(np.diff(bounds))
             needed, entered = ARCS_PER_FIX * (bounds[-1] - bounds[0]), np.zeros((0, 3), np.int64)
             while needed > len(entered):
-                entered = np.empty((needed, 3), np.int64)
-                needed = decode(self.roads, trellis, search, bounds, back, jumped, state, joined, entered)
+                entered, trail = np.empty((needed, 3), np.int64), new_trail(np.diff(bounds), needed)
+                needed = decode(self.roads, trellis, search, bounds, trail, state, joined, entered)
             return entered[:needed][::-1]
 
         entered = np.concatenate(in_chunks(decode_pieces, len(track.bounds) - 1))

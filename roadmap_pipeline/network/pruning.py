@@ -9,7 +9,7 @@ import numpy as np
 
 from roadmap_pipeline.geometry.kernels import inner_kernel
 from roadmap_pipeline.geometry.runs import bounds_of, spread
-from roadmap_pipeline.network.decoding import Roads, Search, Trellis, forward, new_search, new_trail
+from roadmap_pipeline.network.decoding import Roads, Search, Trail, Trellis, forward, new_search, new_trail
 from roadmap_pipeline.network.matching import OFF_ROAD_COST_PER_M, OFF_ROAD_FIX_COST
 from roadmap_pipeline.network.track import INDEPENDENT_M
 from roadmap_pipeline.network.traffic import Traffic
@@ -46,7 +46,7 @@ def needed_edges(traffic: Traffic, caution: float) -> np.ndarray:
         bounds_of(np.minimum(count, TESTED_PASSES)),
     )
     _close_spare(
-        roads, traffic.trellis, new_search(roads), order, bounds, low, high, price, *new_trail(high - low)
+        roads, traffic.trellis, new_search(roads), order, bounds, low, high, price, new_trail(high - low)
     )
     return np.isfinite(roads.toll_per_m[::2])
 
@@ -86,8 +86,7 @@ def _close_spare(
     low: np.ndarray,
     high: np.ndarray,
     price: np.ndarray,
-    back: np.ndarray,
-    jumped: np.ndarray,
+    trail: Trail,
 ) -> None:
     """Close each edge whose tested passes, the fixes `low:high`, lose less than `price` each without it."""
     toll = roads.toll_per_m
@@ -95,9 +94,9 @@ def _close_spare(
         open_forward, open_backward = toll[2 * edge], toll[2 * edge + 1]
         loss, budget = 0.0, price[edge] * (bounds[edge + 1] - bounds[edge])
         for test in range(bounds[edge], bounds[edge + 1]):
-            loss -= forward(roads, trellis, search, low[test], high[test], back, jumped)[0]
+            loss -= forward(roads, trellis, search, low[test], high[test], trail)[0]
             toll[2 * edge] = toll[2 * edge + 1] = np.inf
-            loss += forward(roads, trellis, search, low[test], high[test], back, jumped)[0]
+            loss += forward(roads, trellis, search, low[test], high[test], trail)[0]
             toll[2 * edge], toll[2 * edge + 1] = open_forward, open_backward
             if loss > budget:
                 break

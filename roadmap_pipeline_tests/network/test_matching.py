@@ -73,3 +73,10 @@ def test_runs_are_connected_whatever_the_batches(seed, monkeypatch):
     batched = matched(grid, *walks)
     pd.testing.assert_frame_equal(batched.fixes, fixes)
     pd.testing.assert_frame_equal(batched.passes, passes)
+
+
+def test_routes_of_more_edges_than_there_is_room_for_are_kept_whole():
+    count = 5 * matching.ARCS_PER_FIX
+    lines = [[(10 * i, 0), (10 * i + 10, 0)] for i in range(count)]
+    passes = matched(lines, [(5, 0), (10 * count - 5, 0)], [(5, 0), (205, 0)]).passes
+    assert passes["edge"].tolist() == [*range(count), *range(21)]
