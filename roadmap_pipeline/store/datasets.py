@@ -93,10 +93,23 @@ def set_in_definition(folder: Path, stage: str, name: str, value: Any) -> None:
     _write(folder, tomlkit.dumps(document))
 
 
+def place_of(folder: Path, name: str | Path) -> Path:
+    """Where a path leads from a folder, with no `..`. A link keeps its name, unless `..` leaves it."""
+    place = folder
+    for part in Path(name).expanduser().parts:
+        place = (place.resolve() if place.is_symlink() else place).parent if part == ".." else place / part
+    return place
+
+
 def as_seen_from(folder: Path, path: str | Path, workspace: Path) -> str:
-    """How a definition names a path: relative if it is in the workspace, so that the two move together."""
-    whole = Path(os.path.normpath(Path(path).expanduser().absolute()))
-    return Path(os.path.relpath(whole, folder) if whole.is_relative_to(workspace) else whole).as_posix()
+    """How a definition names a path: relative if it is in the workspace, so that the two move together.
+
+    From a folder that is a link, `..` does not lead back into the workspace, and the path stays whole.
+    """
+    whole = place_of(Path.cwd(), path)
+    if whole.is_relative_to(workspace) and place_of(folder, near := os.path.relpath(whole, folder)) == whole:
+        return Path(near).as_posix()
+    return whole.as_posix()
 
 
 def _write(folder: Path, text: str) -> Path:

@@ -1,6 +1,5 @@
 """Which version of each stage a dataset asks for. Working that out reads no table and writes nothing."""
 
-import glob
 import os
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.settings import Settings
 from roadmap_pipeline.store.code_versions import code_version
-from roadmap_pipeline.store.datasets import DEFINITION, Definition
+from roadmap_pipeline.store.datasets import DEFINITION, Definition, place_of
 from roadmap_pipeline.store.digests import Digests
 from roadmap_pipeline.store.layout import Dataset
 from roadmap_pipeline.store.stage import OVER_TILES, Overrides, Preset, Stage, configure, leading_to
@@ -30,11 +29,6 @@ def stage_modules(stage: Stage) -> list[str]:
 
 def stage_code_version(stage: Stage) -> str:
     return code_version(stage_modules(stage))
-
-
-def _joined(folder: Path, name: str) -> Path:
-    """A path of the definition as its user knows it, with no `..`: the reverse of `as_seen_from`."""
-    return Path(os.path.normpath(folder / Path(name).expanduser()))
 
 
 class Plan:
@@ -67,12 +61,12 @@ class Plan:
             "labels": self.definition.labels,
             "reference_lines": self.definition.reference_line,
         }
-        return {role: _joined(self.dataset.folder, name) for role, name in names.items() if name}
+        return {role: place_of(self.dataset.folder, name) for role, name in names.items() if name}
 
     @cached_property
     def sources(self) -> list[Source]:
         """The files of traces. The dataset's other files and the workspace's outputs may lie among them."""
-        found = list_sources([self._place_of(name) for name in self.definition.sources])
+        found = list_sources([place_of(self.dataset.folder, name) for name in self.definition.sources])
         others = {file for path in self.extra_paths.values() for file in self._files_at(path)}
         ours = tuple(f"{folder.parent}{os.sep}" for folder in (self.dataset.store, self.dataset.output))
         return [each for each in found if each.path not in others and not str(each.path).startswith(ours)]
@@ -122,12 +116,6 @@ class Plan:
     def forget_map(self, version: str) -> None:
         self.state.maps = [each for each in self.state.maps if each.version != version]
         self._recipes.clear()
-
-    def _place_of(self, name: str) -> Path:
-        """Where a source is. In a pattern, the dataset's folder stands for itself whatever its name."""
-        folder = self.dataset.folder
-        is_pattern = glob.escape(name) != name and not _joined(folder, name).exists()
-        return _joined(Path(glob.escape(str(folder))) if is_pattern else folder, name)
 
     def _pin_key(self, stage: Stage) -> str:
         """Choices hold under the settings that they were made with, so a trial of others disturbs none."""

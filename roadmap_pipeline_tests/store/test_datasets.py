@@ -8,7 +8,9 @@ import pytest
 
 import roadmap_pipeline as api
 from roadmap_pipeline.errors import InputError, SettingsError
+from roadmap_pipeline.stages import STAGES
 from roadmap_pipeline.store.datasets import Definition
+from roadmap_pipeline.store.plan import Plan
 from roadmap_pipeline.store.samples import DEMO_DATASETS
 from roadmap_pipeline_tests.workspaces import computed, write_day
 
@@ -40,6 +42,28 @@ def test_add_writes_typed_settings_and_overwrites_only_on_request(tmp_path):
         workspace.add("Köln 2025", [source])
     workspace.add("Köln 2025", [source], replace=True)
     assert Definition.read(folder) == Definition(sources=(source.as_posix(),))
+
+
+@pytest.mark.parametrize("source", ["../logs", "../logs/*.csv"])
+def test_two_dots_leave_a_linked_folder_where_it_really_is(tmp_path, source):
+    data, disk = tmp_path / "home" / "data", tmp_path / "disk [1]"
+    meant, _ = write_day(disk / "logs", 1), write_day(data / "logs", 2)
+    Definition(sources=(source,)).write(disk / "fleet")
+    (data / "fleet").symlink_to(disk / "fleet")
+    plan = Plan(api.workspace(data.parent).dataset("fleet"), STAGES)
+    assert [(each.path, each.name) for each in plan.sources] == [(meant, meant.name)]
+
+
+@pytest.mark.parametrize("link", ["data", "data/fleet"])
+def test_what_is_added_through_a_link_is_found_again(tmp_path, link):
+    home = tmp_path / "home"
+    (home / link).parent.mkdir(parents=True)
+    (tmp_path / "disk").mkdir()
+    (home / link).symlink_to(tmp_path / "disk")
+    files = [write_day(home / "data" / "fleet", 1), write_day(home / "logs", 2)]
+    workspace = api.workspace(home)
+    assert Definition.read(workspace.add("fleet", files).parent).sources[0] == "day01.csv"
+    assert [each.path for each in Plan(workspace.dataset("fleet"), STAGES).sources] == files
 
 
 @pytest.mark.parametrize(
