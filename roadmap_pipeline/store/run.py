@@ -1,17 +1,18 @@
 """One run of one dataset: reuse or compute each stage's version, check, and publish."""
 
 import logging
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from roadmap_pipeline.errors import StoreError
+from roadmap_pipeline.errors import InputError, StoreError
 from roadmap_pipeline.settings import Settings, Tables
 from roadmap_pipeline.store.checks import CHECKS, Check, Verdict
 from roadmap_pipeline.store.database import DamagedFileError
-from roadmap_pipeline.store.datasets import Definition
+from roadmap_pipeline.store.datasets import DEFINITION, Definition
 from roadmap_pipeline.store.fetching import fetch
 from roadmap_pipeline.store.layout import Dataset
 from roadmap_pipeline.store.lineage import lineage_frame
@@ -144,7 +145,8 @@ class Run:
         if not stage.inputs:
             from roadmap_pipeline.traces.reading import combine_parts
 
-            return combine_parts(ParsedSources(self.plan), cast(ReadSettings, settings))
+            with _options_as_settings(self.plan.dataset):
+                return combine_parts(ParsedSources(self.plan), cast(ReadSettings, settings))
         extras = {name: self._extra(name) for name in stage.extras}
         tables = stage.compute(self.tables(stage), settings, **extras)
         self.plan.digests.check_unchanged(
@@ -182,6 +184,21 @@ class Run:
                 log.warning("The earlier map %s is damaged, so this one is not compared with it.", version)
                 self.plan.forget_map(version)
         return None
+
+
+@contextmanager
+def _options_as_settings(dataset: Dataset) -> Iterator[None]:
+    """The readers' remedies name options, which a run does not take."""
+    try:
+        yield
+    except InputError as error:
+        options = dict.fromkeys(each.replace("-", "_") for each in re.findall(r" --([a-z-]+)", str(error)))
+        if names := [name for name in options if name in ReadSettings.model_fields]:
+            raise InputError(
+                f"{error} A dataset takes options as settings: {', '.join(names)} "
+                f"under [settings.raw_traces] in {dataset.folder / DEFINITION}."
+            ) from error
+        raise
 
 
 @contextmanager

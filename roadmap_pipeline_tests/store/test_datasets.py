@@ -12,7 +12,7 @@ from roadmap_pipeline.stages import STAGES
 from roadmap_pipeline.store.datasets import Definition
 from roadmap_pipeline.store.plan import Plan
 from roadmap_pipeline.store.samples import DEMO_DATASETS
-from roadmap_pipeline_tests.workspaces import computed, write_day
+from roadmap_pipeline_tests.workspaces import computed, redefine, write_day
 
 SHIPPED = Path(__file__).parents[2] / "data"
 
@@ -83,6 +83,14 @@ def test_a_faulty_definition_is_explained(workspace, text, message):
     status = workspace.status("fleet")
     assert status.state == "broken"
     assert message in status.reason
+
+
+def test_a_remedy_is_given_as_the_setting_that_a_run_takes(workspace):
+    (workspace.dataset("fleet").folder / "drivers.csv").write_text("driver,depot\nAnn,north\n")
+    with pytest.raises(InputError, match=r"skip_broken under \[settings.raw_traces\] in .*dataset.toml"):
+        workspace.run("fleet")
+    redefine(workspace, "[settings.raw_traces]\nskip_broken = true")
+    assert computed(workspace.run("fleet", to="raw_traces")) == ["raw_traces"]
 
 
 def test_a_definition_saved_on_windows_is_the_same(workspace):
