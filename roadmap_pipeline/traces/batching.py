@@ -10,6 +10,7 @@ from roadmap_pipeline.geometry import batches
 from roadmap_pipeline.geometry.batches import Gatherer, Shelves, batches_of, gathered, rows_of
 from roadmap_pipeline.geometry.runs import bounds_of, run_bounds, spread
 from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.cleaning.date_order import settle_date_order
 from roadmap_pipeline.traces.cleaning.ordering import order_by, trace_places
 
 SHELVES = 128
@@ -46,6 +47,7 @@ def _regrouped(parts: Iterable[Tables]) -> Iterator[Tables]:
             label_tables.append(labels.assign(file=labels["file"] + sum(map(len, file_tables))))
             file_tables.append(part["parsed_files"])
         files, labels = (pd.concat(tables, ignore_index=True) for tables in (file_tables, label_tables))
+        settle_date_order(files)
         for load in shelves.loads():
             fixes = shelves.take(*load)
             label, used = pd.factorize(fixes["label"].to_numpy(), sort=True)

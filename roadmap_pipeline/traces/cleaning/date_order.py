@@ -8,8 +8,8 @@ import pandas as pd
 from roadmap_pipeline.errors import InputError
 
 
-def settle_date_order(files: pd.DataFrame) -> np.ndarray:
-    """Which files in doubt have the month first, going by the files with the same columns.
+def settle_date_order(files: pd.DataFrame) -> None:
+    """Mark as `month_first` the files in doubt that have it so, going by the files with the same columns.
 
     Their `guesses` are put right. A doubt that the others leave, or disagree on, is refused.
     """
@@ -25,4 +25,4 @@ def settle_date_order(files: pd.DataFrame) -> np.ndarray:
             json.dumps(json.loads(each) | settled) for each in files["guesses"][alike]
         ]
         month_first |= alike & (settled["date_order"] == "mdy")
-    return month_first & files["date_doubt"].notna().to_numpy()
+    files["month_first"] = month_first & files["date_doubt"].notna().to_numpy()

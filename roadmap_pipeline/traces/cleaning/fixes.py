@@ -26,7 +26,9 @@ class Fixes:
         self.files, self.labels, self._columns = _joined(parts)
         self._dropped: list[dict[str, np.ndarray]] = []
         self.files["rows_read"] = np.bincount(self.of_label("file"), minlength=len(self.files))
-        if (month_first := settle_date_order(self.files)).any():
+        if "month_first" not in self.files:  # batches of vehicles share files that are settled already
+            settle_date_order(self.files)
+        if (month_first := self.files["month_first"]).any():
             self["time_s"] = np.where(self.of_file(month_first), self["month_first_s"], self["time_s"])
         self._columns.pop("month_first_s", None)
         reason = self._columns.pop("reason")
