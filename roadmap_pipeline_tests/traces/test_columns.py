@@ -60,6 +60,7 @@ SAME = {
     "capitals": named("DEVICE ID", "TIMESTAMP (UTC)", "LONGITUDE [°]", "LATITUDE [°]"),
     "prefixes": named("unitId", "gpsTime", "gps_lng", "gps_lat"),
     "german": named("Fahrzeug", "Zeitstempel", "Längengrad", "Breitengrad"),
+    "german in cp1252": named("Fahrzeug", "Zeit", "Länge", "Breite").to_csv(index=False).encode("cp1252"),
     "x and y": named("vehicle", "t", "X", "Y"),
     "unknown names, interleaved": named("Kone", "Aika", "lon", "lat").sort_values("Aika"),
     "unknown names, in turn": named("Kone", "Aika", "lon", "lat"),

@@ -86,8 +86,12 @@ ANY_UNIT = re.compile(
 
 @lru_cache(maxsize=4096)
 def words_of(name: str) -> str:
-    """A name as lower-case words without accents: `GPS_Höhe(m)` gives `gps hohe m`."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200])
+    """A name as lower-case words without accents: `GPS_Höhe(m)` gives `gps hohe m`.
+
+    The accented letters of a Windows-1252 file come as escapes.
+    """
+    unescaped = re.sub(r"\\x([a-f][0-9a-f])", lambda byte: chr(int(byte[1], 16)), name[:200])
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unescaped)
     plain = "".join(char for char in unicodedata.normalize("NFKD", spaced) if not unicodedata.combining(char))
     return " ".join(re.findall(r"[^\W_]+", plain.casefold()))
 
