@@ -71,6 +71,7 @@ SAME = {
     "epoch milliseconds among seconds": TABLE.assign(time=EPOCH_S * np.resize([1, 1000, 1000], len(TABLE))),
     "epoch with thousands": TABLE.assign(time=EPOCH_S.map("{:,.0f}".format)),
     "spreadsheet days": TABLE.assign(time=EPOCH_S / 86400 + 25569),
+    "spreadsheet days and a clock": timed("%H:%M:%S").assign(date=(EPOCH_S // 86400 + 25569).astype(int)),
     "day first": timed("%d/%m/%Y %H:%M:%S"),
     "month first": timed("%m/%d/%y %I:%M:%S %p"),
     "month name": timed("%d-%b-%Y %H:%M:%S"),
@@ -187,6 +188,12 @@ def test_a_comma_before_three_digits_needs_the_decimal_mark(tmp_path):
         read_text(tmp_path, text, crs="local")
     assert read_text(tmp_path, text, crs="local", decimal=",")["raw_traces"]["x"][0] == 1.25
     assert read_text(tmp_path, text, crs="local", decimal=".")["raw_traces"]["x"][0] == 1250
+
+
+@pytest.mark.parametrize("day", ["21/03/2026", "21 Mar 2026", "21-Mar-26", "March 21, 2026"])
+def test_a_date_alone_among_times_is_midnight(tmp_path, day):
+    tables = read_text(tmp_path, TABLE[:3].assign(time=[day, f"{day} 00:00:05", f"{day} 00:00:10"]))
+    assert tables["summary"]["start"].startswith("2026-03-21T00:00:00")
 
 
 def test_local_times_follow_the_zone_into_summer_time(tmp_path):

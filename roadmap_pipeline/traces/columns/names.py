@@ -49,6 +49,8 @@ TELLING_WORDS = {
 }
 """A longer name with one of these words, such as `vehicle.position.latitude`, ranks after the usual ones."""
 
+DATE_WORDS = {"date", "datum", "fecha", "data", "day"}
+
 MISLEADING_WORDS = {
     "acc", "accel", "acceleration", "accuracy", "error", "err", "std", "sigma", "velocity", "limit", "zone",
     "max", "min", "avg", "mean", "average", "wind", "engine", "vertical", "idle", "duration", "headway",

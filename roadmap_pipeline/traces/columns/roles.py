@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns import dates, times
-from roadmap_pipeline.traces.columns.names import RANKS, ranks_of, spelling_of, unit_in
+from roadmap_pipeline.traces.columns.names import DATE_WORDS, RANKS, ranks_of, spelling_of, unit_in, words_of
 from roadmap_pipeline.traces.columns.numbers import flags, is_missing, is_text, refuse_rounded, to_numbers
 from roadmap_pipeline.traces.columns.positions import read_positions
 from roadmap_pipeline.traces.columns.reading import Reading
@@ -28,11 +28,7 @@ def settle_time(reading: Reading) -> times.TimeReading:
     refuse_rounded(sample, reading.name("time"))
     kind = "number" if "time_unit" in table.facts else times.kind_of(sample)
     if "date" not in reading.columns and (kind == "clock" or (kind == "number" and _is_hhmmss(sample))):
-        days = [
-            n
-            for n in reading.named("time") or reading.free_columns()
-            if times.kind_of(table.sample(n)) in ("date", "instant")
-        ]
+        days = [n for n in reading.named("time") or reading.free_columns() if _holds_dates(reading, n)]
         reading.columns["date"] = reading.surest(days, "time", "date")
     if kind == "number" and reading.columns.get("date") is None:
         return _numeric_time(reading, sample)
@@ -105,6 +101,13 @@ def _find_time(reading: Reading) -> int | None:
     return reading.surest(
         [n for n in varying if _is_clock(times.kind_of(unnamed[n]), unnamed[n])], "time", "time"
     )
+
+
+def _holds_dates(reading: Reading, number: int) -> bool:
+    """Numbers are dates only under such a name: they may as well be the seconds of the day."""
+    sample, words = reading.table.sample(number), words_of(reading.table.names[number]).split()
+    is_named = not DATE_WORDS.isdisjoint(words)
+    return times.kind_of(sample) in ("date", "instant") or (is_named and times.whole_spreadsheet_days(sample))
 
 
 def _is_clock(kind: times.Kind | None, sample: pa.Array) -> bool:

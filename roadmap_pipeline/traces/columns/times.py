@@ -36,6 +36,7 @@ SPREADSHEET_EPOCH_DAYS = 25_569.0
 ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d(:?\d\d)?)?$", re.ASCII)
 COMPACT = r"^((?:19|20)\d\d[01]\d[0-3]\d)[T _-]?([0-2]\d)([0-5]\d)([0-5]\d)"
 DOTTED_CLOCK = r"([ T])(\d\d?)[.-](\d\d)[.-](\d\d)$"
+DATE_ALONE = r"^(\d+[-/.]\d+[-/.]\d+|\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4})$"
 AROUND_CLOCK = (
     r"^(?P<before>|.*?[ T_,@-])(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
     r"\s*(?P<half>[AaPp]\.? ?[Mm]\.?)?\s*(?P<zone>(?:UTC|GMT)? ?[+-]\d\d?:?\d?\d?|[A-Z]{1,5})?"
@@ -74,13 +75,22 @@ def kind_of(sample: pa.Array) -> Kind | None:
 def spreadsheet_days(numbers: np.ndarray) -> bool:
     """Whether numbers are a spreadsheet's dates: as seconds they would be over 100 fixes a second."""
     values = np.unique(numbers[np.isfinite(numbers)])
-    days = (values - SPREADSHEET_EPOCH_DAYS) * dates.DAY_S
-    return len(values) > 1 and EARLIEST_S < np.median(days) < LATEST_S and np.median(np.diff(values)) < 0.009
+    return len(values) > 1 and _is_spreadsheet_day(np.median(values)) and np.median(np.diff(values)) < 0.009
+
+
+def whole_spreadsheet_days(sample: pa.Array) -> bool:
+    """Whether a column may be a spreadsheet's dates without a time of day, such as 46096."""
+    numbers = to_numbers(sample)
+    days = numbers[np.isfinite(numbers)]
+    return len(days) > len(numbers) / 2 and not (days % 1).any() and _is_spreadsheet_day(np.median(days))
 
 
 def with_dates(days: pa.Array, clocks: pa.Array) -> pa.Array:
     """A column of dates and one of times of day as one of text."""
     day = pc.replace_substring_regex(_as_text(days), r"[T ]0?0:00(:00(\.0*)?)?Z?$", "")
+    if (is_serial := flags(pc.match_substring_regex(day, r"^\d{5}$"))).any():
+        since_1970 = pa.array(to_numbers(day) - SPREADSHEET_EPOCH_DAYS, mask=~is_serial).cast(pa.int32())
+        day = pc.coalesce(_as_text(since_1970.cast(pa.date32())), day)
     clock = pc.replace_substring_regex(_as_text(clocks), r"^(1899|1900|1970)-\d\d-\d\d[T ]", "")
     clock = pc.replace_substring_regex(pc.utf8_lpad(clock, 4, "0"), r"^(\d{4,5})$", r"00\1")
     clock = pc.replace_substring_regex(clock, r"^0?(\d\d)\.?(\d\d)\.?(\d\d)(\.\d+)?$", r"\1:\2:\3\4")
@@ -110,6 +120,10 @@ def to_seconds(values: pa.Array, reading: TimeReading, column: str) -> np.ndarra
         is_local = pa.types.is_timestamp(values.type) and values.type.tz is None
         return _to_utc(seconds, reading.zone) if is_local else seconds
     return _from_text(_as_text(values), reading, column)
+
+
+def _is_spreadsheet_day(number: float) -> bool:
+    return bool(EARLIEST_S < (number - SPREADSHEET_EPOCH_DAYS) * dates.DAY_S < LATEST_S)
 
 
 def _as_text(values: pa.Array) -> pa.Array:
@@ -157,7 +171,7 @@ def _split(text: pa.Array) -> tuple[pa.Array, np.ndarray, pa.Array]:
         text = pc.replace_substring_regex(text, COMPACT, r"\1 \2:\3:\4")
         text = pc.replace_substring_regex(text, DOTTED_CLOCK, r"\1\2:\3:\4")
         # Spreadsheets leave out the time of day at midnight.
-        text = pc.replace_substring_regex(text, r"^(\d+[-/.]\d+[-/.]\d+)$", r"\1 0:00")
+        text = pc.replace_substring_regex(text, DATE_ALONE, r"\1 0:00")
     text = pc.replace_substring(pc.replace_substring(text, "\u202f", " "), "\u00a0", " ")
     before, hour, minute, second, half, zone, after = pc.extract_regex(text, AROUND_CLOCK).flatten()
     hours, half_day = (
