@@ -196,6 +196,10 @@ def test_a_date_alone_among_times_is_midnight(tmp_path, day):
     assert tables["summary"]["start"].startswith("2026-03-21T00:00:00")
 
 
+def test_altitudes_with_points_for_thousands(tmp_path):
+    assert (read_text(tmp_path, TABLE.assign(altitude="1.180,5"))["raw_traces"]["altitude_m"] == 1180.5).all()
+
+
 def test_local_times_follow_the_zone_into_summer_time(tmp_path):
     text = "time,lat,lon\n2026-03-29 01:59:59,52.5001,13.4\n2026-03-29 03:00:01,52.5002,13.4\n"
     summary = read_text(tmp_path, text, time_zone="Europe/Berlin")["summary"]

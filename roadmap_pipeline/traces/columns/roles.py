@@ -7,7 +7,14 @@ import pyarrow.compute as pc
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns import dates, times
 from roadmap_pipeline.traces.columns.names import DATE_WORDS, RANKS, ranks_of, spelling_of, unit_in, words_of
-from roadmap_pipeline.traces.columns.numbers import flags, is_missing, is_text, refuse_rounded, to_numbers
+from roadmap_pipeline.traces.columns.numbers import (
+    decimal_mark,
+    flags,
+    is_missing,
+    is_text,
+    refuse_rounded,
+    to_numbers,
+)
 from roadmap_pipeline.traces.columns.positions import read_positions
 from roadmap_pipeline.traces.columns.reading import Reading
 from roadmap_pipeline.traces.table import SAMPLE_ROWS, Batch
@@ -53,9 +60,7 @@ def settle_measures(reading: Reading) -> None:
     """Fill in the columns of speed, heading and altitude, and the units that their names state."""
     for role in ("speed", "heading", "altitude"):
         if role not in reading.columns:
-            with_numbers = (
-                n for n in reading.named(role) if np.isfinite(to_numbers(reading.table.sample(n)[:50])).any()
-            )
+            with_numbers = (n for n in reading.named(role) if _has_numbers(reading.table.sample(n)[:50]))
             reading.columns[role] = next(with_numbers, None)
     reading.speed_unit = reading.speed_unit or _unit(reading, "speed", "speed")
     reading.altitude_unit = reading.altitude_unit or _unit(reading, "altitude", "length") or "m"
@@ -148,6 +153,10 @@ def _numeric_time(reading: Reading, sample: pa.Array) -> times.TimeReading:
     are_days = times.spreadsheet_days(times.to_seconds(sample, times.TimeReading(True, "s"), ""))
     reading.time_unit = unit_in(reading.name("time"), "time") or ("days" if are_days else None)
     return times.TimeReading(True, reading.time_unit, zone=reading.time_zone)
+
+
+def _has_numbers(sample: pa.Array) -> bool:
+    return bool(np.isfinite(to_numbers(sample, decimal_mark(sample) or ",")).any())
 
 
 def _unit(reading: Reading, role: str, quantity: str) -> str | None:
