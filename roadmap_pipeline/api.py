@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from roadmap_pipeline.errors import SettingsError
+from roadmap_pipeline.evaluation.settings import ChangeSettings
 from roadmap_pipeline.outputs.aside import check_writable
 from roadmap_pipeline.outputs.formats import check_output
 from roadmap_pipeline.outputs.settings import ExportSettings
@@ -33,6 +34,8 @@ class Result:
     export_settings: ExportSettings = field(default_factory=ExportSettings)
     reference: Callable[[], "gpd.GeoDataFrame"] | None = field(default=None, repr=False)
     """Reads the reference map of the dataset that it is of, if that has one."""
+    change_settings: ChangeSettings = field(default_factory=ChangeSettings, repr=False)
+    """That dataset's settings for findings, the dismissed ones among them."""
 
     @property
     def edges(self) -> "gpd.GeoDataFrame":
@@ -177,11 +180,16 @@ def diff(
     crs: str | None = None,
     settings: Overrides | None = None,
 ) -> "gpd.GeoDataFrame":
-    """The findings: where a map differs from a reference or, with `earlier`, from an earlier map of ours."""
+    """The findings: where a map differs from a reference or, with `earlier`, from an earlier map of ours.
+
+    A dataset's result is compared under the dataset's settings, so its dismissed findings stay out.
+    """
     from roadmap_pipeline.outputs.export import check_findings_output, export_findings
 
-    kept = road_map.export_settings if isinstance(road_map, Result) else ()
-    overrides = {f"exports.{name}": value for name, value in kept} | dict(_with_crs(settings, crs))
+    own = road_map if isinstance(road_map, Result) else Result({})
+    kept = {"exports": own.export_settings, "changes": own.change_settings}
+    overrides = {f"{stage}.{name}": value for stage, each in kept.items() for name, value in each}
+    overrides |= _with_crs(settings, crs)
     chosen = configure([*up_to("changes"), STAGE_BY_NAME["exports"]], "default", overrides)
     if output:
         maps = [each for each in (road_map, reference) if not isinstance(each, Result)]
@@ -213,7 +221,8 @@ def load(name: str, version: str | None = None, *, home: str | Path | None = Non
     plan = Plan(opened.dataset(name), STAGES)
     path = plan.extra_paths.get("reference")
     reference = partial(_read_lines, path, plan.reference_crs) if path else None
-    return Result(opened.tables(name, version), opened.export_settings(name), reference)
+    changes = cast(ChangeSettings, plan.settings["changes"])
+    return Result(opened.tables(name, version), opened.export_settings(name), reference, changes)
 
 
 def _listed(sources: Sources) -> list[str | Path]:

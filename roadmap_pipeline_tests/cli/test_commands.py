@@ -136,6 +136,13 @@ def test_a_datasets_privacy_holds_for_every_file_made_from_it(roadmap, workspace
     assert workspace.export_settings("fleet", {"exports.count_traces": "true"}).min_vehicles == 100
 
 
+def test_a_dismissed_finding_stays_out_of_a_datasets_diff(roadmap, workspace):
+    command = ("diff", "fleet", "reference.geojson", "--json")
+    before = roadmap(*command)["findings"]
+    roadmap("dismiss", "fleet", workspace.tables("fleet")["changes"]["finding_id"].iloc[0])
+    assert roadmap(*command)["findings"] == before - 1
+
+
 def test_a_blocking_check_fails_the_run_with_its_remedy(roadmap, workspace):
     outputs = snapshot(workspace.dataset("fleet").output)
     redefine(workspace, "[settings.raw_traces]\narea = [8.9, 48.7, 9.004, 48.8]")
