@@ -14,6 +14,8 @@ MAX_CHARACTERS = 300
 """A page is for looking at; the store and the exports hold every row and every name in full."""
 
 MEASURE = re.compile(r"(?P<of>.+)_(?P<measure>precision|recall|f)(?P<at>_\d+m)?")
+LANE_MEASURES = {"lane_precision": "lane_change_precision", "lane_sensitivity": "lane_change_recall"}
+"""The paper's names for the two measures that `lane_change_f` is made of."""
 
 
 def shown(value: Any, small_number: str = "{:.3g}") -> str:
@@ -86,7 +88,7 @@ def scores(tables: Tables) -> dict[str, Any]:
     triples: dict[str, dict[str, float]] = {}
     others = {}
     for metric, value in tables["evaluation_metrics"][["metric", "value"]].itertuples(index=False):
-        if parts := MEASURE.fullmatch(metric):
+        if parts := MEASURE.fullmatch(LANE_MEASURES.get(metric, metric)):
             triples.setdefault(_label(parts["of"] + (parts["at"] or "")), {})[parts["measure"]] = value
         else:
             others[_label(metric)] = value

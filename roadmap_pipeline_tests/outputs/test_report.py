@@ -49,6 +49,12 @@ def test_the_rows_add_up(tiny):
     assert list(counts.values()) == [kept + 3, 3, 2, 1, kept, 10, 5, kept - 15]
 
 
+def test_the_scores_of_lane_changes_are_one_row():
+    metrics = {"metric": ["lane_sensitivity", "lane_precision", "lane_change_f"], "value": [0.5, 1.0, 0.67]}
+    scores = report_tables.scores({"evaluation_metrics": pd.DataFrame(metrics)})
+    assert scores["triples"] == {"Lane change": {"precision": 1.0, "recall": 0.5, "f": 0.67}}
+
+
 def test_the_layers_shares_leave_room_for_the_rest_of_the_page():
     assert sum(layer.megabytes for layer in report_layers.LAYERS) <= 21
 
