@@ -206,7 +206,9 @@ def _map_named(text: str) -> "MapSource":
 
 
 def _print_scores(scores: dict[str, float]) -> None:
-    print_table(((name, f"{value:9.3f}") for name, value in scores.items()), indent="  ")
+    counts = ("_positives", "_negatives")
+    rows = ((name, f"{value:9.{0 if name.endswith(counts) else 3}f}") for name, value in scores.items())
+    print_table(rows, indent="  ")
 
 
 def _facts_of(summary: dict[str, Any]) -> list[tuple[str, str]]:

@@ -63,6 +63,8 @@ def history(name: options.Name, as_json: options.AsJson = False) -> None:
         before[each.stage] = each
     if as_json:
         return print_json(rows)
+    if not rows:
+        return print(f"No version of {name} is kept yet. `roadmap run {name}` makes the first.")
     headers = ["created (UTC)", "stage", "version", "code", "rows", "seconds", "is", "why"]
     return print_table(map(_history_line, rows), headers)
 

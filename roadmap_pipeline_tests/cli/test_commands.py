@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from roadmap_pipeline.cli import main
+from roadmap_pipeline.cli.one_shot import _print_scores
 from roadmap_pipeline_tests.workspaces import STAGE_NAMES, redefine, snapshot, write_day
 
 
@@ -97,6 +98,16 @@ def test_lanes_says_once_why_ordinary_gps_shows_none(roadmap, tmp_path, capfd):
 def test_one_of_a_kind_is_not_plural(roadmap, tmp_path):
     pd.read_csv("day01.csv").head(1).to_csv(tmp_path / "one.csv", index=False)
     assert ", 1 row\n" in roadmap("inspect", tmp_path / "one.csv")
+
+
+def test_counts_among_scores_have_no_decimals(capsys):
+    _print_scores({"lane_true_positives": 592.0, "lane_precision": 1.0})
+    assert capsys.readouterr().out.split()[1::2] == ["592", "1.000"]
+
+
+def test_an_empty_history_says_so(roadmap):
+    roadmap("add", "new", "day01.csv")
+    assert "`roadmap run new` makes the first" in roadmap("history", "new")
 
 
 def test_a_missing_file_is_named_by_its_plain_path(roadmap, workspace):
