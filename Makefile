@@ -42,7 +42,7 @@ constraints: .venv/uv.stamp
 		--custom-compile-command "make constraints" $(UPGRADE) pyproject.toml -o constraints.txt
 
 .venv/uv.stamp:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "Python 3.11 to 3.14 is needed: make PYTHON=python3.12")'
 	test -d $(BIN) || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 	touch $@
