@@ -8,6 +8,7 @@ from roadmap_pipeline.errors import RoadmapError
 from roadmap_pipeline.store.datasets import Definition
 from roadmap_pipeline.store.fetching import missing_files
 from roadmap_pipeline.store.layout import Dataset
+from roadmap_pipeline.store.pins import PINS
 from roadmap_pipeline.store.plan import Plan
 from roadmap_pipeline.store.stage import Stage
 from roadmap_pipeline.store.versions import EARLIER_MAP, Recipe
@@ -80,8 +81,11 @@ def differences(old: Recipe, new: Recipe) -> list[str]:
     """Why a stage's version is not the one before it."""
     reasons = ["the code changed"] if old.code_version != new.code_version else []
     for name in sorted(old.settings.keys() | new.settings.keys()):
-        if old.settings.get(name) != new.settings.get(name):
-            reasons.append(f"{name} changed from {old.settings.get(name)} to {new.settings.get(name)}")
+        if (was := old.settings.get(name)) != (now := new.settings.get(name)):
+            is_open = now is None and name in PINS.get(new.stage, ())
+            reasons.append(
+                f"{name} will be chosen again" if is_open else f"{name} changed from {was} to {now}"
+            )
     for role in sorted(old.files.keys() | new.files.keys()):
         reasons += _file_differences(old.files.get(role, {}), new.files.get(role, {}))
     moved = [stage for stage, version in new.rests_on.items() if old.rests_on.get(stage) != version]

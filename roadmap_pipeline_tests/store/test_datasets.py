@@ -93,6 +93,12 @@ def test_a_remedy_is_given_as_the_setting_that_a_run_takes(workspace):
     assert computed(workspace.run("fleet", to="raw_traces")) == ["raw_traces"]
 
 
+def test_a_choice_that_a_setting_reopens_is_not_shown_as_the_users_change(workspace):
+    redefine(workspace, "[settings.raw_traces]\nskip_broken = true")
+    reasons = workspace.status("fleet").stages["raw_traces"].reasons
+    assert reasons == ["metric_crs will be chosen again", "skip_broken changed from False to True"]
+
+
 def test_a_definition_saved_on_windows_is_the_same(workspace):
     path = workspace.dataset("fleet").folder / "dataset.toml"
     path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
