@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from roadmap_pipeline.cli import main
+from roadmap_pipeline.cli.one_shot import _print_scores
 from roadmap_pipeline_tests.workspaces import STAGE_NAMES, redefine, snapshot, write_day
 
 
@@ -99,6 +100,16 @@ def test_one_of_a_kind_is_not_plural(roadmap, tmp_path):
     assert ", 1 row\n" in roadmap("inspect", tmp_path / "one.csv")
 
 
+def test_counts_among_scores_have_no_decimals(capsys):
+    _print_scores({"lane_true_positives": 592.0, "lane_precision": 1.0})
+    assert capsys.readouterr().out.split()[1::2] == ["592", "1.000"]
+
+
+def test_an_empty_history_says_so(roadmap):
+    roadmap("add", "new", "day01.csv")
+    assert "`roadmap run new` makes the first" in roadmap("history", "new")
+
+
 def test_a_missing_file_is_named_by_its_plain_path(roadmap, workspace):
     source = write_day(workspace.home, 3)
     roadmap("add", "gone", source)
@@ -134,6 +145,13 @@ def test_a_datasets_privacy_holds_for_every_file_made_from_it(roadmap, workspace
     roadmap("diff", "fleet", "reference.geojson", "-o", tmp_path / "findings.gpkg")
     assert gpd.read_file(tmp_path / "findings.gpkg").empty
     assert workspace.export_settings("fleet", {"exports.count_traces": "true"}).min_vehicles == 100
+
+
+def test_a_dismissed_finding_stays_out_of_a_datasets_diff(roadmap, workspace):
+    command = ("diff", "fleet", "reference.geojson", "--json")
+    before = roadmap(*command)["findings"]
+    roadmap("dismiss", "fleet", workspace.tables("fleet")["changes"]["finding_id"].iloc[0])
+    assert roadmap(*command)["findings"] == before - 1
 
 
 def test_a_blocking_check_fails_the_run_with_its_remedy(roadmap, workspace):

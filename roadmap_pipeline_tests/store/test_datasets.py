@@ -8,9 +8,11 @@ import pytest
 
 import roadmap_pipeline as api
 from roadmap_pipeline.errors import InputError, SettingsError
+from roadmap_pipeline.stages import STAGES
 from roadmap_pipeline.store.datasets import Definition
+from roadmap_pipeline.store.plan import Plan
 from roadmap_pipeline.store.samples import DEMO_DATASETS
-from roadmap_pipeline_tests.workspaces import computed, write_day
+from roadmap_pipeline_tests.workspaces import computed, redefine, write_day
 
 SHIPPED = Path(__file__).parents[2] / "data"
 
@@ -42,6 +44,28 @@ def test_add_writes_typed_settings_and_overwrites_only_on_request(tmp_path):
     assert Definition.read(folder) == Definition(sources=(source.as_posix(),))
 
 
+@pytest.mark.parametrize("source", ["../logs", "../logs/*.csv"])
+def test_two_dots_leave_a_linked_folder_where_it_really_is(tmp_path, source):
+    data, disk = tmp_path / "home" / "data", tmp_path / "disk [1]"
+    meant, _ = write_day(disk / "logs", 1), write_day(data / "logs", 2)
+    Definition(sources=(source,)).write(disk / "fleet")
+    (data / "fleet").symlink_to(disk / "fleet")
+    plan = Plan(api.workspace(data.parent).dataset("fleet"), STAGES)
+    assert [(each.path, each.name) for each in plan.sources] == [(meant, meant.name)]
+
+
+@pytest.mark.parametrize("link", ["data", "data/fleet"])
+def test_what_is_added_through_a_link_is_found_again(tmp_path, link):
+    home = tmp_path / "home"
+    (home / link).parent.mkdir(parents=True)
+    (tmp_path / "disk").mkdir()
+    (home / link).symlink_to(tmp_path / "disk")
+    files = [write_day(home / "data" / "fleet", 1), write_day(home / "logs", 2)]
+    workspace = api.workspace(home)
+    assert Definition.read(workspace.add("fleet", files).parent).sources[0] == "day01.csv"
+    assert [each.path for each in Plan(workspace.dataset("fleet"), STAGES).sources] == files
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -59,6 +83,20 @@ def test_a_faulty_definition_is_explained(workspace, text, message):
     status = workspace.status("fleet")
     assert status.state == "broken"
     assert message in status.reason
+
+
+def test_a_remedy_is_given_as_the_setting_that_a_run_takes(workspace):
+    (workspace.dataset("fleet").folder / "drivers.csv").write_text("driver,depot\nAnn,north\n")
+    with pytest.raises(InputError, match=r"skip_broken under \[settings.raw_traces\] in .*dataset.toml"):
+        workspace.run("fleet")
+    redefine(workspace, "[settings.raw_traces]\nskip_broken = true")
+    assert computed(workspace.run("fleet", to="raw_traces")) == ["raw_traces"]
+
+
+def test_a_choice_that_a_setting_reopens_is_not_shown_as_the_users_change(workspace):
+    redefine(workspace, "[settings.raw_traces]\nskip_broken = true")
+    reasons = workspace.status("fleet").stages["raw_traces"].reasons
+    assert reasons == ["metric_crs will be chosen again", "skip_broken changed from False to True"]
 
 
 def test_a_definition_saved_on_windows_is_the_same(workspace):

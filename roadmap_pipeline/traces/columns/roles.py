@@ -6,8 +6,15 @@ import pyarrow.compute as pc
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns import dates, times
-from roadmap_pipeline.traces.columns.names import RANKS, ranks_of, spelling_of, unit_in
-from roadmap_pipeline.traces.columns.numbers import flags, is_missing, is_text, refuse_rounded, to_numbers
+from roadmap_pipeline.traces.columns.names import DATE_WORDS, RANKS, ranks_of, spelling_of, unit_in, words_of
+from roadmap_pipeline.traces.columns.numbers import (
+    decimal_mark,
+    flags,
+    is_missing,
+    is_text,
+    refuse_rounded,
+    to_numbers,
+)
 from roadmap_pipeline.traces.columns.positions import read_positions
 from roadmap_pipeline.traces.columns.reading import Reading
 from roadmap_pipeline.traces.table import SAMPLE_ROWS, Batch
@@ -28,11 +35,7 @@ def settle_time(reading: Reading) -> times.TimeReading:
     refuse_rounded(sample, reading.name("time"))
     kind = "number" if "time_unit" in table.facts else times.kind_of(sample)
     if "date" not in reading.columns and (kind == "clock" or (kind == "number" and _is_hhmmss(sample))):
-        days = [
-            n
-            for n in reading.named("time") or reading.free_columns()
-            if times.kind_of(table.sample(n)) in ("date", "instant")
-        ]
+        days = [n for n in reading.named("time") or reading.free_columns() if _holds_dates(reading, n)]
         reading.columns["date"] = reading.surest(days, "time", "date")
     if kind == "number" and reading.columns.get("date") is None:
         return _numeric_time(reading, sample)
@@ -57,9 +60,7 @@ def settle_measures(reading: Reading) -> None:
     """Fill in the columns of speed, heading and altitude, and the units that their names state."""
     for role in ("speed", "heading", "altitude"):
         if role not in reading.columns:
-            with_numbers = (
-                n for n in reading.named(role) if np.isfinite(to_numbers(reading.table.sample(n)[:50])).any()
-            )
+            with_numbers = (n for n in reading.named(role) if _has_numbers(reading.table.sample(n)[:50]))
             reading.columns[role] = next(with_numbers, None)
     reading.speed_unit = reading.speed_unit or _unit(reading, "speed", "speed")
     reading.altitude_unit = reading.altitude_unit or _unit(reading, "altitude", "length") or "m"
@@ -107,6 +108,13 @@ def _find_time(reading: Reading) -> int | None:
     )
 
 
+def _holds_dates(reading: Reading, number: int) -> bool:
+    """Numbers are dates only under such a name: they may as well be the seconds of the day."""
+    sample, words = reading.table.sample(number), words_of(reading.table.names[number]).split()
+    is_named = not DATE_WORDS.isdisjoint(words)
+    return times.kind_of(sample) in ("date", "instant") or (is_named and times.whole_spreadsheet_days(sample))
+
+
 def _is_clock(kind: times.Kind | None, sample: pa.Array) -> bool:
     if kind == "number":
         return _is_epoch(sample) or times.spreadsheet_days(to_numbers(sample))
@@ -145,6 +153,10 @@ def _numeric_time(reading: Reading, sample: pa.Array) -> times.TimeReading:
     are_days = times.spreadsheet_days(times.to_seconds(sample, times.TimeReading(True, "s"), ""))
     reading.time_unit = unit_in(reading.name("time"), "time") or ("days" if are_days else None)
     return times.TimeReading(True, reading.time_unit, zone=reading.time_zone)
+
+
+def _has_numbers(sample: pa.Array) -> bool:
+    return bool(np.isfinite(to_numbers(sample, decimal_mark(sample) or ",")).any())
 
 
 def _unit(reading: Reading, role: str, quantity: str) -> str | None:
