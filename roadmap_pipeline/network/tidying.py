@@ -13,6 +13,8 @@ RUNG_M, RUNG_COSINE = 8.0, 0.7
 """Except across a median: at least this wide, and crossed at 45 degrees or more."""
 MERGE_M, MERGE_PROBES_M = 20.0, (25.0, 60.0)
 """A road this near to both of these places ahead of a dead end takes its traffic, at the first."""
+JUNCTION_ARMS = 4
+"""The second place may lie at a junction, nearer to a side road; this many edges are tried there."""
 STUB_M, LOOP_M = 15.0, 45.0
 """Shorter dead ends and loops are left over from joining lines."""
 
@@ -35,11 +37,12 @@ def merging_on(graph: Graph) -> Graph:
     """With each dead end that runs beside a road that goes on, as a carriageway or ramp does, led into it."""
     lines, arc = graph.lines, np.flatnonzero(graph.degree[graph.tail] == 1)
     index, ahead = LineIndex(lines, MERGE_M), -graph.departure[arc]
-    near, far = (index.nearest(lines.xy[graph.tips[arc]] + ahead * reach_m) for reach_m in MERGE_PROBES_M)
+    first, second = (lines.xy[graph.tips[arc]] + ahead * reach_m for reach_m in MERGE_PROBES_M)
+    near, far = index.nearest(first), index.nearest(second, JUNCTION_ARMS)
     beside = [
         found.abreast(lines) & (np.abs(found.cosine(ahead)) > STRAIGHT_ON_COSINE) for found in (near, far)
     ]
-    merges = np.flatnonzero(beside[0] & beside[1])
+    merges = np.flatnonzero(beside[0][:, 0] & beside[1].any(1))
     if not len(merges):
         return graph
     into = lines.vertex_at(near.line[merges, 0], near.along_m[merges, 0])
