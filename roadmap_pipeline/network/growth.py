@@ -13,7 +13,7 @@ from roadmap_pipeline.network.traffic import Traffic
 
 STRAY_SIGMAS = 3.3
 """A fix further than this from its edge is not explained by it."""
-JOIN_SIGMAS = 2.8
+JOIN_SIGMAS = 2.4
 """Unless, by the time that it is laid, a road runs its way this near."""
 SHORT_STEP_M = 50.0
 """Steps shorter than this are laid in their trace's order; longer ones each on their own merits."""

@@ -2,7 +2,8 @@
 
 An edge's worth is how much less likely its passes become when they are matched again with the edge
 closed. Its price grows with its length, with the traffic beside it, whose strays could have drawn
-it, and with the fixes that it should hold and does not, as on a shortcut across a bend.
+it, with the fixes that it should hold and does not, as on a shortcut across a bend, and with those
+that it takes from a road just beside it.
 """
 
 import numpy as np
@@ -22,6 +23,12 @@ BASE_PASSES = 0.3
 """With no road near, an edge costs this share of what one pass gains by it: a clean trace makes a road."""
 NODE_M, DEAD_END_M = 60.0, 70.0
 """An edge is priced as this much longer for its nodes, and again for each end that leads nowhere."""
+MIDDLE_SHARE = 0.6
+"""A shortcut's ends hold the fixes of the road that it leaves, so its middle is also judged alone."""
+LUCK, EMPTY_MIDDLE_COST = 1.0, 10.0
+"""The root of a count varies by a half, so it may fall `LUCK` short. The square of the rest costs this."""
+DOUBLE_COST = 4.0
+"""Of a fix on a road's double: two lines fit any noise better than one."""
 
 
 def needed_edges(traffic: Traffic, caution: float) -> np.ndarray:
@@ -68,12 +75,27 @@ def _price(traffic: Traffic) -> np.ndarray:
     votes_per_m = votes / np.maximum(np.bincount(edge, minlength=len(graph)), 1)
     pass_gain_per_m = OFF_ROAD_COST_PER_M + OFF_ROAD_FIX_COST * votes_per_m
     length_m = graph.lines.length_m + NODE_M + DEAD_END_M * (graph.degree[graph.ends] == 1).sum(1)
+    road = length_m * pass_gain_per_m * (BASE_PASSES + traffic.surroundings.strays)
 
     driven_m = (passes["to_m"] - passes["from_m"]).abs().to_numpy()
     expected = np.bincount(edge, driven_m / step_m * traffic.weight[first], len(graph))
-    held = np.bincount(traffic.matched("edge"), traffic.weight[traffic.on_road], len(graph))
-    emptiness = np.maximum(np.sqrt(expected) - np.sqrt(held), 0) ** 2
-    return length_m * pass_gain_per_m * (BASE_PASSES + traffic.surroundings.strays) + emptiness
+    double = DOUBLE_COST * traffic.surroundings.doubling * _held(traffic, traffic.track.vote[traffic.on_road])
+    return road + _emptiness(traffic, expected) + double
+
+
+def _emptiness(traffic: Traffic, expected: np.ndarray) -> np.ndarray:
+    """The cost of holding fewer fixes than the passes over each edge should leave on it."""
+    place = traffic.matched("along_m") / traffic.graph.lines.length_m[traffic.matched("edge")]
+    lack = np.sqrt(expected) - np.sqrt(_held(traffic, 1.0))
+    middle_lack = np.sqrt(MIDDLE_SHARE * expected) - np.sqrt(
+        _held(traffic, np.abs(place - 0.5) < MIDDLE_SHARE / 2)
+    )
+    return np.maximum(lack, 0) ** 2 + EMPTY_MIDDLE_COST * np.maximum(middle_lack - LUCK, 0) ** 2
+
+
+def _held(traffic: Traffic, share: np.ndarray | float) -> np.ndarray:
+    """The fixes that each edge stands for, with each matched fix counted by its `share`."""
+    return np.bincount(traffic.matched("edge"), share * traffic.weight[traffic.on_road], len(traffic.graph))
 
 
 @inner_kernel

@@ -23,6 +23,8 @@ ALIKE_RATIO = 2.5
 """Edges that run straight on with passes within this ratio are one road."""
 RIVAL_M, PARALLEL_COSINE = 50.0, 0.85
 """Edges this near and parallel compete for the same fixes."""
+DOUBLE_SIGMAS = 3.0
+"""Two lines this close may be the two flanks of one road's noise."""
 LANES_M, TWIN_M = 6.5, 16.0
 """Two directions this close are one road; so are those that GPS bias put on the wrong sides."""
 
@@ -62,6 +64,19 @@ class Surroundings:
             columns.append(_mean_by(edge, np.maximum(rival - own, 0) / (rival + own + 2)))
         return np.column_stack(columns)
 
+    @property
+    def doubling(self) -> np.ndarray:
+        """The share of each edge's traffic that a busier edge, just beside it, carries the same way."""
+        edge, near, cosine = self._beside
+        alike = sum(
+            np.minimum(
+                self._passes[near.line, (cosine < 0) ^ backward], self.arc_passes[edge, backward, None]
+            )
+            for backward in (0, 1)
+        )
+        beside = self._busier & self._alongside(DOUBLE_SIGMAS * self.sigma_m[edge, None])
+        return _mean_by(edge, (alike * beside).max(1)) / np.maximum(self.arc_passes.sum(1), 1e-9)
+
     def twins(self, side: int) -> np.ndarray:
         """Edges that are one direction of a busier edge's road. Traffic keeps to `side`: 1 right, -1 left."""
         edge, near, cosine = self._beside
@@ -70,8 +85,7 @@ class Surroundings:
         lies_right = np.sign(near.offset_m) * np.sign(cosine) * (2 * backward - 1)
         error_m = self.sigma_m / np.sqrt(self.arc_passes.sum(1) + 1)
         twin = self._alongside(np.where(lies_right == side, TWIN_M, LANES_M + error_m[edge, None]))
-        rank = np.append(np.argsort(np.argsort(self.arc_passes.sum(1), kind="stable")), -1)
-        twin &= (rank[near.line] > rank[edge, None]) & (2 * oncoming > self.arc_passes.sum(1)[edge, None])
+        twin &= self._busier & (2 * oncoming > self.arc_passes.sum(1)[edge, None])
         return _mean_by(edge, twin.max(1)) > 0.5
 
     @cached_property
@@ -95,6 +109,13 @@ class Surroundings:
         near, cosine = self._around((start + end) / 2, unit(end - start))
         near.line[near.line == edge[:, None]] = -1
         return edge, near, cosine
+
+    @cached_property
+    def _busier(self) -> np.ndarray:
+        """Which of the edges near each probe are busier than its own. Of two, exactly one is."""
+        edge, near, _ = self._beside
+        rank = np.append(np.argsort(np.argsort(self.arc_passes.sum(1), kind="stable")), -1)
+        return rank[near.line] > rank[edge, None]
 
     def _around(self, xy: np.ndarray, direction: np.ndarray) -> tuple[Nearest, np.ndarray]:
         near = self._index.nearest(xy, NEIGHBOURS)

@@ -137,6 +137,15 @@ def test_hairpins_are_one_smooth_line_of_few_vertices(interval_s, trips):
     assert shapely.get_num_coordinates(road_map.edges.geometry[0]) < 50
 
 
+def test_a_winding_road_seen_at_long_steps_has_few_doubles_or_shortcuts():
+    x = np.arange(0, 1200, 10.0)
+    line = np.column_stack([x, 60 * np.sin(2 * np.pi * x / 300)]).tolist()
+    fleet = {"interval_s": 30, "noise_m": 6, "trips": 300}
+    maps = [driven_map([Road(line, speed_mps=9)], seed=seed, **fleet) for seed in range(4)]
+    drawn_m = np.mean([each.edges.length.sum() for each in maps])
+    assert drawn_m == pytest.approx(shapely.LineString(line).length, rel=0.1)
+
+
 def test_a_clean_trace_makes_a_road_marked_as_driven_once():
     detour = trip_along([WEST, (-200, 0), (-200, 250), (200, 250), (200, 0), EAST])
     road_map = map_of(together(drive(town_of([[WEST, EAST]]), trips=100), detour))
