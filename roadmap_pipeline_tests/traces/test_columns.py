@@ -196,6 +196,11 @@ def test_a_date_alone_among_times_is_midnight(tmp_path, day):
     assert tables["summary"]["start"].startswith("2026-03-21T00:00:00")
 
 
+def test_a_no_break_space_makes_no_other_vehicle(tmp_path):
+    tables = read_text(tmp_path, TABLE[:3].assign(vehicle_id=["Bus 2", "Bus\u00a02", "Bus 2"]))
+    assert tables["traces"]["vehicle"].tolist() == ["Bus 2"]
+
+
 def test_altitudes_with_points_for_thousands(tmp_path):
     assert (read_text(tmp_path, TABLE.assign(altitude="1.180,5"))["raw_traces"]["altitude_m"] == 1180.5).all()
 

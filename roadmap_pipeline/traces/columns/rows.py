@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry.runs import starts_run
@@ -188,7 +189,10 @@ class _Converter:
             )
         example = np.zeros(label.max() + 1, np.int64)
         example[label] = np.arange(count)
-        texts = {role: each.take(example).dictionary_decode().to_pylist() for role, each in coded.items()}
+        texts = {
+            role: pc.replace_substring(each.take(example).dictionary_decode(), "\u00a0", " ").to_pylist()
+            for role, each in coded.items()
+        }
         if "type" in texts:
             texts["type"] = [
                 name and self.reading.type_names.get(name, name.lower()) for name in texts["type"]
