@@ -125,7 +125,7 @@ STAGES = (
     Stage(
         name="report",
         group="outputs",
-        description="One row for the report: a self-contained HTML page with the map, scores and lineage.",
+        description="One row per file: an HTML page with the map, scores and lineage, and any findings.",
         inputs=("evaluation_metrics", "changes", "exports"),
         function="roadmap_pipeline.store.file_stages:make_report",
         settings="roadmap_pipeline.settings:Settings",

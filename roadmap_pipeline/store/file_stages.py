@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from roadmap_pipeline.outputs.export import export_formats
+from roadmap_pipeline.outputs.export import export_findings, export_formats
 from roadmap_pipeline.outputs.lane_files import write_lanes
 from roadmap_pipeline.outputs.report import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
@@ -27,6 +27,8 @@ def make_report(
 ) -> dict[str, pd.DataFrame]:
     with tempfile.TemporaryDirectory() as folder:
         write_report(tables, Path(folder) / "report.html", export_settings, lineage, title=title)
+        if len(tables["changes"]):
+            export_findings(tables, Path(folder) / "findings.gpkg", export_settings)
         return _as_tables("report", Path(folder))
 
 

@@ -144,6 +144,10 @@ def test_a_datasets_privacy_holds_for_every_file_made_from_it(roadmap, workspace
     redefine(workspace, "[settings.exports]\nmin_vehicles = 100")
     roadmap("diff", "fleet", "reference.geojson", "-o", tmp_path / "findings.gpkg")
     assert gpd.read_file(tmp_path / "findings.gpkg").empty
+    published = workspace.dataset("fleet").output / "findings.gpkg"
+    assert len(gpd.read_file(published, layer="findings")) == len(workspace.tables("fleet")["changes"]) > 0
+    workspace.run("fleet")
+    assert gpd.read_file(published).empty
     assert workspace.export_settings("fleet", {"exports.count_traces": "true"}).min_vehicles == 100
 
 

@@ -26,7 +26,7 @@ def test_a_copied_workspace_reuses_every_stage_and_changes_no_output(workspace):
     assert workspace.status("fleet").state == "current"
     assert workspace.run("fleet") == dict.fromkeys(STAGE_NAMES, "reused")
     assert snapshot(workspace.dataset("fleet").output) == before
-    assert {path.name for path in before} == {"map.gpkg", "report.html"}
+    assert {path.name for path in before} == {"findings.gpkg", "map.gpkg", "report.html"}
 
 
 def test_the_stored_map_is_the_one_shot_map(workspace):
@@ -82,7 +82,7 @@ def test_outputs_follow_the_published_version(workspace):
     (output / "report.html").unlink()
     assert workspace.status("fleet").needs_run
     assert computed(workspace.run("fleet")) == []
-    assert sorted(path.name for path in output.iterdir()) == ["map.parquet", "notes.txt", "report.html"]
+    assert {path.name for path in output.iterdir()} == {"findings.gpkg", "map.parquet", "notes.txt", "report.html"}
 
 
 def test_a_further_day_is_parsed_alone_and_its_new_road_is_found(workspace, monkeypatch):
