@@ -23,7 +23,7 @@ lint: .venv/dev.stamp
 	$(BIN)/lint-imports
 
 format: .venv/dev.stamp
-	$(BIN)/ruff check --fix .
+	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
 # docs/settings.md and docs/api.md are generated from the code.

@@ -82,7 +82,12 @@ def test_outputs_follow_the_published_version(workspace):
     (output / "report.html").unlink()
     assert workspace.status("fleet").needs_run
     assert computed(workspace.run("fleet")) == []
-    assert {path.name for path in output.iterdir()} == {"findings.gpkg", "map.parquet", "notes.txt", "report.html"}
+    assert {path.name for path in output.iterdir()} == {
+        "findings.gpkg",
+        "map.parquet",
+        "notes.txt",
+        "report.html",
+    }
 
 
 def test_a_further_day_is_parsed_alone_and_its_new_road_is_found(workspace, monkeypatch):
