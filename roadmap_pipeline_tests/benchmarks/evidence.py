@@ -24,7 +24,7 @@ def road_at(probes, roads):
 def sure_cells(probes):
     sure = probes[probes["sure"] & probes["mapped"]]
     return (
-        f"{sure['legal'].mean():.0%} of {len(sure) * PROBE_M / 1000:.1f} km",
+        f"{sure['legal'].mean():.0%} of {len(sure) * PROBE_M / 1000:.1f} km" if len(sure) else "none",
         f"{probes['sure'].sum() / probes['oneway'].sum():.0%}",
     )
 
