@@ -22,7 +22,7 @@ from roadmap_pipeline.network.overpasses import links_over, overpass_nodes
 from roadmap_pipeline.network.pruning import needed_edges
 from roadmap_pipeline.network.refitting import refitted
 from roadmap_pipeline.network.settings import MapSettings
-from roadmap_pipeline.network.tidying import merging_on, tidied, without_stubs
+from roadmap_pipeline.network.tidying import merging_on, tidied, unfolded, without_stubs
 from roadmap_pipeline.network.track import Track
 from roadmap_pipeline.network.traffic import Traffic
 from roadmap_pipeline.network.trimming import attested_links, driven_links
@@ -99,4 +99,4 @@ def _finished(traffic: Traffic, working: pd.DataFrame, caution: float) -> Shape:
     )
     xy, links = links_over(graph, overpasses)
     links = links_through(areas, xy, links[needed & attested_links(traffic)])
-    return Shape(merging_on(without_stubs(Graph.from_links(xy, links))), areas, traffic)
+    return Shape(merging_on(without_stubs(unfolded(Graph.from_links(xy, links)))), areas, traffic)

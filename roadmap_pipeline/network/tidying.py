@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from roadmap_pipeline.geometry.angles import dot, unit
 from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.runs import run_bounds
 from roadmap_pipeline.network.graph import STRAIGHT_ON_COSINE, Graph, groups
 
 ZIP_M = 4.0
@@ -17,6 +20,8 @@ JUNCTION_ARMS = 4
 """The second place may lie at a junction, nearer to a side road; this many edges are tried there."""
 STUB_M, LOOP_M = 15.0, 45.0
 """Shorter dead ends and loops are left over from joining lines."""
+FOLD_COSINE = -0.7
+"""No road turns by over 135 degrees from one bead to the next: that is a knot left by the refit."""
 
 
 def tidied(graph: Graph) -> Graph:
@@ -31,6 +36,17 @@ def tidied(graph: Graph) -> Graph:
 def without_stubs(graph: Graph) -> Graph:
     dead_end, loop = (graph.degree[graph.ends] == 1).any(1), graph.ends[:, 0] == graph.ends[:, 1]
     return graph.keeping(graph.lines.length_m >= np.select([dead_end, loop], [STUB_M, LOOP_M], 0))
+
+
+def unfolded(graph: Graph) -> Graph:
+    """Without the beads at which an edge doubles back."""
+    xy, line = graph.lines.xy, graph.lines.line
+    while True:
+        step = unit(np.diff(xy, axis=0))
+        folds = np.flatnonzero((line[:-2] == line[2:]) & (dot(step[:-1], step[1:]) < FOLD_COSINE)) + 1
+        if not len(folds):
+            return Graph(Polylines(xy, run_bounds(line)), graph.ends)
+        xy, line = np.delete(xy, folds, 0), np.delete(line, folds)
 
 
 def merging_on(graph: Graph) -> Graph:
