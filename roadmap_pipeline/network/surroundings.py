@@ -56,10 +56,9 @@ class Surroundings:
     @cached_property
     def rivalry(self) -> np.ndarray:
         """By edge and direction, from 0 to 1: how far traffic that way prefers a road alongside."""
-        edge, near, cosine = self._beside
-        columns = []
+        edge, columns = self._beside[0], []
         for backward in (0, 1):
-            rival = (self._passes[near.line, (cosine < 0) ^ backward] * self._alongside(RIVAL_M)).max(1)
+            rival = (self._passes_beside(backward) * self._alongside(RIVAL_M)).max(1)
             own = self.arc_passes[edge, backward]
             columns.append(_mean_by(edge, np.maximum(rival - own, 0) / (rival + own + 2)))
         return np.column_stack(columns)
@@ -67,11 +66,9 @@ class Surroundings:
     @property
     def doubling(self) -> np.ndarray:
         """The share of each edge's traffic that a busier edge, just beside it, carries the same way."""
-        edge, near, cosine = self._beside
+        edge = self._beside[0]
         alike = sum(
-            np.minimum(
-                self._passes[near.line, (cosine < 0) ^ backward], self.arc_passes[edge, backward, None]
-            )
+            np.minimum(self._passes_beside(backward), self.arc_passes[edge, backward, None])
             for backward in (0, 1)
         )
         beside = self._busier & self._alongside(DOUBLE_SIGMAS * self.sigma_m[edge, None])
@@ -116,6 +113,11 @@ class Surroundings:
         edge, near, _ = self._beside
         rank = np.append(np.argsort(np.argsort(self.arc_passes.sum(1), kind="stable")), -1)
         return rank[near.line] > rank[edge, None]
+
+    def _passes_beside(self, backward: int) -> np.ndarray:
+        """On each edge near each probe, the passes that go the way of the probe's own edge, or `backward`."""
+        _, near, cosine = self._beside
+        return self._passes[near.line, (cosine < 0) ^ backward]
 
     def _around(self, xy: np.ndarray, direction: np.ndarray) -> tuple[Nearest, np.ndarray]:
         near = self._index.nearest(xy, NEIGHBOURS)

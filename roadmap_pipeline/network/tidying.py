@@ -21,7 +21,7 @@ JUNCTION_ARMS = 4
 STUB_M, LOOP_M = 15.0, 45.0
 """Shorter dead ends and loops are left over from joining lines."""
 FOLD_COSINE = -0.7
-"""No road turns by over 135 degrees from one bead to the next: that is a knot left by the refit."""
+"""No road turns by over 135 degrees from one bead to the next: that is a knot in the line."""
 
 
 def tidied(graph: Graph) -> Graph:
