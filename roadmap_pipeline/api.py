@@ -6,9 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
+from roadmap_pipeline.compute.atomic import check_writable
 from roadmap_pipeline.errors import SettingsError
-from roadmap_pipeline.evaluation.settings import ChangeSettings
-from roadmap_pipeline.outputs.aside import check_writable
+from roadmap_pipeline.findings.settings import ChangeSettings
 from roadmap_pipeline.outputs.formats import check_output
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables

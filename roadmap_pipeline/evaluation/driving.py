@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from roadmap_pipeline.compute.kernels import inner_kernel, kernel, plain
+from roadmap_pipeline.compute.runs import bounds_of
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.evaluation.samples import Samples
 from roadmap_pipeline.geometry.angles import dot
-from roadmap_pipeline.geometry.kernels import inner_kernel, kernel, plain
 from roadmap_pipeline.geometry.noding import directed, end_nodes, meeting_pairs, turn_cosine
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import bounds_of
-from roadmap_pipeline.network.heap import new_heap, pop, push
+from roadmap_pipeline.mapping.heap import new_heap, pop, push
 
 ON_THE_SPOT_COSINE = -0.99
 """Turning straight back is no turn that a router takes."""

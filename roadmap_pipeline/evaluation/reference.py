@@ -10,8 +10,8 @@ from roadmap_pipeline.evaluation.roads import Roads, Segments
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.projection import WGS84, choose_metric_crs, crs_name, middle_of, transform
-from roadmap_pipeline.network.graph import Graph
-from roadmap_pipeline.network.matching import Matcher
+from roadmap_pipeline.mapping.graph import Graph
+from roadmap_pipeline.mapping.matching import Matcher
 
 SITE_VERTICES = 1000
 """About this many of a map's vertices tell where it is."""

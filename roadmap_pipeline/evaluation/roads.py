@@ -10,9 +10,9 @@ import shapely
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from roadmap_pipeline.compute.runs import bounds_of, run_bounds, spread
 from roadmap_pipeline.geometry.noding import end_nodes, place_keys
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import bounds_of, run_bounds, spread
 
 
 class Segments(NamedTuple):

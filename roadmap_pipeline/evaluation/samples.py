@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from roadmap_pipeline.compute.runs import spread
 from roadmap_pipeline.evaluation.roads import Segments
 from roadmap_pipeline.geometry.angles import heading_of, turn_deg
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import spread
 
 STEP_M = 5.0
 HEADING_BIN_DEG = 7.5

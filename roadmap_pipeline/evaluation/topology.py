@@ -4,11 +4,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
+from roadmap_pipeline.compute.runs import bounds_of, run_bounds, spread
 from roadmap_pipeline.evaluation.driving import Network
 from roadmap_pipeline.evaluation.geo import MAX_ANGLE_DEG
 from roadmap_pipeline.evaluation.pairing import one_to_one
 from roadmap_pipeline.evaluation.roads import Roads
-from roadmap_pipeline.geometry.runs import bounds_of, run_bounds, spread
 
 SEEDS = 2000
 """Drives per score; their sampling error is under 0.01."""

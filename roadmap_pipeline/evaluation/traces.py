@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.errors import TooLittleDataError
+from roadmap_pipeline.mapping.matching import match_traces
 from roadmap_pipeline.messages import counted
-from roadmap_pipeline.network.matching import match_traces
 from roadmap_pipeline.settings import Tables
 
 MIN_MATCHED_SHARE = 0.9

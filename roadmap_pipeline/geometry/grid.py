@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.geometry.kernels import inner_kernel, kernel, plain
+from roadmap_pipeline.compute.kernels import inner_kernel, kernel, plain
+from roadmap_pipeline.compute.search import first_at_least
 
 COLUMN = 1 << 32
 """A cell's key is `column * COLUMN + row`, so a column's cells are neighbours in key order."""
@@ -45,17 +46,6 @@ def _cell_keys(xy: np.ndarray, cell_m: float) -> np.ndarray:
     for point in range(len(xy)):
         keys[point] = cell_key(xy[point, 0], xy[point, 1], cell_m)
     return keys
-
-
-@inner_kernel
-def first_at_least(keys: np.ndarray, key: float) -> int:
-    """`np.searchsorted` for one key. It compiles in a fraction of the time, and to no branch on the keys."""
-    low, size = 0, len(keys)
-    while size > 1:
-        half = size >> 1
-        low += half * (keys[np.uint64(low + half - 1)] < key)
-        size -= half
-    return low + (size > 0 and keys[low] < key)
 
 
 @inner_kernel

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from roadmap_pipeline.compute.kernels import in_chunks, inner_kernel, kernel, plain
 from roadmap_pipeline.geometry.grid import Grid, cell_key, column_span
-from roadmap_pipeline.geometry.kernels import in_chunks, inner_kernel, kernel, plain
 from roadmap_pipeline.geometry.polylines import Polylines
 
 POINTS_PER_CHUNK = 1_000

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from roadmap_pipeline.compute.runs import bounds_of, spread
 from roadmap_pipeline.geometry.angles import dot
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import bounds_of, spread
 
 
 def place_keys(xy: np.ndarray) -> np.ndarray:

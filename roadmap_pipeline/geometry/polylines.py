@@ -8,10 +8,10 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
+from roadmap_pipeline.compute.kernels import kernel, plain
+from roadmap_pipeline.compute.runs import bounds_of, spread, starts_run
+from roadmap_pipeline.compute.search import first_at_least
 from roadmap_pipeline.geometry.angles import right_of, unit
-from roadmap_pipeline.geometry.grid import first_at_least
-from roadmap_pipeline.geometry.kernels import kernel, plain
-from roadmap_pipeline.geometry.runs import bounds_of, spread, starts_run
 
 
 def tangents(xy: np.ndarray, line: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import convolve1d, maximum_filter1d
 
-from roadmap_pipeline.geometry.runs import starts_run
+from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.lanes.chains import Chain
 from roadmap_pipeline.lanes.decoding import decode_tracks
 from roadmap_pipeline.lanes.frame import STATION_M, ReferenceLine, Visits, visits_to

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roadmap_pipeline.geometry.runs import run_bounds, run_ends, starts_run
-from roadmap_pipeline.geometry.viterbi import decode, transitions_of
+from roadmap_pipeline.compute.runs import run_bounds, run_ends, starts_run
+from roadmap_pipeline.compute.viterbi import decode, transitions_of
 from roadmap_pipeline.lanes.frame import TURNING_M, Maneuvers, Visits
 from roadmap_pipeline.lanes.samples import Samples
 from roadmap_pipeline.lanes.settings import LaneSettings

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.geometry.angles import heading_of, right_of, turn_deg, unit
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.lanes.samples import PARKED_M, REACH_M, Samples
 
 STATION_M = 2.0

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import scipy  # loads `scipy.signal` when it is used
 
-from roadmap_pipeline.geometry.runs import run_bounds, run_ends, spread
+from roadmap_pipeline.compute.runs import run_bounds, run_ends, spread
 from roadmap_pipeline.lanes.frame import Maneuvers, Visits, nearest_track
 from roadmap_pipeline.lanes.samples import SAMPLE_M
 from roadmap_pipeline.lanes.settings import LaneSettings

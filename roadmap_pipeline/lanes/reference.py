@@ -8,8 +8,8 @@ import numpy as np
 import scipy  # loads `scipy.signal` when it is used, which ordinary GPS never gets to
 from scipy.ndimage import find_objects, gaussian_filter1d, label, maximum_filter1d
 
+from roadmap_pipeline.compute.runs import run_ends, starts_run
 from roadmap_pipeline.geometry.angles import unit
-from roadmap_pipeline.geometry.runs import run_ends, starts_run
 from roadmap_pipeline.lanes.frame import (
     MAX_AZIMUTH_DEG,
     STATION_M,

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from roadmap_pipeline.geometry.runs import starts_run
+from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.lanes.frame import Visits, nearest_track
 from roadmap_pipeline.lanes.settings import LaneSettings
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
+from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.geometry.angles import direction_of, heading_of, turn_deg
 from roadmap_pipeline.geometry.grid import COLUMN, Grid, cell_keys, grid_of
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.traces.splitting import thinned
 
 SAMPLE_M = 1.0

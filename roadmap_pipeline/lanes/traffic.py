@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.compute.runs import run_bounds, run_ends
 from roadmap_pipeline.geometry.angles import turn_deg
-from roadmap_pipeline.geometry.runs import run_bounds, run_ends
 from roadmap_pipeline.lanes.samples import SAMPLE_M, STEADY_SWERVE_DEG, Samples
 from roadmap_pipeline.settings import Tables
 

@@ -11,8 +11,8 @@ from dagster._core.instance.ref import InstanceRef
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from filelock import FileLock
 
+from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.errors import StoreError
-from roadmap_pipeline.outputs.aside import written_aside
 
 INSTANCE_SETTINGS = """\
 telemetry:
@@ -44,7 +44,7 @@ def dagster_home(home: Path) -> Path:
     """`$DAGSTER_HOME`, or else a folder of the workspace. It gets a `dagster.yaml` if it has none."""
     folder = Path(os.environ.get("DAGSTER_HOME") or home / ".dagster").expanduser().absolute()
     if not any(folder.glob("dagster.y*ml")):
-        with written_aside(folder / "dagster.yaml") as draft:
+        with atomic_write(folder / "dagster.yaml") as draft:
             draft.write_text(INSTANCE_SETTINGS.format(runs=parallel_runs()), encoding="utf-8")
     return folder
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from roadmap_pipeline.outputs.aside import written_aside
+from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.store.database import reading
 from roadmap_pipeline.store.publishing import FILE_STAGES
 from roadmap_pipeline.store.run import Run
@@ -47,6 +47,6 @@ def _picture(run: Run, stage: Stage) -> bytes:
         from roadmap_pipeline.outputs.plots import stage_picture
 
         png = stage_picture(stage.name, run.tables(stage), settings)
-        with written_aside(path) as draft:
+        with atomic_write(path) as draft:
             draft.write_bytes(png or b"")
     return path.read_bytes()

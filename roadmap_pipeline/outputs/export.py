@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.errors import OutputError
-from roadmap_pipeline.outputs.aside import written_aside
 from roadmap_pipeline.outputs.formats import ENDINGS, Format, check_output
 from roadmap_pipeline.outputs.gis_files import write_geojson, write_geopackage, write_geoparquet
 from roadmap_pipeline.outputs.layers import map_layers
@@ -26,7 +26,7 @@ def export_map(
     path, settings = Path(path), settings or ExportSettings()
     chosen = check_output(path, format, local=tables["inferred_map"].crs is None)
     tables = publishable(tables, settings)
-    with written_aside(path) as draft:
+    with atomic_write(path) as draft:
         _write(tables, draft, chosen, settings)
         return [path.with_name(file.name) for file in sorted(draft.parent.iterdir())]
 
@@ -37,7 +37,7 @@ def export_formats(tables: Tables, folder: Path, settings: ExportSettings) -> li
     for format, path in paths.items():
         check_output(path, format, local=tables["inferred_map"].crs is None)
     tables = publishable(tables, settings)
-    with written_aside(folder / "map") as draft:
+    with atomic_write(folder / "map") as draft:
         for format, path in paths.items():
             _write(tables, draft.with_name(path.name), format, settings)
         return [folder / file.name for file in sorted(draft.parent.iterdir())]
@@ -57,7 +57,7 @@ def export_findings(tables: Tables, path: str | Path, settings: ExportSettings |
     """Write the table `changes` as the layer `findings`."""
     format = check_findings_output(path, local=tables["changes"].crs is None)
     findings = publishable(tables, settings or ExportSettings())["changes"]
-    with written_aside(Path(path)) as draft:
+    with atomic_write(Path(path)) as draft:
         GIS_WRITERS[format]({"findings": findings}, draft)
     return Path(path)
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from roadmap_pipeline.compute.atomic import check_writable
 from roadmap_pipeline.errors import OutputError
-from roadmap_pipeline.outputs.aside import check_writable
 
 Format: TypeAlias = Literal["gpkg", "parquet", "geojson", "osm", "pbf", "josm", "graphml", "sumo", "png"]
 

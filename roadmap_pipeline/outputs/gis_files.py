@@ -10,7 +10,7 @@ import pandas as pd
 import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from roadmap_pipeline.outputs.aside import written_in_scratch
+from roadmap_pipeline.compute.atomic import written_in_scratch
 
 DEGREE_DECIMALS = 7
 """About a centimetre, and the precision of OpenStreetMap."""

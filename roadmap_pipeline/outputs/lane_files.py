@@ -5,7 +5,7 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
-from roadmap_pipeline.outputs.aside import written_aside
+from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.outputs.canvas import png_of
 from roadmap_pipeline.outputs.gis_files import write_geopackage
 from roadmap_pipeline.outputs.lane_plots import PLOTS, lane_figures
@@ -34,7 +34,7 @@ DECIMALS = 4
 
 def write_lanes(tables: Tables, folder: Path) -> list[Path]:
     """Write the lane tables and plots, all or none, and remove those that only an earlier run had."""
-    with written_aside(folder / "lane_allocation.parquet") as draft:
+    with atomic_write(folder / "lane_allocation.parquet") as draft:
         tables["lane_allocation"].to_parquet(draft, index=False)
         write_geopackage(_layers(tables), draft.with_name("lanes.gpkg"))
         for file, name in CSV_FILES.items():

@@ -10,8 +10,8 @@ import pandas as pd
 import shapely
 from shapely.ops import substring
 
+from roadmap_pipeline.compute.runs import bounds_of, spread, starts_run
 from roadmap_pipeline.errors import SettingsError
-from roadmap_pipeline.geometry.runs import bounds_of, spread, starts_run
 from roadmap_pipeline.outputs.layers import nodes_of
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables

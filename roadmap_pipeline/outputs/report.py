@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.outputs import lane_plots, report_tables, score_plots
-from roadmap_pipeline.outputs.aside import written_aside
 from roadmap_pipeline.outputs.canvas import png_of
 from roadmap_pipeline.outputs.page.rendering import render
 from roadmap_pipeline.outputs.plots import map_picture
@@ -50,6 +50,6 @@ def write_report(
         stage_settings=report_tables.stage_settings(lineage, private=private),
         lineage=report_tables.lineage(lineage),
     )
-    with written_aside(Path(path)) as draft:
+    with atomic_write(Path(path)) as draft:
         draft.write_text(page, encoding="utf-8", newline="\n")
     return Path(path)

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.geometry.projection import WGS84, transform
-from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.outputs import colours
 from roadmap_pipeline.outputs.driving import KMH_PER_MPS
 from roadmap_pipeline.outputs.layers import direction_classes, edges_of

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from roadmap_pipeline.geometry.runs import bounds_of, spread
+from roadmap_pipeline.compute.runs import bounds_of, spread
 
 MAX_POINTS = 2000
 """OpenStreetMap's limit for a way."""

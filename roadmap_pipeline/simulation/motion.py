@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 from scipy.ndimage import uniform_filter1d
 
+from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.geometry.angles import right_of, unit
-from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.simulation.roads import Town
 from roadmap_pipeline.simulation.routes import Arcs, Routes
 

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.signal import lfilter
 
+from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.geometry.angles import heading_of
-from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.simulation.motion import Motion, move
 from roadmap_pipeline.simulation.roads import Town
 from roadmap_pipeline.simulation.routes import Arcs

@@ -10,8 +10,8 @@ from typing import Any
 
 import duckdb
 
+from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.errors import StoreError
-from roadmap_pipeline.outputs.aside import written_aside
 
 STORAGE_VERSION = "v1.5.0"
 """The oldest that keeps a geometry's CRS, so that users' older clients can open the files."""
@@ -61,7 +61,7 @@ def write_database(path: Path, tables: Mapping[str, Any]) -> None:
     """Write Arrow tables. Whatever happens, `path` is afterwards either whole or as it was."""
     options = f"BLOCK_SIZE {SMALL_BLOCK_BYTES}, STORAGE_VERSION {literal(STORAGE_VERSION)}"
     try:
-        with written_aside(path) as draft, _shared_connection() as connection:
+        with atomic_write(path) as draft, _shared_connection() as connection:
             connection.execute(f"ATTACH {literal(draft)} AS draft ({options})")
             for name, table in tables.items():
                 connection.register("incoming", table)

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
+from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.errors import SettingsError
-from roadmap_pipeline.outputs.aside import written_aside
 from roadmap_pipeline.settings import Settings
 from roadmap_pipeline.store.stage import Overrides, Preset, suggest
 
@@ -113,7 +113,7 @@ def as_seen_from(folder: Path, path: str | Path, workspace: Path) -> str:
 
 
 def _write(folder: Path, text: str) -> Path:
-    with written_aside(folder / DEFINITION) as draft:
+    with atomic_write(folder / DEFINITION) as draft:
         draft.write_text(text, encoding="utf-8")
     return folder / DEFINITION
 

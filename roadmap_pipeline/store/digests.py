@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.outputs.aside import written_aside
 
 SETTLED_NS = 2 * 10**9
 """File times tick as slowly as this, so a younger file can change without its stamp changing."""
@@ -47,7 +47,7 @@ class Digests:
 
     def save(self) -> None:
         if self._settled != self._cached:
-            with written_aside(self._cache_file) as draft:
+            with atomic_write(self._cache_file) as draft:
                 draft.write_text(json.dumps(self._settled), encoding="utf-8")
 
     def _measure(self, path: Path) -> tuple[str, str]:

@@ -4,8 +4,8 @@ import logging
 import tempfile
 from pathlib import Path
 
+from roadmap_pipeline.compute.atomic import DRAFT_PREFIX, atomic_write
 from roadmap_pipeline.errors import InputError, SettingsError
-from roadmap_pipeline.outputs.aside import DRAFT_PREFIX, written_aside
 from roadmap_pipeline.store.datasets import DEFINITION, Definition, Download
 from roadmap_pipeline.store.stage import suggest
 
@@ -33,7 +33,7 @@ def _download(download: Download, path: Path) -> None:
 
     log.info("Downloading %s", download.url)
     pooch.get_logger().setLevel(logging.WARNING)
-    with written_aside(path) as draft:
+    with atomic_write(path) as draft:
         try:
             pooch.retrieve(download.url, f"sha256:{download.sha256}", draft.name, draft.parent)
         except requests.RequestException as error:

@@ -13,8 +13,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
+from roadmap_pipeline.compute.atomic import DRAFT_PREFIX, atomic_write
 from roadmap_pipeline.errors import InputError, SettingsError, StoreError
-from roadmap_pipeline.outputs.aside import DRAFT_PREFIX, written_aside
 from roadmap_pipeline.store.stage import suggest
 from roadmap_pipeline.store.versions import Versions
 
@@ -86,14 +86,14 @@ class Dataset:
     def write_state(self, state: State) -> None:
         if state == self.read_state():
             return
-        with written_aside(self.store / "state.json") as draft:
+        with atomic_write(self.store / "state.json") as draft:
             draft.write_text(state.model_dump_json(indent=2), encoding="utf-8")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Wait until no other process writes this dataset, and sweep up after any that was killed."""
         if not _format_file(self.home).exists():
-            with written_aside(_format_file(self.home)) as draft:
+            with atomic_write(_format_file(self.home)) as draft:
                 draft.write_text(json.dumps({"format_version": FORMAT_VERSION}), encoding="utf-8")
         lock = FileLock(self.store / "lock")
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
-from roadmap_pipeline.outputs.aside import written_aside
+from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.outputs.formats import check_output
 from roadmap_pipeline.store.database import reading
 from roadmap_pipeline.store.layout import Dataset, EarlierMap
@@ -41,6 +41,6 @@ def _write_outputs(dataset: Dataset, versions: list[Version]) -> list[str]:
                 if not (path.is_file() and path.read_bytes() == content):
                     if path.suffix == ".gpkg":
                         check_output(path)  # refuses one that a program is editing
-                    drafts.enter_context(written_aside(path)).write_bytes(content)
+                    drafts.enter_context(atomic_write(path)).write_bytes(content)
                 names.append(name)
     return names

@@ -147,7 +147,7 @@ class Workspace:
 
     def dismiss(self, name: str, finding: str) -> None:
         """Record in `dataset.toml` that a published finding is false. Later runs leave it out."""
-        from roadmap_pipeline.evaluation.findings.identity import dismissal_of
+        from roadmap_pipeline.findings.identity import dismissal_of
 
         dataset, dismissal = self.dataset(name), dismissal_of(self.tables(name)["changes"], finding)
         with dataset.locked():

@@ -9,9 +9,9 @@ import shapely
 
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.network.build import build_map, draft_tables, simplified
-from roadmap_pipeline.network.matching import road_sigma_m
-from roadmap_pipeline.network.settings import MapSettings
+from roadmap_pipeline.mapping.build import build_map, draft_tables, simplified
+from roadmap_pipeline.mapping.matching import road_sigma_m
+from roadmap_pipeline.mapping.settings import MapSettings
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.tiling.runner import TileCache, over_tiles
 from roadmap_pipeline.tiling.stitching import OVERLAP_M, stitched
@@ -19,7 +19,7 @@ from roadmap_pipeline.tiling.tiles import tile_m_of
 
 log = logging.getLogger(__name__)
 
-DRAFT = "roadmap_pipeline.network.build:draft_map"
+DRAFT = "roadmap_pipeline.mapping.build:draft_map"
 DRAFT_READS = ("split_traces", "scales", "headings", "grouped_strokes")
 JOIN_SIGMAS = 1.5
 """Two tiles' lines this near to each other are one road."""

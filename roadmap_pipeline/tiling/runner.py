@@ -12,7 +12,7 @@ from typing import Any, Protocol
 
 import pandas as pd
 
-from roadmap_pipeline.geometry.batches import Gatherer
+from roadmap_pipeline.compute.batches import Gatherer
 from roadmap_pipeline.settings import Settings, Tables
 from roadmap_pipeline.tiling.tiles import labelled, lay_tiles, tables_of_tile, tile_m_of
 from roadmap_pipeline.tiling.workers import WorkerError, workers_at

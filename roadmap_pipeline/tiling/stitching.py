@@ -13,9 +13,9 @@ from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.noding import directed
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.network.graph import BEAD_M, Graph
-from roadmap_pipeline.network.growth import with_strokes
-from roadmap_pipeline.network.tidying import without_stubs
+from roadmap_pipeline.mapping.graph import BEAD_M, Graph
+from roadmap_pipeline.mapping.growth import with_strokes
+from roadmap_pipeline.mapping.tidying import without_stubs
 
 OVERLAP_M = 24.0
 """How far past its border a tile keeps its roads: further than two tiles disagree on where one runs."""

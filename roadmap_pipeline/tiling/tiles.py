@@ -5,10 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.compute.batches import Shelves, batches_of, gathered, release_pages, rows_of
+from roadmap_pipeline.compute.runs import spread, starts_run
 from roadmap_pipeline.errors import TooLittleDataError
-from roadmap_pipeline.geometry.batches import Shelves, batches_of, gathered, release_pages, rows_of
 from roadmap_pipeline.geometry.grid import COLUMN, cell_corners
-from roadmap_pipeline.geometry.runs import spread, starts_run
 from roadmap_pipeline.settings import Tables
 
 HALO_M = 300.0

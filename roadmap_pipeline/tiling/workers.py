@@ -9,8 +9,8 @@ from concurrent.futures import BrokenExecutor, Future
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
+from roadmap_pipeline.compute.kernels import thread_count
 from roadmap_pipeline.errors import RoadmapError, SettingsError
-from roadmap_pipeline.geometry.kernels import thread_count
 
 log = logging.getLogger(__name__)
 

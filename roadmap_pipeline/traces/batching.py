@@ -6,9 +6,9 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.geometry import batches
-from roadmap_pipeline.geometry.batches import Gatherer, Shelves, batches_of, gathered, rows_of
-from roadmap_pipeline.geometry.runs import bounds_of, run_bounds, spread
+from roadmap_pipeline.compute import batches
+from roadmap_pipeline.compute.batches import Gatherer, Shelves, batches_of, gathered, rows_of
+from roadmap_pipeline.compute.runs import bounds_of, run_bounds, spread
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.traces.cleaning.date_order import settle_date_order
 from roadmap_pipeline.traces.cleaning.ordering import order_by, trace_places

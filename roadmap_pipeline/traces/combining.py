@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.compute.runs import run_bounds
 from roadmap_pipeline.errors import InputError, TooLittleDataError
-from roadmap_pipeline.geometry.runs import run_bounds
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.traces.batching import joined, vehicle_batches

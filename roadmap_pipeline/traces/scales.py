@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from roadmap_pipeline.compute.draws import draws
+from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.geometry.angles import dot, heading_of, unit
-from roadmap_pipeline.geometry.draws import draws
 from roadmap_pipeline.geometry.grid import cell_keys
-from roadmap_pipeline.geometry.runs import starts_run
 
 STEPS_PER_DOUBLING = 3
 """Scales are rounded this coarsely so that a little new data leaves them, and so the map, alone."""

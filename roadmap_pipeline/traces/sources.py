@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from roadmap_pipeline.compute.loads import in_loads
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.geometry.loads import in_loads
 from roadmap_pipeline.messages import counted
 
 log = logging.getLogger(__name__)

@@ -6,11 +6,11 @@ from datetime import UTC, date, datetime, time
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.compute.batches import batches_of, gathered, rows_of, sample_rows
+from roadmap_pipeline.compute.kernels import kernel
+from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.errors import SettingsError, TooLittleDataError
 from roadmap_pipeline.geometry.angles import dot, norm
-from roadmap_pipeline.geometry.batches import batches_of, gathered, rows_of, sample_rows
-from roadmap_pipeline.geometry.kernels import kernel
-from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.traces.scales import choose_tile_m, measure_noise_m, measure_step_m
 from roadmap_pipeline.traces.split_settings import SplitSettings

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from roadmap_pipeline.compute.runs import spread
 from roadmap_pipeline.evaluation.driving import Network
 from roadmap_pipeline.evaluation.roads import Roads
-from roadmap_pipeline.geometry.runs import spread
 from roadmap_pipeline.simulation.towns import make_town
 from roadmap_pipeline_tests.evaluation.maps import lines
 

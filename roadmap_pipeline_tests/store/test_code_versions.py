@@ -43,9 +43,9 @@ def test_some_stage_reaches_every_algorithm():
         path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*") if path.suffix in (".py", ".js")
     }
     algorithms = {
-        name for name in files if name.startswith(("inference/", "network/", "lanes/", "outputs/page/"))
+        name for name in files if name.startswith(("strokes/", "mapping/", "lanes/", "outputs/page/"))
     }
-    assert algorithms - reached <= {"network/road_map.py"}
+    assert algorithms <= reached
 
 
 def test_a_change_to_the_outputs_does_not_recompute_the_map():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import shapely
 
-from roadmap_pipeline.network.graph import groups
+from roadmap_pipeline.mapping.graph import groups
 from roadmap_pipeline.tiling.stitching import stitched
 
 TILE_M = 1000

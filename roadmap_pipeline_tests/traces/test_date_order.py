@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import roadmap_pipeline as api
+from roadmap_pipeline.compute import batches
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.geometry import batches
 from roadmap_pipeline_tests.traces.reads import assert_same_fixes, read
 
 DAY_FIRST, MONTH_FIRST = "%d/%m/%Y %H:%M:%S", "%m/%d/%Y %H:%M:%S"

@@ -9,8 +9,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from roadmap_pipeline.compute import batches
 from roadmap_pipeline.errors import InputError, TooLittleDataError
-from roadmap_pipeline.geometry import batches
 from roadmap_pipeline.traces import limits
 from roadmap_pipeline.traces.reading import combine_parts, parse_sources
 from roadmap_pipeline.traces.settings import ReadSettings

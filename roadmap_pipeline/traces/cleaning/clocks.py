@@ -4,8 +4,8 @@ import logging
 
 import numpy as np
 
+from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.geometry.runs import run_bounds, spread, starts_run
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 from roadmap_pipeline.traces.columns.dates import DAY_S

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.traces.cleaning.date_order import settle_date_order
 from roadmap_pipeline.traces.reasons import Reason

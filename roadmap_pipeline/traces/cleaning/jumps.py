@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.geometry.runs import run_bounds, starts_run
+from roadmap_pipeline.compute.runs import run_bounds, starts_run
 from roadmap_pipeline.traces.cleaning.clocks import ticks_s
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 from roadmap_pipeline.traces.reasons import Reason

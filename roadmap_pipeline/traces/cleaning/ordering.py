@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from roadmap_pipeline.geometry.runs import run_bounds, starts_run
+from roadmap_pipeline.compute.runs import run_bounds, starts_run
 from roadmap_pipeline.traces.cleaning.clocks import ticks_s
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 from roadmap_pipeline.traces.reasons import Reason

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roadmap_pipeline.geometry.kernels import inner_kernel
-from roadmap_pipeline.geometry.runs import starts_run
+from roadmap_pipeline.compute.kernels import inner_kernel
+from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 
 STAYS = (

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.geometry.runs import starts_run
 from roadmap_pipeline.traces.columns import positions, roles, times
 from roadmap_pipeline.traces.columns.dates import DateOrders
 from roadmap_pipeline.traces.columns.layouts import with_known_header

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from roadmap_pipeline.compute.runs import spread
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.geometry.runs import spread
 from roadmap_pipeline.traces.columns.names import words_of
 from roadmap_pipeline.traces.columns.numbers import flags, is_text, to_degrees, to_numbers
 from roadmap_pipeline.traces.columns.times import TimeReading, to_seconds

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from roadmap_pipeline.geometry.runs import spread
+from roadmap_pipeline.compute.runs import spread
 from roadmap_pipeline.traces.archives import Member
 from roadmap_pipeline.traces.columns.layouts import DEGREES, only
 from roadmap_pipeline.traces.columns.numbers import to_numbers

@@ -1,0 +1,1 @@
+"""Compiled kernels, threads, tables in batches and atomic writes."""
