@@ -60,13 +60,13 @@ class Result:
 
     def export(self, path: str | Path, format: str | None = None) -> list[Path]:
         """Write the map in the format named, or the one that `path` ends in, and return the files."""
-        from roadmap_pipeline.outputs.export import export_map
+        from roadmap_pipeline.outputs.export.writing import export_map
 
         return export_map(self.tables, path, format, self.export_settings)
 
     def to_networkx(self) -> "nx.MultiDiGraph":
         """The map as a graph that osmnx routes on."""
-        from roadmap_pipeline.outputs.graphs import to_networkx
+        from roadmap_pipeline.outputs.export.graphs import to_networkx
 
         return to_networkx(self.tables, self.export_settings)
 
@@ -142,7 +142,7 @@ def find_lanes(
         infer=inference_by(STAGES, chosen),
     )
     if output:
-        from roadmap_pipeline.outputs.lane_files import write_lanes
+        from roadmap_pipeline.outputs.export.lanes import write_lanes
 
         write_lanes(tables, Path(output))
     return Result(tables)
@@ -184,7 +184,7 @@ def diff(
 
     A dataset's result is compared under the dataset's settings, so its dismissed findings stay out.
     """
-    from roadmap_pipeline.outputs.export import check_findings_output, export_findings
+    from roadmap_pipeline.outputs.export.writing import check_findings_output, export_findings
 
     own = road_map if isinstance(road_map, Result) else Result({})
     kept = {"exports": own.export_settings, "changes": own.change_settings}
@@ -243,7 +243,7 @@ def _read_lines(lines: MapSource, crs: str | None) -> "gpd.GeoDataFrame":
 
 def _read_map(road_map: MapSource, crs: str | None) -> Tables:
     from roadmap_pipeline.evaluation.reference import in_metres
-    from roadmap_pipeline.outputs.reading import ForeignMapError, read_map
+    from roadmap_pipeline.outputs.export.reading import ForeignMapError, read_map
 
     if isinstance(road_map, Result):
         return road_map.tables

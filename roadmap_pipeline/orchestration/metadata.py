@@ -44,7 +44,7 @@ def _picture(run: Run, stage: Stage) -> bytes:
     privacy = digest_of([settings.min_vehicles, settings.count_traces])
     path = run.plan.dataset.store / "pictures" / f"{run.outcomes[stage.name].version.version}-{privacy}.png"
     if not path.exists():
-        from roadmap_pipeline.outputs.plots import stage_picture
+        from roadmap_pipeline.outputs.plots.stages import stage_picture
 
         png = stage_picture(stage.name, run.tables(stage), settings)
         with atomic_write(path) as draft:

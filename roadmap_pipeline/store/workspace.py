@@ -128,7 +128,7 @@ class Workspace:
         settings: Overrides | None = None,
     ) -> list[Path]:
         """Write the stored map, under the `exports` settings of `dataset.toml`, and return the files."""
-        from roadmap_pipeline.outputs.export import export_map
+        from roadmap_pipeline.outputs.export.writing import export_map
 
         chosen = self.export_settings(name, settings)
         tables = self.tables(name, version)

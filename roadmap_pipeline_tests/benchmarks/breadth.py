@@ -7,7 +7,7 @@ import geopandas as gpd
 
 import roadmap_pipeline as api
 from roadmap_pipeline.outputs.formats import ENDINGS
-from roadmap_pipeline.outputs.report import write_report
+from roadmap_pipeline.outputs.report.writing import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.simulation.drone import write_drone_sample
 from roadmap_pipeline.simulation.towns import CRS, make_city, make_town

@@ -14,10 +14,10 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.outputs.export import export_map
+from roadmap_pipeline.outputs.export.writing import export_map
 from roadmap_pipeline.outputs.formats import ENDINGS
-from roadmap_pipeline.outputs.plots import stage_picture
-from roadmap_pipeline.outputs.report import write_report
+from roadmap_pipeline.outputs.plots.stages import stage_picture
+from roadmap_pipeline.outputs.report.writing import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.simulation.towns import CRS, make_town
 from roadmap_pipeline.simulation.traffic import drive

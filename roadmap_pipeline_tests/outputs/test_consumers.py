@@ -6,8 +6,8 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from roadmap_pipeline.outputs.export import export_map
-from roadmap_pipeline.outputs.graphs import to_networkx
+from roadmap_pipeline.outputs.export.graphs import to_networkx
+from roadmap_pipeline.outputs.export.writing import export_map
 from roadmap_pipeline_tests.outputs import consumers
 
 TRIPS = 20

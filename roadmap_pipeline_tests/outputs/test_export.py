@@ -9,9 +9,9 @@ import pyogrio
 import pytest
 
 from roadmap_pipeline.errors import InputError, RoadmapError
-from roadmap_pipeline.outputs.export import export_findings, export_formats, export_map
+from roadmap_pipeline.outputs.export.reading import ForeignMapError, read_map
+from roadmap_pipeline.outputs.export.writing import export_findings, export_formats, export_map
 from roadmap_pipeline.outputs.formats import ENDINGS, check_output
-from roadmap_pipeline.outputs.reading import ForeignMapError, read_map
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline_tests.outputs.tiny_map import tiny_map, with_findings
 
@@ -149,7 +149,7 @@ def test_what_is_no_map_is_named(tiny, tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "unwanted"),
-    [("formats", {"pandas", "numpy"}), ("export", {"matplotlib", "networkx", "osmium", "jinja2"})],
+    [("formats", {"pandas", "numpy"}), ("export.writing", {"matplotlib", "networkx", "osmium", "jinja2"})],
 )
 def test_the_quick_paths_load_nothing_that_they_do_not_need(module, unwanted):
     program = f"import sys, roadmap_pipeline.outputs.{module}; print(*sys.modules)"

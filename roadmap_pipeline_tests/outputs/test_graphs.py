@@ -1,7 +1,7 @@
 import networkx as nx
 import pytest
 
-from roadmap_pipeline.outputs.graphs import to_networkx
+from roadmap_pipeline.outputs.export.graphs import to_networkx
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, tiny_map
 

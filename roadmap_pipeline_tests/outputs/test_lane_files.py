@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from roadmap_pipeline.errors import OutputError
-from roadmap_pipeline.outputs.lane_files import write_lanes
-from roadmap_pipeline.outputs.lane_plots import lane_figures
+from roadmap_pipeline.outputs.export.lanes import write_lanes
+from roadmap_pipeline.outputs.plots.lanes import lane_figures
 from roadmap_pipeline_tests.lanes.scenes import eastbound, lane_keepers, shift, tables_of, with_lanes
 
 IDS = ['$\\oops{$ "a",b', "=1+1", "@x", "-5", "007"]

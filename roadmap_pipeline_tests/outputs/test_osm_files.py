@@ -5,7 +5,7 @@ import osmium
 import pytest
 import shapely
 
-from roadmap_pipeline.outputs.export import export_map
+from roadmap_pipeline.outputs.export.writing import export_map
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline_tests.outputs import consumers
 

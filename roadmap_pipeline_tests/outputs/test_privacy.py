@@ -5,12 +5,12 @@ import pytest
 import shapely
 
 from roadmap_pipeline.errors import SettingsError
-from roadmap_pipeline.outputs.export import export_findings, export_formats, export_map
+from roadmap_pipeline.outputs.export.graphs import to_networkx
+from roadmap_pipeline.outputs.export.reading import read_map
+from roadmap_pipeline.outputs.export.writing import export_findings, export_formats, export_map
 from roadmap_pipeline.outputs.formats import ENDINGS
-from roadmap_pipeline.outputs.graphs import to_networkx
-from roadmap_pipeline.outputs.plots import stage_picture
+from roadmap_pipeline.outputs.plots.stages import stage_picture
 from roadmap_pipeline.outputs.privacy import publishable
-from roadmap_pipeline.outputs.reading import read_map
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, tiny_map, with_findings
 

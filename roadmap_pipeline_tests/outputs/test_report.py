@@ -10,7 +10,7 @@ import pytest
 import shapely
 
 from roadmap_pipeline.outputs import report_layers, report_tables
-from roadmap_pipeline.outputs.report import write_report
+from roadmap_pipeline.outputs.report.writing import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, with_findings
 

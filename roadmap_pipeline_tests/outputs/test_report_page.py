@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from roadmap_pipeline.outputs.report import write_report
+from roadmap_pipeline.outputs.report.writing import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, tiny_map, with_findings
 

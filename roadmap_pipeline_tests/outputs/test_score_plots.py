@@ -1,6 +1,6 @@
 from roadmap_pipeline.evaluation.metrics import evaluate
 from roadmap_pipeline.evaluation.settings import EvaluationSettings
-from roadmap_pipeline.outputs.score_plots import report_figures
+from roadmap_pipeline.outputs.plots.scores import report_figures
 from roadmap_pipeline_tests.evaluation.maps import lines
 
 STREET = {"inferred_map": lines([(0, 0), (800, 0)])}

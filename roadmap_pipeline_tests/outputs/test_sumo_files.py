@@ -2,7 +2,7 @@ import numpy as np
 import pyproj
 import pytest
 
-from roadmap_pipeline.outputs.export import export_map
+from roadmap_pipeline.outputs.export.writing import export_map
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline_tests.outputs import consumers
 from roadmap_pipeline_tests.outputs.tiny_map import tiny_map

@@ -43,7 +43,7 @@ def test_some_stage_reaches_every_algorithm():
         path.relative_to(PACKAGE).as_posix() for path in PACKAGE.rglob("*") if path.suffix in (".py", ".js")
     }
     algorithms = {
-        name for name in files if name.startswith(("strokes/", "mapping/", "lanes/", "outputs/page/"))
+        name for name in files if name.startswith(("strokes/", "mapping/", "lanes/", "outputs/report/page/"))
     }
     assert algorithms <= reached
 

@@ -7,7 +7,7 @@ import pytest
 import roadmap_pipeline as api
 from roadmap_pipeline.compute import batches
 from roadmap_pipeline.errors import SettingsError, TooLittleDataError
-from roadmap_pipeline.outputs.plots import stage_picture
+from roadmap_pipeline.outputs.plots.stages import stage_picture
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.simulation.towns import CRS, ORIGIN
 from roadmap_pipeline.simulation.traffic import drive

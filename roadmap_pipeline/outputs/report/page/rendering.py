@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 
 import jinja2
 
-from roadmap_pipeline.outputs import colours
-from roadmap_pipeline.outputs.report_layers import UNITS_PER_DEGREE
-from roadmap_pipeline.outputs.report_tables import shown
+from roadmap_pipeline.outputs.plots import colours
+from roadmap_pipeline.outputs.report.layers import UNITS_PER_DEGREE
+from roadmap_pipeline.outputs.report.tables import shown
 from roadmap_pipeline.outputs.settings import ExportSettings
 
 

@@ -5,12 +5,14 @@ from pathlib import Path
 import pandas as pd
 
 from roadmap_pipeline.compute.atomic import atomic_write
-from roadmap_pipeline.outputs import lane_plots, report_tables, score_plots
-from roadmap_pipeline.outputs.canvas import png_of
-from roadmap_pipeline.outputs.page.rendering import render
-from roadmap_pipeline.outputs.plots import map_picture
+from roadmap_pipeline.outputs.plots import lanes as lane_plots
+from roadmap_pipeline.outputs.plots import scores as score_plots
+from roadmap_pipeline.outputs.plots.canvas import png_of
+from roadmap_pipeline.outputs.plots.stages import map_picture
 from roadmap_pipeline.outputs.privacy import publishable
-from roadmap_pipeline.outputs.report_layers import packed_layers
+from roadmap_pipeline.outputs.report import tables as report_tables
+from roadmap_pipeline.outputs.report.layers import packed_layers
+from roadmap_pipeline.outputs.report.page.rendering import render
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 

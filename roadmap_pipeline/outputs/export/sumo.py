@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.outputs import driving
+from roadmap_pipeline.outputs.export import driving
+from roadmap_pipeline.outputs.export.ways import Ways, ways_of
 from roadmap_pipeline.outputs.formats import ENDINGS
 from roadmap_pipeline.outputs.layers import edges_of
 from roadmap_pipeline.outputs.settings import ExportSettings
-from roadmap_pipeline.outputs.ways import Ways, ways_of
 from roadmap_pipeline.settings import Tables
 
 Element = tuple[str, Mapping[str, Any]]

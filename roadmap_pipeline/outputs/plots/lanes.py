@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.evaluation.lanes import roc_of
-from roadmap_pipeline.outputs import colours
-from roadmap_pipeline.outputs.canvas import plain
+from roadmap_pipeline.outputs.plots import colours
+from roadmap_pipeline.outputs.plots.canvas import plain
 from roadmap_pipeline.settings import Tables
 
 HISTOGRAMS = 6

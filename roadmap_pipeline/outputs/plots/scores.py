@@ -5,8 +5,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from roadmap_pipeline.evaluation.geo import THRESHOLDS_M
-from roadmap_pipeline.outputs import colours
-from roadmap_pipeline.outputs.canvas import plain
+from roadmap_pipeline.outputs.plots import colours
+from roadmap_pipeline.outputs.plots.canvas import plain
 from roadmap_pipeline.settings import Tables
 
 SIZE_INCHES = (6.4, 4.0)

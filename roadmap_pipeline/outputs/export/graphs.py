@@ -6,7 +6,7 @@ from typing import Any
 import networkx as nx
 import pandas as pd
 
-from roadmap_pipeline.outputs import driving
+from roadmap_pipeline.outputs.export import driving
 from roadmap_pipeline.outputs.layers import edges_of
 from roadmap_pipeline.outputs.privacy import publishable
 from roadmap_pipeline.outputs.settings import ExportSettings

@@ -13,9 +13,9 @@ import shapely
 
 from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.geometry.projection import WGS84, transform
-from roadmap_pipeline.outputs import colours
-from roadmap_pipeline.outputs.driving import KMH_PER_MPS
+from roadmap_pipeline.outputs.export.driving import KMH_PER_MPS
 from roadmap_pipeline.outputs.layers import direction_classes, edges_of
+from roadmap_pipeline.outputs.plots import colours
 from roadmap_pipeline.settings import Tables
 
 MAX_FEATURES = 100_000

@@ -8,9 +8,9 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline.messages import counted
-from roadmap_pipeline.outputs import colours
-from roadmap_pipeline.outputs.canvas import Canvas, png_of
 from roadmap_pipeline.outputs.layers import direction_classes
+from roadmap_pipeline.outputs.plots import colours
+from roadmap_pipeline.outputs.plots.canvas import Canvas, png_of
 from roadmap_pipeline.outputs.privacy import publishable
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
@@ -126,7 +126,7 @@ def _lane_tables(tables: Tables) -> bytes:
 
 
 def _evaluation_metrics(tables: Tables) -> bytes | None:
-    from roadmap_pipeline.outputs.score_plots import report_figures
+    from roadmap_pipeline.outputs.plots.scores import report_figures
 
     return next(map(png_of, report_figures(tables).values()), None)
 

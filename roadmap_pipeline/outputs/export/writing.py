@@ -5,8 +5,8 @@ from pathlib import Path
 
 from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.errors import OutputError
+from roadmap_pipeline.outputs.export.gis import write_geojson, write_geopackage, write_geoparquet
 from roadmap_pipeline.outputs.formats import ENDINGS, Format, check_output
-from roadmap_pipeline.outputs.gis_files import write_geojson, write_geopackage, write_geoparquet
 from roadmap_pipeline.outputs.layers import map_layers
 from roadmap_pipeline.outputs.privacy import publishable
 from roadmap_pipeline.outputs.settings import ExportSettings
@@ -66,18 +66,18 @@ def _write(tables: Tables, path: Path, format: Format, settings: ExportSettings)
     if format in GIS_WRITERS:
         GIS_WRITERS[format](map_layers(tables), path)
     elif format == "png":
-        from roadmap_pipeline.outputs.plots import map_picture
+        from roadmap_pipeline.outputs.plots.stages import map_picture
 
         path.write_bytes(map_picture(tables, zoom=2))
     elif format == "graphml":
-        from roadmap_pipeline.outputs.graphs import write_graphml
+        from roadmap_pipeline.outputs.export.graphs import write_graphml
 
         write_graphml(tables, path, settings)
     elif format == "sumo":
-        from roadmap_pipeline.outputs.sumo_files import write_sumo
+        from roadmap_pipeline.outputs.export.sumo import write_sumo
 
         write_sumo(tables, path, settings)
     else:
-        from roadmap_pipeline.outputs.osm_files import write_josm, write_osm, write_pbf
+        from roadmap_pipeline.outputs.export.osm import write_josm, write_osm, write_pbf
 
         {"osm": write_osm, "pbf": write_pbf, "josm": write_josm}[format](tables, path, settings)

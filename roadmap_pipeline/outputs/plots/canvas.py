@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.outputs import colours
+from roadmap_pipeline.outputs.plots import colours
 
 DPI = 100
 BAND_PX = 56

@@ -11,10 +11,10 @@ from osmium.osm import mutable
 
 from roadmap_pipeline.compute.atomic import written_in_scratch
 from roadmap_pipeline.geometry.angles import heading_of, turn_deg
-from roadmap_pipeline.outputs import driving
+from roadmap_pipeline.outputs.export import driving
+from roadmap_pipeline.outputs.export.ways import Ways, ways_of
 from roadmap_pipeline.outputs.layers import edges_of
 from roadmap_pipeline.outputs.settings import ExportSettings
-from roadmap_pipeline.outputs.ways import Ways, ways_of
 from roadmap_pipeline.settings import Tables
 
 EDITOR_HIGHWAY = "road"

@@ -6,9 +6,9 @@ import geopandas as gpd
 import pandas as pd
 
 from roadmap_pipeline.compute.atomic import atomic_write
-from roadmap_pipeline.outputs.canvas import png_of
-from roadmap_pipeline.outputs.gis_files import write_geopackage
-from roadmap_pipeline.outputs.lane_plots import PLOTS, lane_figures
+from roadmap_pipeline.outputs.export.gis import write_geopackage
+from roadmap_pipeline.outputs.plots.canvas import png_of
+from roadmap_pipeline.outputs.plots.lanes import PLOTS, lane_figures
 from roadmap_pipeline.settings import Tables
 
 CSV_FILES = {

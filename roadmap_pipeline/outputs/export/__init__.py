@@ -1,0 +1,1 @@
+"""The map, the findings and the lanes as files for other programs."""

@@ -1,0 +1,1 @@
+"""Pictures of the stages, the lanes and the scores."""
