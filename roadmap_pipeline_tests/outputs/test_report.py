@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 import shapely
 
-from roadmap_pipeline.outputs import report_layers, report_tables
+from roadmap_pipeline.outputs.report import layers as report_layers
+from roadmap_pipeline.outputs.report import tables as report_tables
 from roadmap_pipeline.outputs.report.writing import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, with_findings
