@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 from roadmap_pipeline.compute.atomic import check_writable
+from roadmap_pipeline.engine.stage import Overrides, Preset, configure, inference_by
+from roadmap_pipeline.engine.stages import STAGE_BY_NAME, STAGES, run_in_memory, up_to
 from roadmap_pipeline.errors import SettingsError
 from roadmap_pipeline.findings.settings import ChangeSettings
 from roadmap_pipeline.outputs.formats import check_output
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
-from roadmap_pipeline.stages import STAGE_BY_NAME, STAGES, run_in_memory, up_to
-from roadmap_pipeline.store.stage import Overrides, Preset, configure, inference_by
 
 if TYPE_CHECKING:
     import geopandas as gpd
     import networkx as nx
     import pandas as pd
 
-    from roadmap_pipeline.store.workspace import Workspace
+    from roadmap_pipeline.workspaces.workspace import Workspace
 
 Sources: TypeAlias = str | Path | Sequence[str | Path]
 """Files, folders, archives or patterns of traces."""
@@ -208,14 +208,14 @@ def diff(
 
 def workspace(home: str | Path | None = None) -> "Workspace":
     """The workspace in `home`; by default in `$ROADMAP_HOME`, or else in the current folder."""
-    from roadmap_pipeline.store.workspace import Workspace
+    from roadmap_pipeline.workspaces.workspace import Workspace
 
     return Workspace(home, STAGES)
 
 
 def load(name: str, version: str | None = None, *, home: str | Path | None = None) -> Result:
     """A dataset's published result, or the one that belongs with a kept version."""
-    from roadmap_pipeline.store.plan import Plan
+    from roadmap_pipeline.workspaces.plan import Plan
 
     opened = workspace(home)
     plan = Plan(opened.dataset(name), STAGES)

@@ -1,7 +1,8 @@
 """The way to what the stages say. They log, and never print."""
 
+import difflib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 
@@ -13,6 +14,13 @@ def counted(count: int, noun: str) -> str:
 def noun_for(count: int, noun: str) -> str:
     """The noun as it reads after `count`."""
     return noun if count == 1 else noun + ("es" if noun.endswith(("s", "x")) else "s")
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The remedy for an unknown name: the nearest known one, or else all of them."""
+    known = list(choices)
+    nearest = difflib.get_close_matches(word, known, n=1)
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(known) or 'none yet'}."
 
 
 class _Forwarder(logging.Handler):

@@ -18,7 +18,7 @@ def shared():
 @pytest.fixture
 def workspace(tmp_path, monkeypatch):
     """The current workspace, in which the dataset "fleet" is published. Its path needs quoting everywhere."""
-    from roadmap_pipeline_tests.workspaces import copy_published
+    from roadmap_pipeline_tests.fleets import copy_published
 
     home = tmp_path / "it's a [home]"
     monkeypatch.setenv("ROADMAP_HOME", str(home))

@@ -9,8 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from roadmap_pipeline_tests.fleets import STAGE_NAMES, environment_for
 from roadmap_pipeline_tests.orchestration.ui import running_ui
-from roadmap_pipeline_tests.workspaces import STAGE_NAMES, environment_for
 
 REPOSITORY = Path(__file__).parents[1]
 

@@ -197,7 +197,7 @@ def _map_named(text: str) -> "MapSource":
     if not Path(text).is_file() and name in api.workspace().names():
         return api.load(name, version or None)
     if name.isidentifier() and not Path(text).exists():
-        from roadmap_pipeline.store.stage import suggest
+        from roadmap_pipeline.messages import suggest
 
         raise InputError(
             f"{text}: there is no such file or dataset. {suggest(name, api.workspace().names())}"

@@ -94,7 +94,7 @@ def _reader_options() -> list[Any]:
 
 
 def _parameter(name: str, annotation: Any, description: str | None) -> inspect.Parameter:
-    from roadmap_pipeline.store.stage import kinds_of
+    from roadmap_pipeline.engine.stage import kinds_of
 
     kinds = kinds_of(annotation)
     kind: Any = bool if bool in kinds else list[str] | None if tuple in kinds else str | None

@@ -17,8 +17,8 @@ from roadmap_pipeline.cli.progress import progress
 from roadmap_pipeline.messages import counted
 
 if TYPE_CHECKING:
-    from roadmap_pipeline.store.run import RunOptions
-    from roadmap_pipeline.store.workspace import Workspace
+    from roadmap_pipeline.workspaces.run import RunOptions
+    from roadmap_pipeline.workspaces.workspace import Workspace
 
 commands = typer.Typer()
 
@@ -26,8 +26,8 @@ commands = typer.Typer()
 @commands.command()
 def demo(as_json: options.AsJson = False) -> None:
     """Simulate a fleet's town and a drone's view of a road, and run both."""
-    from roadmap_pipeline.store.run import RunOptions
-    from roadmap_pipeline.store.samples import define_samples
+    from roadmap_pipeline.workspaces.run import RunOptions
+    from roadmap_pipeline.workspaces.samples import define_samples
 
     workspace = api.workspace()
     _run_and_report(workspace, define_samples(workspace.home), RunOptions(), as_json=as_json, jobs=1)
@@ -94,7 +94,7 @@ def run(
 
     With --set or --preset, the run's versions are kept but not published.
     """
-    from roadmap_pipeline.store.run import RunOptions
+    from roadmap_pipeline.workspaces.run import RunOptions
 
     if bool(names) == every:
         raise typer.BadParameter("name one or more datasets, or else pass --all.")

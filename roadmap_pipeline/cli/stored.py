@@ -46,7 +46,7 @@ def status(name: OptionalName = None, as_json: options.AsJson = False) -> None:
 @commands.command()
 def history(name: options.Name, as_json: options.AsJson = False) -> None:
     """List the kept versions: what made each, when, and in what time."""
-    from roadmap_pipeline.store.status import differences
+    from roadmap_pipeline.workspaces.status import differences
 
     workspace = api.workspace()
     versions, stages = workspace.history(name), workspace.status(name).stages

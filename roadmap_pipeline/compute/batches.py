@@ -18,8 +18,8 @@ from typing import IO, Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.compute.grouping import group_by_size
 from roadmap_pipeline.compute.kernels import thread_count
-from roadmap_pipeline.compute.loads import in_loads
 from roadmap_pipeline.compute.runs import run_bounds
 
 Item = TypeVar("Item")
@@ -29,8 +29,8 @@ BATCH_ROWS = 2_000_000
 """The rows that are worked on at once: about 150 MB of fixes, and several times that in passing."""
 MAX_BATCHES_AT_ONCE = 4
 """So that memory does not grow with the number of cores."""
-SHELF_BYTES_PER_ROW = 50
-"""Shelves stay in memory until they hold about a batch."""
+BUCKET_BYTES_PER_ROW = 50
+"""Buckets stay in memory until they hold about a batch."""
 BLOCK_ROWS = 1_000
 """A sample keeps this many rows together, so that it has steps as well as fixes."""
 
@@ -45,14 +45,14 @@ def release_pages() -> None:
 
 
 def batches_of(
-    table: pd.DataFrame, whole: str | None = None, rows: int | None = None
+    table: pd.DataFrame, key_column: str | None = None, rows: int | None = None
 ) -> Iterator[pd.DataFrame]:
-    """Consecutive slices, indexed by row number. Equal values of the sorted column `whole` stay together."""
+    """Consecutive slices, indexed by row number. Equal values of the sorted `key_column` stay together."""
     low, size = 0, min(rows or BATCH_ROWS, BATCH_ROWS)
     while low < len(table):
         high = min(low + size, len(table))
-        if whole:
-            key = table[whole].to_numpy()
+        if key_column:
+            key = table[key_column].to_numpy()
             high = int(np.searchsorted(key, key[high - 1], side="right"))
         yield table.iloc[low:high].set_axis(pd.RangeIndex(low, high))
         release_pages()
@@ -88,7 +88,7 @@ def sample_rows(count: int) -> np.ndarray:
     return rows[rows < count]
 
 
-class Gatherer:
+class TableBuilder:
     """Puts batches with equal columns end to end: in memory up to a batch of rows, and past that on disk."""
 
     def __init__(self) -> None:
@@ -143,43 +143,43 @@ def _close(files: dict[Any, IO[bytes]]) -> None:
         file.close()
 
 
-def gathered(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
+def concat_batches(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
     """One or more batches as one table, numbered from 0."""
-    gatherer = Gatherer()
+    builder = TableBuilder()
     for batch in batches:
-        gatherer.add(batch)
-    return gatherer.table()
+        builder.add(batch)
+    return builder.table()
 
 
-class Shelves(ExitStack):
+class Buckets(ExitStack):
     """Rows put aside under numbers and taken back by number: a regrouping that needs no memory."""
 
     def __init__(self) -> None:
         super().__init__()
         self.rows: dict[int, int] = defaultdict(int)
         self._places: dict[int, list[int]] = defaultdict(list)
-        self._file = self.enter_context(tempfile.SpooledTemporaryFile(BATCH_ROWS * SHELF_BYTES_PER_ROW))  # noqa: SIM115
+        self._file = self.enter_context(tempfile.SpooledTemporaryFile(BATCH_ROWS * BUCKET_BYTES_PER_ROW))  # noqa: SIM115
 
-    def put(self, shelf: int, table: pd.DataFrame) -> None:
-        self.rows[shelf] += len(table)
-        self._places[shelf].append(self._file.seek(0, 2))
+    def put(self, bucket: int, table: pd.DataFrame) -> None:
+        self.rows[bucket] += len(table)
+        self._places[bucket].append(self._file.seek(0, 2))
         pickle.dump(table, self._file, pickle.HIGHEST_PROTOCOL)
 
-    def deal(self, shelf: np.ndarray, table: pd.DataFrame) -> None:
-        """Put each row on its own shelf. Rows keep their order."""
-        order = np.argsort(shelf, kind="stable")
+    def scatter(self, bucket: np.ndarray, table: pd.DataFrame) -> None:
+        """Put each row on its own bucket. Rows keep their order."""
+        order = np.argsort(bucket, kind="stable")
         table = table.take(order)
-        for low, high in pairwise(run_bounds(shelf[order])):
-            self.put(int(shelf[order[low]]), table.iloc[low:high].reset_index(drop=True))
+        for low, high in pairwise(run_bounds(bucket[order])):
+            self.put(int(bucket[order[low]]), table.iloc[low:high].reset_index(drop=True))
 
-    def take(self, *shelves: int) -> pd.DataFrame:
-        """The rows of these shelves, one shelf after another."""
+    def take(self, *buckets: int) -> pd.DataFrame:
+        """The rows of these buckets, one bucket after another."""
         tables = []
-        for place in chain.from_iterable(self._places[shelf] for shelf in shelves):
+        for place in chain.from_iterable(self._places[bucket] for bucket in buckets):
             self._file.seek(place)
             tables.append(pickle.load(self._file))
         return pd.concat(tables, ignore_index=True)
 
-    def loads(self) -> Iterator[list[int]]:
-        """The shelves in order, in groups that hold a batch of rows at most, or else one shelf."""
-        return in_loads(sorted(self.rows.items()), BATCH_ROWS)
+    def batches(self) -> Iterator[list[int]]:
+        """The buckets in order, in groups that hold a batch of rows at most, or else one bucket."""
+        return group_by_size(sorted(self.rows.items()), BATCH_ROWS)

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
-whole = cast(Callable[[Any], int], np.int64)
+int64 = cast(Callable[[Any], int], np.int64)
 """In a kernel, makes a 64-bit integer of a literal or a narrow one; each would compile its callees again."""
 
 CHUNKS_PER_THREAD = 8
@@ -71,7 +71,7 @@ def _warn_of_no_cache() -> None:
     log.warning("Kernels are compiled on every run. Set NUMBA_CACHE_DIR to a writable folder to keep them.")
 
 
-def plain(values: ArrayLike, dtype: type = np.float64) -> np.ndarray:
+def contiguous(values: ArrayLike, dtype: type = np.float64) -> np.ndarray:
     """The array in the one layout that kernels are given; any other would compile them again."""
     return np.require(values, dtype, ["C", "W"])
 
@@ -88,7 +88,7 @@ def _helpers(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count)
 
 
-def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+def in_parallel(*jobs: Callable[[], Any]) -> list[Any]:
     """The results of jobs that do not depend on each other, run in threads.
 
     Helpers work from the last job back, and the caller runs each that they have not begun. So it never
@@ -116,4 +116,4 @@ def in_chunks(work: Callable[[int, int], Result], count: int, least: int = 1) ->
     """
     chunks = max(1, min(count // least, thread_count() * CHUNKS_PER_THREAD))
     cuts = [count * chunk // chunks for chunk in range(chunks + 1)]
-    return side_by_side(*(partial(work, low, high) for low, high in pairwise(cuts)))
+    return in_parallel(*(partial(work, low, high) for low, high in pairwise(cuts)))

@@ -29,12 +29,12 @@ def bounds_of(counts: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
 
 
-def tips_of(bounds: np.ndarray) -> np.ndarray:
+def run_endpoints(bounds: np.ndarray) -> np.ndarray:
     """The first and then the last row of each run in turn."""
     return np.column_stack([bounds[:-1], bounds[1:] - 1]).ravel()
 
 
-def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def expand_runs(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For consecutive runs of the given sizes: each row's run, and its place in that run."""
     run = np.repeat(np.arange(len(counts)), counts)
     return run, np.arange(len(run)) - bounds_of(counts)[run]

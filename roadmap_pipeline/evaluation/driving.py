@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from roadmap_pipeline.compute.kernels import inner_kernel, kernel, plain
+from roadmap_pipeline.compute.kernels import contiguous, inner_kernel, kernel
 from roadmap_pipeline.compute.runs import bounds_of
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.evaluation.samples import Samples
@@ -43,8 +43,8 @@ class Network:
         before, after = possible_turns(arcs) if turns is None else turns
         self._search = _Search(
             bounds_of(np.bincount(before, minlength=count)),
-            plain(after[np.argsort(before, kind="stable")], np.int64),
-            plain(arcs.length_m),
+            contiguous(after[np.argsort(before, kind="stable")], np.int64),
+            contiguous(arcs.length_m),
             np.full(count, np.inf),
             np.empty(count, np.int64),
             *new_heap(),
@@ -93,7 +93,7 @@ class Network:
         """
         arc, along_m = self.samples.line[starts], self.samples.along_m[starts]
         start, onward, offset_m = _arcs_within(
-            self._search, plain(arc, np.int64), plain(along_m), float(high_m)
+            self._search, contiguous(arc, np.int64), contiguous(along_m), float(high_m)
         )
 
         base, counts = self._sample_bounds[onward], np.diff(self._sample_bounds)[onward]
@@ -107,7 +107,7 @@ class Network:
     def distance_m(self, starts: np.ndarray, goals: np.ndarray, limit_m: float) -> np.ndarray:
         """From each start sample to its goal sample. Routes past `limit_m` may come out infinite."""
         arc, along_m = self.samples.line, self.samples.along_m
-        origin, goal = plain(arc[starts], np.int64), plain(arc[goals], np.int64)
+        origin, goal = contiguous(arc[starts], np.int64), contiguous(arc[goals], np.int64)
         between_m = _between_m(self._search, origin, goal, np.argsort(origin), float(limit_m))
         ahead_m = along_m[goals] - along_m[starts]
         is_ahead = (origin == goal) & (ahead_m >= 0)

@@ -10,7 +10,7 @@ import shapely
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from roadmap_pipeline.compute.runs import bounds_of, run_bounds, spread
+from roadmap_pipeline.compute.runs import bounds_of, expand_runs, run_bounds
 from roadmap_pipeline.geometry.noding import end_nodes, place_keys
 from roadmap_pipeline.geometry.polylines import Polylines
 
@@ -84,7 +84,7 @@ class Roads:
         backward = np.isin(place[first + 1] * len(places) + place[first], allowed)
         bounds = run_bounds(merged.line[first], forward, backward)
         heads, counts = bounds[:-1], np.diff(bounds) + 1
-        line, step = spread(counts)
+        line, step = expand_runs(counts)
         return cls(
             Polylines(merged.xy[first[heads][line] + step], bounds_of(counts)),
             forward[heads],

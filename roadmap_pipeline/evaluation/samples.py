@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.compute.runs import spread
+from roadmap_pipeline.compute.runs import expand_runs
 from roadmap_pipeline.evaluation.roads import Segments
 from roadmap_pipeline.geometry.angles import heading_of, turn_deg
 from roadmap_pipeline.geometry.nearest import LineIndex
@@ -28,7 +28,7 @@ class Samples(NamedTuple):
     def of(cls, lines: Polylines, step_m: float = STEP_M) -> "Samples":
         """The middles of even pieces of all lines, by line and distance along it."""
         counts = np.maximum(1, np.round(lines.length_m / step_m)).astype(np.int64)
-        line, place = spread(counts)
+        line, place = expand_runs(counts)
         length_m = (lines.length_m / counts)[line]
         return cls.at(lines, line, (place + 0.5) * length_m)._replace(length_m=length_m)
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from roadmap_pipeline.compute.runs import bounds_of, run_bounds, spread
+from roadmap_pipeline.compute.runs import bounds_of, expand_runs, run_bounds
 from roadmap_pipeline.evaluation.driving import Network
 from roadmap_pipeline.evaluation.geo import MAX_ANGLE_DEG
 from roadmap_pipeline.evaluation.pairing import one_to_one
@@ -97,7 +97,7 @@ def _routes(network: Network, seeds: np.ndarray, rng: np.random.Generator) -> tu
 def _driven_samples(network: Network, seeds: np.ndarray, limit_m: float) -> tuple[np.ndarray, np.ndarray]:
     """Pairs of a row of `seeds` and a sample within `limit_m` of driving from it, in order."""
     runs = network.reached(seeds, 0, limit_m).sort_values(["start", "first"])
-    run, place = spread((runs["stop"] - runs["first"]).to_numpy())
+    run, place = expand_runs((runs["stop"] - runs["first"]).to_numpy())
     return runs["start"].to_numpy()[run], runs["first"].to_numpy()[run] + place
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.compute.kernels import inner_kernel, kernel, plain
+from roadmap_pipeline.compute.kernels import contiguous, inner_kernel, kernel
 from roadmap_pipeline.compute.search import first_at_least
 
 COLUMN = 1 << 32
@@ -20,7 +20,7 @@ class Grid(NamedTuple):
 
 
 def cell_keys(xy: np.ndarray, cell_m: float) -> np.ndarray:
-    return _cell_keys(plain(xy), float(cell_m))
+    return _cell_keys(contiguous(xy), float(cell_m))
 
 
 def cell_corners(keys: np.ndarray, cell_m: float) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.compute.kernels import in_chunks, inner_kernel, kernel, plain
+from roadmap_pipeline.compute.kernels import contiguous, in_chunks, inner_kernel, kernel
 from roadmap_pipeline.geometry.grid import Grid, cell_key, column_span
 from roadmap_pipeline.geometry.polylines import Polylines
 
@@ -60,7 +60,7 @@ class LineIndex:
         self.radius_m = float(radius_m)
         part_m = max(self.radius_m, LEAST_PART_M)
         room = len(lines.xy) + int(lines.length_m.sum() / part_m)
-        parts, line = _parts_of(plain(lines.xy), lines.line, lines.along_m, part_m, room)
+        parts, line = _parts_of(contiguous(lines.xy), lines.line, lines.along_m, part_m, room)
         cell_m = max(self.radius_m + parts[:, 4].max(initial=0) / 2, LEAST_CELL_M)
         keys, rows, boxes = _strands_of(parts, line, cell_m)
         order = np.argsort(keys, kind="stable")
@@ -69,7 +69,7 @@ class LineIndex:
 
     def nearest(self, xy: np.ndarray, count: int = 1) -> Nearest:
         """The nearest place on each of up to `count` lines."""
-        xy, shape = plain(xy), (len(xy), count)
+        xy, shape = contiguous(xy), (len(xy), count)
         found = Nearest(np.empty(shape, np.int32), *np.empty((4, *shape), np.float32))
         in_chunks(partial(_search, self._strands, self.radius_m, xy, found), len(xy), POINTS_PER_CHUNK)
         return found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roadmap_pipeline.compute.runs import bounds_of, spread
+from roadmap_pipeline.compute.runs import bounds_of, expand_runs
 from roadmap_pipeline.geometry.angles import dot
 from roadmap_pipeline.geometry.polylines import Polylines
 
@@ -33,7 +33,7 @@ def split_at_shared_vertices(lines: Polylines) -> tuple[Polylines, np.ndarray]:
     first, last = cuts[:-1], cuts[1:]
     keep = (lines.line[first] == lines.line[last]) & (lines.along_m[last] > lines.along_m[first])
     first, counts = first[keep], (last - first + 1)[keep]
-    part, step = spread(counts)
+    part, step = expand_runs(counts)
     return Polylines(lines.xy[first[part] + step], bounds_of(counts)), lines.line[first]
 
 
@@ -49,7 +49,7 @@ def meeting_pairs(arrives_at: np.ndarray, leaves_from: np.ndarray) -> tuple[np.n
     """Every pair (i, j) with `arrives_at[i] == leaves_from[j]`."""
     order = np.argsort(leaves_from, kind="stable")
     low, high = (np.searchsorted(leaves_from[order], arrives_at, side) for side in ("left", "right"))
-    arriving, place = spread(high - low)
+    arriving, place = expand_runs(high - low)
     return arriving, order[low[arriving] + place]
 
 

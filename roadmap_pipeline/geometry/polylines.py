@@ -8,8 +8,8 @@ import numpy as np
 import shapely
 from numpy.typing import ArrayLike
 
-from roadmap_pipeline.compute.kernels import kernel, plain
-from roadmap_pipeline.compute.runs import bounds_of, spread, starts_run
+from roadmap_pipeline.compute.kernels import contiguous, kernel
+from roadmap_pipeline.compute.runs import bounds_of, expand_runs, starts_run
 from roadmap_pipeline.compute.search import first_at_least
 from roadmap_pipeline.geometry.angles import right_of, unit
 
@@ -59,7 +59,7 @@ class Polylines:
     @cached_property
     def _odometer_m(self) -> np.ndarray:
         """Distance to each vertex with the lines laid end to end."""
-        return _odometer_m(plain(self.xy), self.line)
+        return _odometer_m(contiguous(self.xy), self.line)
 
     @cached_property
     def along_m(self) -> np.ndarray:
@@ -83,13 +83,16 @@ class Polylines:
     def take(self, lines: np.ndarray) -> "Polylines":
         """The lines with these numbers, in this order."""
         counts = np.diff(self.bounds)[lines]
-        run, place = spread(counts)
+        run, place = expand_runs(counts)
         return Polylines(self.xy[self.bounds[lines][run] + place], bounds_of(counts))
 
     def segment_at(self, line: np.ndarray, along_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The segment that holds each place, and the share of it that lies before the place."""
         return _segments_at(
-            self._odometer_m, plain(self.bounds, np.int64), plain(line, np.int64), plain(along_m)
+            self._odometer_m,
+            contiguous(self.bounds, np.int64),
+            contiguous(line, np.int64),
+            contiguous(along_m),
         )
 
     def vertex_at(self, line: np.ndarray, along_m: np.ndarray) -> np.ndarray:
@@ -100,7 +103,7 @@ class Polylines:
     def point_at(self, line: np.ndarray, along_m: np.ndarray) -> np.ndarray:
         """Points at distances along lines, clamped to their ends."""
         segment, share = self.segment_at(line, along_m)
-        return _points_at(plain(self.xy), segment, share)
+        return _points_at(contiguous(self.xy), segment, share)
 
     def direction_at(self, line: np.ndarray, along_m: np.ndarray) -> np.ndarray:
         """Unit vectors in the direction of digitising."""
@@ -110,7 +113,7 @@ class Polylines:
     def resampled(self, step_m: float, min_segments: int = 1) -> "Polylines":
         """The same lines with evenly spaced vertices about `step_m` apart; the ends stay exactly."""
         count = np.maximum(min_segments, np.round(self.length_m / step_m)).astype(np.int64)
-        line, place = spread(count + 1)
+        line, place = expand_runs(count + 1)
         xy, bounds = self.point_at(line, self.length_m[line] * place / count[line]), bounds_of(count + 1)
         xy[bounds[:-1]], xy[bounds[1:] - 1] = self.xy[self.bounds[:-1]], self.xy[self.bounds[1:] - 1]
         return Polylines(xy, bounds)

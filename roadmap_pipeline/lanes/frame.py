@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
+from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.geometry.angles import heading_of, right_of, turn_deg, unit
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
@@ -120,7 +120,7 @@ def visits_to(line: ReferenceLine, samples: Samples, sample: np.ndarray) -> Visi
     starts[1:] |= np.hypot(np.diff(along_m[parallel]), np.diff(offset_m[parallel])) > MAX_DETOUR_M
     first, last = parallel[starts], parallel[np.roll(starts, -1)]
     long = (along_m[last] - along_m[first] >= PARKED_M - 1) | parked[first]
-    visit, place = spread((last - first + 1)[long])
+    visit, place = expand_runs((last - first + 1)[long])
     rows = first[long][visit] + place
     along_m = along_m[rows]
     return Visits(sample[rows], visit, line.station_at(along_m), along_m, offset_m[rows], azimuth_deg[rows])

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import scipy  # loads `scipy.signal` when it is used
 
-from roadmap_pipeline.compute.runs import run_bounds, run_ends, spread
+from roadmap_pipeline.compute.runs import expand_runs, run_bounds, run_ends
 from roadmap_pipeline.lanes.frame import Maneuvers, Visits, nearest_track
 from roadmap_pipeline.lanes.samples import SAMPLE_M
 from roadmap_pipeline.lanes.settings import LaneSettings
@@ -50,7 +50,7 @@ def azimuth_peaks(steps: pd.DataFrame, span: float) -> pd.DataFrame:
     """
     visit = steps["visit"].to_numpy()
     bounds = run_bounds(visit)
-    run, point = spread((np.diff(bounds) - 1) * POINTS_PER_STEP + 2)
+    run, point = expand_runs((np.diff(bounds) - 1) * POINTS_PER_STEP + 2)
     step = bounds[run] + (point - 1).clip(0) / POINTS_PER_STEP
     smooth_deg, smooth_m = (
         loess(steps[name].to_numpy(), visit, span) for name in ("azimuth_deg", "deviation_m")

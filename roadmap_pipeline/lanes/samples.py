@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
-from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
+from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.geometry.angles import direction_of, heading_of, turn_deg
 from roadmap_pipeline.geometry.grid import COLUMN, Grid, cell_keys, grid_of
 from roadmap_pipeline.geometry.polylines import Polylines
@@ -67,7 +67,7 @@ class Samples:
         neighbours = (np.arange(-1, 2)[:, None] * COLUMN + np.arange(-1, 2)).ravel()
         cells = np.unique(np.unique(cell_keys(xy, REACH_M))[:, None] + neighbours)
         first, stop = (np.searchsorted(self._grid.keys, key) for key in (cells, cells + 1))
-        cell, place = spread(stop - first)
+        cell, place = expand_runs(stop - first)
         return np.sort(self._grid.order[first[cell] + place])
 
     def direction(self, sample: np.ndarray) -> np.ndarray:

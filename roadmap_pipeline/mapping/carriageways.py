@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from roadmap_pipeline.compute.runs import bounds_of, tips_of
+from roadmap_pipeline.compute.runs import bounds_of, run_endpoints
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.mapping.graph import Graph, groups
 from roadmap_pipeline.mapping.growth import with_strokes
@@ -52,7 +52,7 @@ def _pooling(graph: Graph, bounds: np.ndarray) -> csr_array:
     """Adds to each stretch half of the stretches before and after it, also straight on through nodes."""
     stretch, onward = np.arange(bounds[-1]), graph.straight_on()
     inner = np.setdiff1d(stretch, bounds)
-    tips = tips_of(bounds)
+    tips = run_endpoints(bounds)
     rows = np.concatenate([stretch, stretch, inner, inner - 1, tips[onward >= 0]])
     columns = np.concatenate([stretch, stretch, inner - 1, inner, tips[onward[onward >= 0]]])
     return csr_array((np.full(len(rows), 0.5), (rows, columns)), shape=(len(stretch),) * 2)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.compute.kernels import inner_kernel, whole
+from roadmap_pipeline.compute.kernels import inner_kernel, int64
 from roadmap_pipeline.compute.runs import bounds_of
 from roadmap_pipeline.geometry.angles import dot
 from roadmap_pipeline.geometry.noding import meeting_pairs
@@ -149,19 +149,19 @@ def _advance(roads: Roads, trellis: Trellis, search: Search, fix: int, back: np.
     arcs, along_m = trellis.arc, trellis.along_m
     states, per_m = OFF_ROAD, trellis.detour_per_m[fix]
     x, y, credit = trellis.xy[fix, 0], trellis.xy[fix, 1], trellis.step_m[fix] * per_m
-    size = seen = source = whole(0)
+    size = seen = source = int64(0)
     horizon = _horizon(trellis, fix, after)
     while horizon > -np.inf:
         if source < states:
-            arc, start, from_m = whole(arcs[fix - 1, source]), source, along_m[fix - 1, source]
+            arc, start, from_m = int64(arcs[fix - 1, source]), source, along_m[fix - 1, source]
             source += 1
             if arc < 0 or before[start] == np.inf:
                 continue
             here, first = before[start] - credit, True
         elif size and keys[0] < horizon:
-            arc = whole(items[0])
+            arc = int64(items[0])
             size = pop(keys, items, size)
-            here, start, from_m, first = cost[arc], whole(origin[arc]), 0.0, False
+            here, start, from_m, first = cost[arc], int64(origin[arc]), 0.0, False
         else:
             break
         rate = per_m + toll_per_m[arc]
@@ -183,7 +183,7 @@ def _advance(roads: Roads, trellis: Trellis, search: Search, fix: int, back: np.
                     touched[seen] = onward
                     seen += 1
                 cost[onward], parent[onward], origin[onward] = total, OFF if first else arc, start
-                size = push(keys, items, size, total + to_go, whole(onward))
+                size = push(keys, items, size, total + to_go, int64(onward))
     for slot in range(seen):
         cost[touched[slot]] = np.inf
 
@@ -197,7 +197,7 @@ def forward(
     arcs, emission, toll_per_m = trellis.arc, trellis.emission, roads.toll_per_m
     off = OFF_ROAD
     score, after, direct = search.before, search.after, search.direct
-    best = used = whole(0)
+    best = used = int64(0)
     for state in range(off + 1):
         after[state] = 0.0
     for fix in range(low, high):
@@ -234,7 +234,7 @@ def forward(
 @inner_kernel
 def _keep_route(kept: np.ndarray, used: int, parent: np.ndarray, last: int) -> int:
     """Write the route that ends by entering `last` from `used` on, as far as it fits, and return its end."""
-    arc = whole(last)
+    arc = int64(last)
     while True:
         kept[min(used, len(kept) - 1)] = arc
         used += 1
@@ -259,7 +259,7 @@ def decode(
     `entered` gets, last first, a row (fix, arc, how) for each arc entered on the way to a fix; a
     U-turn is made at the fix before. Returns the room that it and the trail's arcs need.
     """
-    count = whole(0)
+    count = int64(0)
     for piece in range(len(bounds) - 2, -1, -1):
         low = bounds[piece]
         _, now, used = forward(roads, trellis, search, low, bounds[piece + 1], trail)
@@ -267,17 +267,17 @@ def decode(
             return used
         for fix in range(bounds[piece + 1] - 1, low - 1, -1):
             if now != OFF_ROAD and trail.flags[fix - low, now] & TURNED:
-                count = _enter(entered, count, fix + 1, whole(trellis.arc[fix, now]), whole(BY_U_TURN))
+                count = _enter(entered, count, fix + 1, int64(trellis.arc[fix, now]), int64(BY_U_TURN))
                 now ^= 1
-            state[fix], start = now, whole(trail.back[fix - low, now])
+            state[fix], start = now, int64(trail.back[fix - low, now])
             joined[fix] = now != OFF_ROAD and not trail.flags[fix - low, now] & JUMPED
             if joined[fix]:
                 for arc in trail.arcs[trail.route[fix - low, now] :]:
                     if arc == OFF:
                         break
-                    count = _enter(entered, count, fix, whole(arc), whole(AT_NODE))
+                    count = _enter(entered, count, fix, int64(arc), int64(AT_NODE))
             elif now != OFF_ROAD:
-                count = _enter(entered, count, fix, whole(trellis.arc[fix, now]), whole(FROM_OFF_ROAD))
+                count = _enter(entered, count, fix, int64(trellis.arc[fix, now]), int64(FROM_OFF_ROAD))
             now = start
     return count
 

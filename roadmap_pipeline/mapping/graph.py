@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from roadmap_pipeline.compute.kernels import kernel, plain
-from roadmap_pipeline.compute.runs import bounds_of, tips_of
+from roadmap_pipeline.compute.kernels import contiguous, kernel
+from roadmap_pipeline.compute.runs import bounds_of, run_endpoints
 from roadmap_pipeline.geometry.angles import dot, unit
 from roadmap_pipeline.geometry.noding import meeting_pairs
 from roadmap_pipeline.geometry.polylines import Polylines
@@ -31,14 +31,14 @@ class Graph:
     @classmethod
     def from_lines(cls, lines: Polylines) -> "Graph":
         """Lines meet where their ends are equal."""
-        tips = lines.xy[tips_of(lines.bounds)]
+        tips = lines.xy[run_endpoints(lines.bounds)]
         return cls(lines, np.unique(tips[:, 0] + 1j * tips[:, 1], return_inverse=True)[1].reshape(-1, 2))
 
     @classmethod
     def from_links(cls, xy: np.ndarray, links: np.ndarray) -> "Graph":
         """Chain links between beads into edges from junction to junction, dropping repeats."""
-        beads, bounds = _chains(*_neighbours(plain(links, np.int64), len(xy)))
-        tips = beads[tips_of(bounds)]
+        beads, bounds = _chains(*_neighbours(contiguous(links, np.int64), len(xy)))
+        tips = beads[run_endpoints(bounds)]
         return cls(
             Polylines(xy.take(beads, 0), bounds), np.unique(tips, return_inverse=True)[1].reshape(-1, 2)
         )
@@ -58,7 +58,7 @@ class Graph:
     @cached_property
     def tips(self) -> np.ndarray:
         """The vertex at which each arc starts."""
-        return tips_of(self.lines.bounds)
+        return run_endpoints(self.lines.bounds)
 
     @cached_property
     def node_xy(self) -> np.ndarray:

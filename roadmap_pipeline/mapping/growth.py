@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from roadmap_pipeline.compute.draws import draws
-from roadmap_pipeline.compute.runs import bounds_of, run_bounds, spread
+from roadmap_pipeline.compute.hashing import position_hash
+from roadmap_pipeline.compute.runs import bounds_of, expand_runs, run_bounds
 from roadmap_pipeline.geometry.angles import sag_share, unit
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.mapping.graph import BEAD_M, Graph
@@ -39,7 +39,7 @@ def unexplained(traffic: Traffic, max_doubt_m: float, salt: int) -> tuple[Polyli
     )
     explained = direct & placed & np.roll(placed, 1) & fixes["joined"].to_numpy()
     first, steps = _courses(traffic, np.flatnonzero((track.step_m > 0) & ~explained), max_doubt_m, salt)
-    course, place = spread(steps + 1)
+    course, place = expand_runs(steps + 1)
     row = first[course] + place
     xy, on_road = track.xy[row], row[placed[row]]
     xy[placed[row]] = traffic.graph.lines.point_at(edge[on_road], along_m[on_road])
@@ -63,7 +63,7 @@ def _courses(
         np.bincount(course, traffic.surroundings.strays_at((track.xy[end] + track.xy[end - 1]) / 2, chord))
         / steps
     )
-    drawn = draws(track.xy[first] + salt) * strays < TRIED_AMONG * traffic.weight[first]
+    drawn = position_hash(track.xy[first] + salt) * strays < TRIED_AMONG * traffic.weight[first]
     tried = np.flatnonzero(drawn & (doubt_m < max_doubt_m))
     tried = tried[np.argsort(doubt_m[tried] / np.sqrt(steps[tried]), kind="stable")]
     return first[tried], steps[tried]

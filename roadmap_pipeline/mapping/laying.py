@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.compute.kernels import inner_kernel, whole
-from roadmap_pipeline.compute.runs import spread
+from roadmap_pipeline.compute.kernels import inner_kernel, int64
+from roadmap_pipeline.compute.runs import expand_runs
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.mapping.graph import BEAD_M, Graph
 from roadmap_pipeline.mapping.heap import new_heap, pop, push
@@ -70,7 +70,7 @@ def with_courses(graph: Graph, courses: Polylines, direction: np.ndarray, join_m
     _lay_courses(
         beads, _new_reach(room), _new_reach(room), xy, axis, links, waypoints, courses.bounds, join_m
     )
-    bead, slot = spread(beads.degree[: beads.size[0]])
+    bead, slot = expand_runs(beads.degree[: beads.size[0]])
     return Graph.from_links(beads.xy, np.column_stack([bead, beads.neighbours[bead, slot]]))
 
 
@@ -135,9 +135,9 @@ def _spread(beads: Beads, reach: Reach, start: int, goal: int, limit_m: float) -
     xy, neighbours, degree = beads.xy, beads.neighbours, beads.degree
     reached, distance_m, keys, items = reach
     reached[0], distance_m[start], count = start, 0.0, 1
-    size = push(keys, items, whole(0), 0.0, start)
+    size = push(keys, items, int64(0), 0.0, start)
     while size and items[0] != goal:
-        bead = whole(items[0])
+        bead = int64(items[0])
         size = pop(keys, items, size)
         for slot in range(degree[bead]):
             other = neighbours[bead, slot]
@@ -222,7 +222,7 @@ def _lay_courses(
     for link in range(len(links)):
         _link(beads.neighbours, beads.degree, links[link, 0], links[link, 1])
     for course in range(len(bounds) - 1):
-        last, newest = whole(-1), beads.size[0]
+        last, newest = int64(-1), beads.size[0]
         for row in range(bounds[course], bounds[course + 1]):
             x, y, east, north = waypoints[row, 0], waypoints[row, 1], waypoints[row, 2], waypoints[row, 3]
             bead = _nearest(beads, x, y, east, north, join_m, newest)

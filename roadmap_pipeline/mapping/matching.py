@@ -8,7 +8,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.compute.kernels import in_chunks, inner_kernel, plain
+from roadmap_pipeline.compute.kernels import contiguous, in_chunks, inner_kernel
 from roadmap_pipeline.compute.runs import run_bounds
 from roadmap_pipeline.geometry.nearest import POINTS_PER_CHUNK, LineIndex, Nearest
 from roadmap_pipeline.geometry.polylines import Polylines
@@ -84,13 +84,13 @@ class Matcher:
         near = self.index.nearest(track.xy, CANDIDATES)
         shape = (len(track.xy), OFF_ROAD)
         states = np.empty(shape, np.int32), np.empty(shape), np.empty((shape[0], OFF_ROAD + 1), np.float32)
-        fixes = plain(track.direction), plain(track.vote * track.clarity), track.vote < 1
-        edges = plain(self.sigma_m), np.log(self.sigma_m / self.usual_sigma_m), self.graph.lines.length_m
+        fixes = contiguous(track.direction), contiguous(track.vote * track.clarity), track.vote < 1
+        edges = contiguous(self.sigma_m), np.log(self.sigma_m / self.usual_sigma_m), self.graph.lines.length_m
         in_chunks(partial(_price_states, near, *fixes, *edges, *states), shape[0], POINTS_PER_CHUNK)
         step_m = track.step_m
         detour_per_m = 1 / (DETOUR_M + DETOUR_SHARE * step_m)
         off_road_cost = OFF_ROAD_COST_PER_M * step_m
-        trellis = Trellis(plain(track.xy), *states, step_m, detour_per_m, off_road_cost, LEAVE_COST)
+        trellis = Trellis(contiguous(track.xy), *states, step_m, detour_per_m, off_road_cost, LEAVE_COST)
         return trellis, near.offset_m
 
     def decode(self, track: Track, trellis: Trellis, offset_m: np.ndarray) -> Match:

@@ -9,7 +9,7 @@ that it takes from a road just beside it.
 import numpy as np
 
 from roadmap_pipeline.compute.kernels import inner_kernel
-from roadmap_pipeline.compute.runs import bounds_of, spread
+from roadmap_pipeline.compute.runs import bounds_of, expand_runs
 from roadmap_pipeline.mapping.decoding import Roads, Search, Trail, Trellis, forward, new_search, new_trail
 from roadmap_pipeline.mapping.matching import OFF_ROAD_COST_PER_M, OFF_ROAD_FIX_COST
 from roadmap_pipeline.mapping.track import INDEPENDENT_M
@@ -36,7 +36,7 @@ def needed_edges(traffic: Traffic, caution: float) -> np.ndarray:
     graph, passes = traffic.graph, traffic.match.passes
     edge, first = passes["edge"].to_numpy(), passes["first"].to_numpy()
     count = np.bincount(edge, minlength=len(graph))
-    tested = np.argsort(edge + traffic.track.draws[first])[spread(count)[1] < TESTED_PASSES]
+    tested = np.argsort(edge + traffic.track.draws[first])[expand_runs(count)[1] < TESTED_PASSES]
     low, high = _windows(traffic, first[tested], passes["last"].to_numpy()[tested])
 
     # A sampled pass stands for several, but a few of them may be luck: take off one standard error.

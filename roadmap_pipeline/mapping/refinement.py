@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.compute.kernels import side_by_side
+from roadmap_pipeline.compute.kernels import in_parallel
 from roadmap_pipeline.geometry.angles import direction_of
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.mapping.areas import links_through, open_areas
@@ -60,7 +60,7 @@ def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings:
         log.info("Growing the map: round %d of at most %d", number + 1, settings.rounds)
         # Strokes are not yet connected in the first round, so their worth cannot be told.
         caution, divide = settings.caution if number else None, number in DIVIDING_ROUNDS
-        before, courses = side_by_side(
+        before, courses = in_parallel(
             partial(_revised, traffic, driven_links(traffic), caution, divide),
             partial(unexplained, traffic, FIRST_DOUBT_M * 2**number, salt=number),
         )
@@ -76,7 +76,7 @@ def refined(strokes: Polylines, working: pd.DataFrame, noise_m: float, settings:
 
 def _pruned_and_refitted(traffic: Traffic, caution: float | None) -> tuple[np.ndarray, Graph]:
     """Which links are needed, all if `caution` is None, and the graph moved onto its fixes."""
-    needed, graph = side_by_side(
+    needed, graph = in_parallel(
         lambda: needed_edges(traffic, caution) if caution else np.ones(len(traffic.graph), bool),
         lambda: refitted(traffic),
     )
@@ -92,7 +92,7 @@ def _revised(traffic: Traffic, kept: np.ndarray, caution: float | None, divide: 
 
 def _finished(traffic: Traffic, working: pd.DataFrame, caution: float) -> Shape:
     """Prune and refit once more, lift the overpasses and clear the open areas."""
-    (needed, graph), overpasses, areas = side_by_side(
+    (needed, graph), overpasses, areas = in_parallel(
         lambda: _pruned_and_refitted(traffic, caution),
         lambda: overpass_nodes(traffic.graph, timed_passes(traffic.match, working)),
         lambda: open_areas(traffic.track, traffic.weight),

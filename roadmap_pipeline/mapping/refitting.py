@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
-from roadmap_pipeline.compute.kernels import kernel, plain
+from roadmap_pipeline.compute.kernels import contiguous, kernel
 from roadmap_pipeline.geometry.angles import dot, norm, right_of, unit
 from roadmap_pipeline.geometry.nearest import between_ends
 from roadmap_pipeline.geometry.polylines import Polylines
@@ -118,7 +118,11 @@ def _rows(graph: Graph, vertices: np.ndarray, gradient: np.ndarray) -> sparse.cs
     """
     nodes = len(graph.degree)
     entries = _entries(
-        plain(vertices, np.int64), plain(gradient), graph.bead, plain(graph.lines.normals), nodes
+        contiguous(vertices, np.int64),
+        contiguous(gradient),
+        graph.bead,
+        contiguous(graph.lines.normals),
+        nodes,
     )
     return sparse.csr_array(entries, shape=(len(vertices), graph.bead.max() + 1 + nodes))
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from roadmap_pipeline.compute.kernels import kernel, plain
+from roadmap_pipeline.compute.kernels import contiguous, kernel
 from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.nearest import LineIndex, Nearest
 from roadmap_pipeline.geometry.polylines import Polylines
@@ -134,7 +134,7 @@ class Surroundings:
     def _strays(self, near: Nearest, cosine: np.ndarray, forward_share: np.ndarray) -> np.ndarray:
         scatter = self.scatter * self.sparseness
         drift = DENSE_DRIFT + (SPARSE_DRIFT - DENSE_DRIFT) * self.sparseness
-        roads = plain(self.arc_passes), plain(self.sigma_m)
+        roads = contiguous(self.arc_passes), contiguous(self.sigma_m)
         return _most_strays(near, cosine, near.abreast(self._coarse), forward_share, *roads, scatter, drift)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.compute import batches
-from roadmap_pipeline.compute.batches import Gatherer, Shelves, batches_of, in_threads
+from roadmap_pipeline.compute.batches import Buckets, TableBuilder, batches_of, in_threads
 from roadmap_pipeline.geometry.noding import directed
 from roadmap_pipeline.mapping.areas import within
 from roadmap_pipeline.mapping.evidence import (
@@ -50,7 +50,7 @@ class _Survey(NamedTuple):
     visits: pd.DataFrame
 
 
-class Matches(Shelves):
+class Matches(Buckets):
     """The match of each batch of fixes, put aside until it is known which way each edge is driven."""
 
     def __init__(self, matcher: Matcher, fixes: pd.DataFrame) -> None:
@@ -82,19 +82,25 @@ class Matches(Shelves):
     def _added_up(self, surveys: Iterator[_Survey], graph: Graph, edge_id: np.ndarray, areas: int) -> Tally:
         # A median needs all of an edge's rows at once, so they are regrouped into batches of edges.
         rows = np.maximum(self.fixes_by_edge, self.passes_by_edge.sum(1))
-        shelf = (np.cumsum(rows) // batches.BATCH_ROWS).astype(np.uint16)
-        matches, passes, turns, visits, runs = Gatherer(), Gatherer(), pd.Series(0, np.arange(0)), [], 0
-        with Shelves() as pass_shelves, Shelves() as fix_shelves:
+        bucket = (np.cumsum(rows) // batches.BATCH_ROWS).astype(np.uint16)
+        matches, passes, turns, visits, runs = (
+            TableBuilder(),
+            TableBuilder(),
+            pd.Series(0, np.arange(0)),
+            [],
+            0,
+        )
+        with Buckets() as pass_buckets, Buckets() as fix_buckets:
             for found in surveys:
-                pass_shelves.deal(shelf[found.facts["edge"]], found.facts)
-                fix_shelves.deal(shelf[found.offsets["edge"]], found.offsets)
+                pass_buckets.scatter(bucket[found.facts["edge"]], found.facts)
+                fix_buckets.scatter(bucket[found.offsets["edge"]], found.offsets)
                 matches.add(found.matches)
                 passes.add(found.passes.assign(run=found.passes["run"] + runs))
                 runs += found.passes["run"].to_numpy().max(initial=-1) + 1
                 turns = turns.add(found.turns, fill_value=0).astype(np.int64)
                 visits.append(found.visits)
-            by_pass = _by_edge(pass_statistics, pass_shelves, found.facts)
-            by_fix = _by_edge(fix_statistics, fix_shelves, found.offsets)
+            by_pass = _by_edge(pass_statistics, pass_buckets, found.facts)
+            by_fix = _by_edge(fix_statistics, fix_buckets, found.offsets)
         edges = pd.DataFrame(index=pd.RangeIndex(len(graph))).join(by_pass).join(by_fix)
         area_traces = np.bincount(pd.concat(visits).drop_duplicates()["area"], minlength=areas)
         return Tally(graph, edge_id, edges, turns, area_traces, matches.table(), passes.table())
@@ -134,10 +140,10 @@ def _survey(
 
 
 def _by_edge(
-    statistics: Callable[[pd.DataFrame], pd.DataFrame], shelves: Shelves, like: pd.DataFrame
+    statistics: Callable[[pd.DataFrame], pd.DataFrame], buckets: Buckets, like: pd.DataFrame
 ) -> pd.DataFrame:
     """`like` gives the columns if nothing was shelved."""
-    loads = map(shelves.take, sorted(shelves.rows)) if shelves.rows else [like]
+    loads = map(buckets.take, sorted(buckets.rows)) if buckets.rows else [like]
     return pd.concat(in_threads(statistics, loads))
 
 

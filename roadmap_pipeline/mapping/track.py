@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.compute.draws import draws
+from roadmap_pipeline.compute.hashing import position_hash
 from roadmap_pipeline.compute.runs import run_bounds, starts_run
 from roadmap_pipeline.geometry.angles import norm
 from roadmap_pipeline.geometry.polylines import tangents
@@ -42,7 +42,7 @@ class Track:
 
     @cached_property
     def draws(self) -> np.ndarray:
-        return draws(self.xy)
+        return position_hash(self.xy)
 
     @cached_property
     def odometer_m(self) -> np.ndarray:

@@ -7,15 +7,15 @@ from contextlib import contextmanager
 
 import dagster as dg
 
+from roadmap_pipeline.engine.stage import Stage
+from roadmap_pipeline.engine.stages import STAGES
 from roadmap_pipeline.errors import RoadmapError
 from roadmap_pipeline.messages import messages_to
 from roadmap_pipeline.orchestration.metadata import metadata_of
 from roadmap_pipeline.orchestration.resource import RESOURCE_KEY
-from roadmap_pipeline.stages import STAGES
-from roadmap_pipeline.store.checks import CHECKS, Check
-from roadmap_pipeline.store.plan import stage_code_version
-from roadmap_pipeline.store.run import Run
-from roadmap_pipeline.store.stage import Stage
+from roadmap_pipeline.workspaces.checks import CHECKS, Check
+from roadmap_pipeline.workspaces.plan import stage_code_version
+from roadmap_pipeline.workspaces.run import Run
 
 DATASETS = dg.DynamicPartitionsDefinition(name="datasets")
 

@@ -10,14 +10,14 @@ from time import time
 import dagster as dg
 
 from roadmap_pipeline import api
+from roadmap_pipeline.engine.digests import stamp_of
+from roadmap_pipeline.engine.stages import STAGES
 from roadmap_pipeline.errors import RoadmapError
 from roadmap_pipeline.orchestration.assets import DATASETS, pipeline
 from roadmap_pipeline.orchestration.processes import fail_dead_runs
-from roadmap_pipeline.stages import STAGES
-from roadmap_pipeline.store.digests import stamp_of
 from roadmap_pipeline.store.layout import NAME, Dataset
-from roadmap_pipeline.store.plan import Plan
 from roadmap_pipeline.store.versions import digest_of
+from roadmap_pipeline.workspaces.plan import Plan
 
 DEFAULT_CRON = "0 2 * * *"
 DEFAULT_SETTLE_S = 30

@@ -6,8 +6,8 @@ from typing import Any, Literal, get_args, get_origin
 
 import dagster as dg
 
-from roadmap_pipeline.store.run import RunOptions
-from roadmap_pipeline.store.stage import Preset, Stage, configure, kinds_of
+from roadmap_pipeline.engine.stage import Preset, Stage, configure, kinds_of
+from roadmap_pipeline.workspaces.run import RunOptions
 
 
 def config_schema(stages: Sequence[Stage]) -> dict[str, dg.Field]:

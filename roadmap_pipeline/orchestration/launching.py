@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 
+from roadmap_pipeline.engine.stages import STAGES, up_to
 from roadmap_pipeline.orchestration.assets import pipeline
 from roadmap_pipeline.orchestration.automation import register
 from roadmap_pipeline.orchestration.config import config_of
@@ -18,9 +19,8 @@ from roadmap_pipeline.orchestration.instance import event_log_held_open, open_in
 from roadmap_pipeline.orchestration.pipeline import build_definitions
 from roadmap_pipeline.orchestration.processes import process_tag
 from roadmap_pipeline.orchestration.resource import RESOURCE_KEY
-from roadmap_pipeline.stages import STAGES, up_to
 from roadmap_pipeline.store.layout import Dataset
-from roadmap_pipeline.store.run import RunOptions
+from roadmap_pipeline.workspaces.run import RunOptions
 
 QUIET_CONSOLE = {"console": {"config": {"log_level": "CRITICAL"}}}
 

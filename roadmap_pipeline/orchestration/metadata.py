@@ -6,11 +6,11 @@ from typing import Any
 import dagster as dg
 
 from roadmap_pipeline.compute.atomic import atomic_write
+from roadmap_pipeline.engine.stage import Stage
 from roadmap_pipeline.store.database import reading
-from roadmap_pipeline.store.publishing import FILE_STAGES
-from roadmap_pipeline.store.run import Run
-from roadmap_pipeline.store.stage import Stage
 from roadmap_pipeline.store.versions import digest_of
+from roadmap_pipeline.workspaces.publishing import FILE_STAGES
+from roadmap_pipeline.workspaces.run import Run
 
 
 def metadata_of(run: Run, stage: Stage) -> dict[str, Any]:

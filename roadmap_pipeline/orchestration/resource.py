@@ -6,10 +6,10 @@ from contextlib import ExitStack
 import dagster as dg
 
 from roadmap_pipeline import api
+from roadmap_pipeline.engine.stages import STAGES
 from roadmap_pipeline.orchestration.config import config_schema, options_of
 from roadmap_pipeline.orchestration.processes import process_tag
-from roadmap_pipeline.stages import STAGES
-from roadmap_pipeline.store.run import Run, RunOptions, start_run
+from roadmap_pipeline.workspaces.run import Run, RunOptions, start_run
 
 RESOURCE_KEY = "roadmap"
 

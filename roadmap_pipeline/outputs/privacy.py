@@ -10,7 +10,7 @@ import pandas as pd
 import shapely
 from shapely.ops import substring
 
-from roadmap_pipeline.compute.runs import bounds_of, spread, starts_run
+from roadmap_pipeline.compute.runs import bounds_of, expand_runs, starts_run
 from roadmap_pipeline.errors import SettingsError
 from roadmap_pipeline.outputs.layers import nodes_of
 from roadmap_pipeline.outputs.settings import ExportSettings
@@ -92,7 +92,7 @@ def _shared_stretches(edges: pd.DataFrame, passes: pd.DataFrame, min_users: int)
     An edge's own count is too lenient: many may drive its first hundred metres, and one the rest, home.
     """
     cells = np.maximum(1, np.round(edges["length_m"].to_numpy() / CELL_M)).astype(int)
-    row, place = spread(cells)
+    row, place = expand_runs(cells)
     shared = _users_per_cell(edges, cells, passes) >= min_users
     runs = pd.DataFrame({"row": row, "start": place / cells[row], "end": (place + 1) / cells[row]})
     runs = runs[shared].groupby(np.cumsum(starts_run(row, shared))[shared])

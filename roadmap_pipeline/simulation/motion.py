@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from scipy.ndimage import uniform_filter1d
 
-from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
+from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.geometry.angles import right_of, unit
 from roadmap_pipeline.simulation.roads import Town
 from roadmap_pipeline.simulation.routes import Arcs, Routes
@@ -53,7 +53,7 @@ def move(town: Town, arcs: Arcs, routes: Routes, parked_s: float, rng: np.random
     speed_mps = _speeds(step, step_m, path.limit_mps, bounds)
 
     # A wait is a second row at the same place.
-    row, is_wait = spread(1 + (path.wait_s > 0))
+    row, is_wait = expand_runs(1 + (path.wait_s > 0))
     step_s = np.where(is_wait, path.wait_s[row], np.maximum(step_m / speed_mps, 1e-3)[row])
     altitude_m = GROUND_M + (xy - town.edges.total_bounds[:2]) @ town.slope + path.rise_m
     return Motion(np.column_stack([xy, altitude_m])[row], np.cumsum(step_s), run_bounds(path.route[row]))
@@ -63,7 +63,7 @@ def _lane_path(arcs: Arcs, routes: Routes, rng: np.random.Generator) -> _Path:
     length_m = arcs.lines.length_m[routes.arc]
     steps = np.maximum(2, np.round(length_m / STEP_M)).astype(np.int64)
     is_last = np.roll(starts_run(routes.route), -1)
-    leg, place = spread(steps + is_last)
+    leg, place = expand_runs(steps + is_last)
     arc, route, share = routes.arc[leg], routes.route[leg], place / steps[leg]
     field = arcs.fields
 
@@ -96,7 +96,7 @@ def _with_bays(path: _Path, yard: shapely.Polygon, parked_s: float, rng: np.rand
     bays = rng.choice(bays[shapely.contains_xy(yard, *bays.T)], len(ends))
 
     steps = np.ceil(np.hypot(*(bays - path.xy[ends]).T) / STEP_M).astype(np.int64)
-    end, place = spread(steps)
+    end, place = expand_runs(steps)
     share = np.where(arrives[end], place + 1, steps[end] - place) / steps[end]
     gate = path.xy[ends[end]]
     extra = _Path(

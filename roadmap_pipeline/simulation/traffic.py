@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.signal import lfilter
 
-from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
+from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.geometry.angles import heading_of
 from roadmap_pipeline.simulation.motion import Motion, move
 from roadmap_pipeline.simulation.roads import Town
@@ -88,7 +88,7 @@ def _record(motion: Motion, trips: np.ndarray, fleet: Fleet, rng: np.random.Gene
     route = np.repeat(np.arange(len(trips)), trips)
     start_s, end_s = motion.clock_s[motion.bounds[route]], motion.clock_s[motion.bounds[route + 1] - 1]
     start_s = start_s + rng.random(len(route)) * np.minimum(fleet.interval_s, end_s - start_s)
-    trip, place = spread(((end_s - start_s) // fleet.interval_s).astype(np.int64) + 1)
+    trip, place = expand_runs(((end_s - start_s) // fleet.interval_s).astype(np.int64) + 1)
     clock_s = start_s[trip] + place * fleet.interval_s
     row = np.clip(np.searchsorted(motion.clock_s, clock_s), 1, len(motion.clock_s) - 1)
     velocity = (motion.xyz[row] - motion.xyz[row - 1]) / np.diff(motion.clock_s)[row - 1, None]
@@ -126,6 +126,6 @@ def _scheduled(fixes: pd.DataFrame, fleet: Fleet, rng: np.random.Generator) -> p
     fixes["time"] = pd.to_datetime(np.datetime64(fleet.start, "ms") + since_start, utc=True)
     fixes.insert(1, "vehicle_id", vehicle[trip])
     if fleet.fragment_fixes:
-        fragment = spread(np.diff(run_bounds(trip)))[1] // fleet.fragment_fixes
+        fragment = expand_runs(np.diff(run_bounds(trip)))[1] // fleet.fragment_fixes
         fixes["trip_id"] = np.cumsum(starts_run(trip, fragment)) - 1
     return fixes

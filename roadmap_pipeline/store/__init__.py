@@ -1,1 +1,1 @@
-"""Datasets and the versions of their stages: DuckDB files, lineage, checks and publishing."""
+"""DuckDB files and their versions."""

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from roadmap_pipeline.compute.atomic import DRAFT_PREFIX, atomic_write
 from roadmap_pipeline.errors import InputError, SettingsError, StoreError
-from roadmap_pipeline.store.stage import suggest
+from roadmap_pipeline.messages import suggest
 from roadmap_pipeline.store.versions import Versions
 
 log = logging.getLogger(__name__)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
+from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.geometry.angles import direction_of, dot, heading_of, norm, sag_share, unit
 from roadmap_pipeline.geometry.grid import cell_keys
 from roadmap_pipeline.geometry.polylines import tangents
@@ -55,7 +55,7 @@ def oriented_points(
 def _windows(piece: np.ndarray, size: int) -> np.ndarray:
     """Cut each piece into equal windows of `size` fixes or a few more."""
     counts = np.diff(run_bounds(piece))
-    run, place = spread(counts)
+    run, place = expand_runs(counts)
     return np.cumsum(starts_run(run, place * np.maximum(counts // size, 1)[run] // counts[run]))
 
 
@@ -69,7 +69,7 @@ def _unbroken(keep: np.ndarray, piece: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """The kept rows that still have a neighbour, with a new piece wherever rows were left out."""
     row = np.flatnonzero(keep)
     counts = np.diff(run_bounds(piece[row], row - np.arange(len(row))))
-    return row[np.repeat(counts > 1, counts)], spread(counts[counts > 1])[0]
+    return row[np.repeat(counts > 1, counts)], expand_runs(counts[counts > 1])[0]
 
 
 def _directions(
@@ -118,7 +118,7 @@ def _points(
         # A step is sampled by its middle, but a long one fills the places around that too.
         passes = max(MIN_CLUSTERED_PASSES, round(settings.clustered_passes * min(1, 2 * PLACE_M / step_m)))
         count *= sample_weights(xy, place, np.cumsum(starts_run(piece, place)), passes) > 0
-    fix, place = spread(count)
+    fix, place = expand_runs(count)
     point = xy[fix] + step[fix] * (place / count[fix])[:, None]
     heading_deg = heading_of(*np.where((place > 0)[:, None], chord[fix], direction[fix]).T)
     piece = np.cumsum(starts_run(piece[fix], np.cumsum(count == 0)[fix])) - 1

@@ -6,8 +6,8 @@ takes the axis along which its neighbours lie and point, with its own two steps 
 
 import numpy as np
 
-from roadmap_pipeline.compute.draws import draws
-from roadmap_pipeline.compute.kernels import in_chunks, inner_kernel, plain
+from roadmap_pipeline.compute.hashing import position_hash
+from roadmap_pipeline.compute.kernels import contiguous, in_chunks, inner_kernel
 from roadmap_pipeline.compute.runs import run_bounds
 from roadmap_pipeline.geometry.angles import direction_of
 from roadmap_pipeline.geometry.grid import Grid, cell_keys, column_span, grid_of
@@ -43,11 +43,11 @@ def cloud_directions(
 
     `before` and `after` are the directions of the steps to and from each fix.
     """
-    order = np.lexsort((draws(xy), cell_keys(xy, VOTER_CELL_M)))
+    order = np.lexsort((position_hash(xy), cell_keys(xy, VOTER_CELL_M)))
     bounds = run_bounds(cell_keys(xy[order], VOTER_CELL_M))
     grid = grid_of(xy[order[bounds[:-1]]], 2 * reach_m)
     voter, weight = order[bounds[:-1]][grid.order], np.sqrt(np.diff(bounds))[grid.order]
-    axes = plain(direction_of(np.arange(-VOTE_AXES, AXES + VOTE_AXES) * 180 / AXES).T)
+    axes = contiguous(direction_of(np.arange(-VOTE_AXES, AXES + VOTE_AXES) * 180 / AXES).T)
     direction = start.copy()
 
     def vote(asked: np.ndarray, bearing_vote: float) -> None:

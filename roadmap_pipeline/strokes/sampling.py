@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.compute.draws import draws
+from roadmap_pipeline.compute.hashing import position_hash
 from roadmap_pipeline.compute.runs import run_bounds, starts_run
 
 
@@ -18,4 +18,4 @@ def sample_weights(xy: np.ndarray, place: np.ndarray, group: np.ndarray, passes:
     bounds = run_bounds(group)
     quietest = np.minimum.reduceat(crowd[place], bounds[:-1])
     weight = 2.0 ** np.floor(np.log2(np.maximum(quietest / passes, 1)))
-    return np.repeat(np.where(draws(xy[bounds[:-1]]) * weight < 1, weight, 0.0), np.diff(bounds))
+    return np.repeat(np.where(position_hash(xy[bounds[:-1]]) * weight < 1, weight, 0.0), np.diff(bounds))

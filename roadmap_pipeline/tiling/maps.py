@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from roadmap_pipeline.engine.tiles import tile_m_of
+from roadmap_pipeline.engine.tiling import TileCache, over_tiles
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.mapping.build import build_map, draft_tables, simplified
 from roadmap_pipeline.mapping.matching import road_sigma_m
 from roadmap_pipeline.mapping.settings import MapSettings
 from roadmap_pipeline.settings import Tables
-from roadmap_pipeline.tiling.runner import TileCache, over_tiles
 from roadmap_pipeline.tiling.stitching import OVERLAP_M, stitched
-from roadmap_pipeline.tiling.tiles import tile_m_of
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.compute import batches
-from roadmap_pipeline.compute.batches import Gatherer, Shelves, batches_of, gathered, rows_of
-from roadmap_pipeline.compute.runs import bounds_of, run_bounds, spread
+from roadmap_pipeline.compute.batches import Buckets, TableBuilder, batches_of, concat_batches, rows_of
+from roadmap_pipeline.compute.runs import bounds_of, expand_runs, run_bounds
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.traces.cleaning.date_order import settle_date_order
 from roadmap_pipeline.traces.cleaning.ordering import order_by, trace_places
 
-SHELVES = 128
-"""Vehicles are dealt at random to this many shelves, so that each batch is a fair sample of the site."""
+BUCKETS = 128
+"""Vehicles are dealt at random to this many buckets, so that each batch is a fair sample of the site."""
 
 
 def vehicle_batches(parts: Iterable[Tables]) -> Iterator[Iterable[Tables]]:
@@ -38,18 +38,18 @@ def _drained(parts: list[Tables]) -> Iterator[Tables]:
 def _regrouped(parts: Iterable[Tables]) -> Iterator[Tables]:
     file_tables: list[pd.DataFrame] = []
     label_tables: list[pd.DataFrame] = []
-    with Shelves() as shelves:
+    with Buckets() as buckets:
         for part in parts:
-            labels, shelf = part["parsed_labels"], _shelf_of_labels(part)
+            labels, bucket = part["parsed_labels"], _bucket_of_labels(part)
             for fixes in batches_of(part["parsed_fixes"]):
                 label = fixes["label"].to_numpy()
-                shelves.deal(shelf[label], fixes.assign(label=label + sum(map(len, label_tables))))
+                buckets.scatter(bucket[label], fixes.assign(label=label + sum(map(len, label_tables))))
             label_tables.append(labels.assign(file=labels["file"] + sum(map(len, file_tables))))
             file_tables.append(part["parsed_files"])
         files, labels = (pd.concat(tables, ignore_index=True) for tables in (file_tables, label_tables))
         settle_date_order(files)
-        for load in shelves.loads():
-            fixes = shelves.take(*load)
+        for load in buckets.batches():
+            fixes = buckets.take(*load)
             label, used = pd.factorize(fixes["label"].to_numpy(), sort=True)
             yield {
                 "parsed_fixes": fixes.assign(label=label),
@@ -58,8 +58,8 @@ def _regrouped(parts: Iterable[Tables]) -> Iterator[Tables]:
             }
 
 
-def _shelf_of_labels(part: Tables) -> np.ndarray:
-    """Rows that can be one trace, or copies of each other, share a shelf.
+def _bucket_of_labels(part: Tables) -> np.ndarray:
+    """Rows that can be one trace, or copies of each other, share a bucket.
 
     They have the same id or, with no id, come from files that start at the same place.
     """
@@ -69,12 +69,12 @@ def _shelf_of_labels(part: Tables) -> np.ndarray:
     if owner.isna().any():
         start = fixes["x"].groupby(labels["file"].to_numpy()[fixes["label"]]).first()
         digest = np.where(owner.isna(), pd.util.hash_array(labels["file"].map(start).to_numpy()), digest)
-    return (digest % SHELVES).astype(np.uint8)
+    return (digest % BUCKETS).astype(np.uint8)
 
 
 def joined(cleaned: Iterable[dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
     """The tables of the batches as one set, with traces in the order that one batch would give them."""
-    fixes, rest, places, counts = Gatherer(), [], [], []
+    fixes, rest, places, counts = TableBuilder(), [], [], []
     for tables in cleaned:
         raw = tables.pop("raw_traces")
         bounds = run_bounds(raw["trace"].to_numpy())
@@ -112,8 +112,8 @@ def _in_order(fixes: pd.DataFrame, counts: np.ndarray, order: np.ndarray) -> pd.
     first, counts = bounds_of(counts)[order], counts[order]
 
     def batch(low: int, high: int) -> pd.DataFrame:
-        trace, place = spread(counts[low:high])
+        trace, place = expand_runs(counts[low:high])
         return rows_of(fixes, first[low + trace] + place).assign(trace=low + trace)
 
     bounds = run_bounds(np.cumsum(counts) // batches.BATCH_ROWS)
-    return gathered(map(batch, bounds[:-1], bounds[1:]))
+    return concat_batches(map(batch, bounds[:-1], bounds[1:]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roadmap_pipeline.compute.draws import draws
+from roadmap_pipeline.compute.hashing import position_hash
 from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.geometry.angles import dot, heading_of, unit
 from roadmap_pipeline.geometry.grid import cell_keys
@@ -61,7 +61,9 @@ def measure_noise_m(xy: np.ndarray, piece: np.ndarray) -> float:
     order = np.lexsort((sector, cell))
     order = order[starts_run(cell[order], sector[order], piece[middle[order]])]
     order = order[
-        np.lexsort((draws(xy[middle[order]] + piece[middle[order], None]), sector[order], cell[order]))
+        np.lexsort(
+            (position_hash(xy[middle[order]] + piece[middle[order], None]), sector[order], cell[order])
+        )
     ]
     paired = ~starts_run(cell[order], sector[order])[1:]
     first, second = order[:-1][paired], order[1:][paired]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from roadmap_pipeline.compute.loads import in_loads
+from roadmap_pipeline.compute.grouping import group_by_size
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.messages import counted
 
@@ -144,4 +144,4 @@ def _files_below(folder: Path) -> list[Path]:
 
 def in_batches(sources: Iterable[Source]) -> Iterator[list[Source]]:
     """The sources to parse together: a large file alone, and small ones up to `BATCH_BYTES`."""
-    return in_loads(((source, source.path.stat().st_size) for source in sources), BATCH_BYTES)
+    return group_by_size(((source, source.path.stat().st_size) for source in sources), BATCH_BYTES)

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.compute.batches import batches_of, gathered, rows_of, sample_rows
+from roadmap_pipeline.compute.batches import batches_of, concat_batches, rows_of, sample_rows
 from roadmap_pipeline.compute.kernels import kernel
 from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.errors import SettingsError, TooLittleDataError
@@ -27,7 +27,7 @@ def split_traces(tables: Tables, settings: SplitSettings) -> dict[str, pd.DataFr
     """Thin the traces by distance, cut them at jumps and gaps, and measure their scales."""
     raw = tables["raw_traces"]
     period = _period(raw["time_s"].to_numpy(np.float64), bool(tables["site"]["dated"].iloc[0]), settings)
-    fixes = gathered(_moving(batch, period, settings) for batch in batches_of(raw, "trace"))
+    fixes = concat_batches(_moving(batch, period, settings) for batch in batches_of(raw, "trace"))
     rows = sample_rows(len(fixes))
     sample = rows_of(fixes[["x", "y", "last_step_m"]], rows)
     if not (sample["last_step_m"] > 0).any():
@@ -37,7 +37,7 @@ def split_traces(tables: Tables, settings: SplitSettings) -> dict[str, pd.DataFr
             "Give traces of moving vehicles, and check the vehicle column and any date range."
         )
     step_m = settings.step_m or measure_step_m(sample["last_step_m"].to_numpy())
-    pieces = gathered(_pieces(fixes, max(settings.max_step_m, settings.max_step_ratio * step_m)))
+    pieces = concat_batches(_pieces(fixes, max(settings.max_step_m, settings.max_step_ratio * step_m)))
     xy, piece = np.column_stack([sample["x"], sample["y"]]), rows_of(pieces, rows)["piece"].to_numpy()
     scales = {
         "noise_m": settings.noise_m

@@ -15,8 +15,8 @@ from roadmap_pipeline.simulation.traffic import Fleet
 from roadmap_pipeline_tests.benchmarks.processes import call_seconds, measured
 from roadmap_pipeline_tests.benchmarks.simulated import write_dataset
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
+from roadmap_pipeline_tests.fleets import ROADMAP, environment_for
 from roadmap_pipeline_tests.orchestration.ui import running_ui
-from roadmap_pipeline_tests.workspaces import ROADMAP, environment_for
 
 SEED = 801
 PRECISE = {"interval_s": 0.5, "noise_m": 0.2}

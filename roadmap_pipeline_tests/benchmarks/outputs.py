@@ -14,6 +14,8 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.engine.stage import configure
+from roadmap_pipeline.engine.stages import run_in_memory, up_to
 from roadmap_pipeline.outputs.export.writing import export_map
 from roadmap_pipeline.outputs.formats import ENDINGS
 from roadmap_pipeline.outputs.plots.stages import stage_picture
@@ -21,8 +23,6 @@ from roadmap_pipeline.outputs.report.writing import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.simulation.towns import CRS, make_town
 from roadmap_pipeline.simulation.traffic import drive
-from roadmap_pipeline.stages import run_in_memory, up_to
-from roadmap_pipeline.store.stage import configure
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.simulation.tables import raw_tables
 

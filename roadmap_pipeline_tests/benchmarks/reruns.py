@@ -13,7 +13,7 @@ from pathlib import Path
 
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
-from roadmap_pipeline_tests.workspaces import ROADMAP, environment_for
+from roadmap_pipeline_tests.fleets import ROADMAP, environment_for
 
 CHICAGO = SHARED / "data" / "chicago"
 TRACES = [CHICAGO / "traces.zip", "--crs", "EPSG:32616"]

@@ -24,7 +24,7 @@ from roadmap_pipeline_tests.benchmarks.processes import measured
 from roadmap_pipeline_tests.benchmarks.simulated import write_dataset
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
-from roadmap_pipeline_tests.workspaces import ROADMAP
+from roadmap_pipeline_tests.fleets import ROADMAP
 
 MILLION = 1_000_000
 SMALL_BLOCKS, LARGE_BLOCKS = 40, 126

@@ -26,7 +26,7 @@ from roadmap_pipeline_tests.benchmarks.maps import PUBLIC, public_traces
 from roadmap_pipeline_tests.benchmarks.processes import call_seconds, command_seconds
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
-from roadmap_pipeline_tests.workspaces import ROADMAP, environment_for
+from roadmap_pipeline_tests.fleets import ROADMAP, environment_for
 
 RACED = ("chicago", "athens_large", "berlin")
 REPEATS = 5

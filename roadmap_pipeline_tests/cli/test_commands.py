@@ -8,7 +8,7 @@ import pytest
 
 from roadmap_pipeline.cli import main
 from roadmap_pipeline.cli.one_shot import _print_scores
-from roadmap_pipeline_tests.workspaces import STAGE_NAMES, redefine, snapshot, write_day
+from roadmap_pipeline_tests.fleets import STAGE_NAMES, redefine, snapshot, write_day
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from roadmap_pipeline.compute import batches
-from roadmap_pipeline.compute.batches import Shelves, batches_of, gathered, sample_rows
+from roadmap_pipeline.compute.batches import Buckets, batches_of, concat_batches, sample_rows
 
 
 @pytest.fixture
@@ -19,16 +19,16 @@ def test_batches_keep_keys_whole_and_gather_to_the_same_table(table):
     parts = list(batches_of(table, "key"))
     assert len(parts) > 5
     assert sum(part["key"].nunique() for part in parts) == table["key"].nunique()
-    mapped = gathered([table.head(0), *parts, table.head(0)])
+    mapped = concat_batches([table.head(0), *parts, table.head(0)])
     batches.release_pages()
     pd.testing.assert_frame_equal(mapped, table)
 
 
-def test_shelves_give_rows_back_in_their_order_in_loads_of_a_batch(table):
-    with Shelves() as shelves:
+def test_buckets_give_rows_back_in_their_order_in_loads_of_a_batch(table):
+    with Buckets() as buckets:
         for part in batches_of(table):
-            shelves.deal(part.index.to_numpy() % 25, part)
-        loads = [shelves.take(*load) for load in shelves.loads()]
+            buckets.scatter(part.index.to_numpy() % 25, part)
+        loads = [buckets.take(*load) for load in buckets.batches()]
     assert max(map(len, loads)) <= 100
     expected = table.take(np.argsort(table.index % 25, kind="stable")).reset_index(drop=True)
     pd.testing.assert_frame_equal(pd.concat(loads, ignore_index=True), expected)

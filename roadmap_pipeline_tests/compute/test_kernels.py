@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from roadmap_pipeline.compute.kernels import in_chunks, side_by_side
+from roadmap_pipeline.compute.kernels import in_chunks, in_parallel
 
 
 @pytest.fixture(params=["1", "2", "5"])
@@ -32,10 +32,10 @@ def test_the_error_of_any_job_reaches_the_caller(failing):
     jobs = [int, int]
     jobs.insert(failing, lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        side_by_side(*jobs)
+        in_parallel(*jobs)
 
 
 def test_two_jobs_run_at_once(monkeypatch):
     monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
     both_here = threading.Barrier(2, timeout=30)
-    assert sorted(side_by_side(both_here.wait, both_here.wait)) == [0, 1]
+    assert sorted(in_parallel(both_here.wait, both_here.wait)) == [0, 1]

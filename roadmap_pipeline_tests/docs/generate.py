@@ -12,9 +12,9 @@ from typing import Literal, get_args, get_origin
 
 import roadmap_pipeline
 from roadmap_pipeline import api, errors
-from roadmap_pipeline.stages import STAGES
-from roadmap_pipeline.store.datasets import CheckSettings, Definition
-from roadmap_pipeline.store.workspace import Workspace
+from roadmap_pipeline.engine.stages import STAGES
+from roadmap_pipeline.workspaces.definition import CheckSettings, Definition
+from roadmap_pipeline.workspaces.workspace import Workspace
 
 DOCS = Path(__file__).parents[2] / "docs"
 GENERATED = "<!-- Generated from the code by `make docs`. -->"

@@ -9,7 +9,7 @@ import pytest
 from roadmap_pipeline.cli import main
 from roadmap_pipeline.simulation.drone import fly, write_pneuma
 from roadmap_pipeline_tests.docs.generate import DOCS
-from roadmap_pipeline_tests.workspaces import define_fleet
+from roadmap_pipeline_tests.fleets import define_fleet
 
 README = DOCS.parent / "README.md"
 COMMAND = re.compile(r"(?:^|`)roadmap (\w+ [^`\n]+)", re.MULTILINE)

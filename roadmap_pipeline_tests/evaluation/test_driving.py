@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from roadmap_pipeline.compute.runs import spread
+from roadmap_pipeline.compute.runs import expand_runs
 from roadmap_pipeline.evaluation.driving import Network
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.simulation.towns import make_town
@@ -32,6 +32,6 @@ def test_the_samples_reached_are_those_at_that_distance(seed):
     starts = np.random.default_rng(seed).integers(count, size=10)
     away_m = network.distance_m(starts.repeat(count), np.tile(np.arange(count), len(starts)), np.inf)
     runs = network.reached(starts, 201, 701)
-    run, place = spread((runs["stop"] - runs["first"]).to_numpy())
+    run, place = expand_runs((runs["stop"] - runs["first"]).to_numpy())
     reached = (runs["start"] * count + runs["first"]).to_numpy()[run] + place
     assert sorted(reached) == np.flatnonzero((away_m >= 201) & (away_m < 701)).tolist()

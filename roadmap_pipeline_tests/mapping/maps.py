@@ -6,9 +6,9 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline.api import Result
+from roadmap_pipeline.engine.stages import run_in_memory, up_to
 from roadmap_pipeline.simulation.roads import town_of
 from roadmap_pipeline.simulation.traffic import drive
-from roadmap_pipeline.stages import run_in_memory, up_to
 from roadmap_pipeline_tests.simulation.tables import raw_tables
 
 

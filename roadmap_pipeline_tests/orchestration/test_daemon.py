@@ -7,8 +7,8 @@ from urllib.parse import urlparse
 import psutil
 import pytest
 
+from roadmap_pipeline_tests.fleets import ROADMAP, STAGE_NAMES, copy_published, environment_for, redefine
 from roadmap_pipeline_tests.orchestration.ui import PATIENCE_S, REPOSITORY, running_ui, wait_for
-from roadmap_pipeline_tests.workspaces import ROADMAP, STAGE_NAMES, copy_published, environment_for, redefine
 
 GOOD = ["fleet", "north", "south", "east", "west"]
 FAILURES = """query($run: ID!) { logsForRun(runId: $run) { ... on EventConnection { events {

@@ -7,14 +7,14 @@ import dagster as dg
 import pytest
 
 from roadmap_pipeline.definitions import definitions
+from roadmap_pipeline.engine.stage import configure
+from roadmap_pipeline.engine.stages import STAGES
 from roadmap_pipeline.orchestration import automation
 from roadmap_pipeline.orchestration.config import config_of, options_of
 from roadmap_pipeline.orchestration.processes import PROCESS_TAG, fail_dead_runs, process_tag
-from roadmap_pipeline.stages import STAGES
-from roadmap_pipeline.store.datasets import Definition
-from roadmap_pipeline.store.run import RunOptions
-from roadmap_pipeline.store.stage import configure
-from roadmap_pipeline_tests.workspaces import STAGE_NAMES, write_day
+from roadmap_pipeline.workspaces.definition import Definition
+from roadmap_pipeline.workspaces.run import RunOptions
+from roadmap_pipeline_tests.fleets import STAGE_NAMES, write_day
 
 
 @pytest.fixture

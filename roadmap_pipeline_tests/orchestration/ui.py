@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import psutil
 import requests
 
-from roadmap_pipeline_tests.workspaces import ROADMAP, environment_for
+from roadmap_pipeline_tests.fleets import ROADMAP, environment_for
 
 PATIENCE_S, POLL_S = 400, 0.25
 REPOSITORY = {"repositoryLocationName": "roadmap_pipeline.definitions", "repositoryName": "__repository__"}

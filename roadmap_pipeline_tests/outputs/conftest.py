@@ -1,10 +1,10 @@
 import pytest
 
 from roadmap_pipeline import infer
+from roadmap_pipeline.engine.stage import configure
+from roadmap_pipeline.engine.stages import run_in_memory, up_to
 from roadmap_pipeline.simulation.towns import CRS, make_town
 from roadmap_pipeline.simulation.traffic import drive
-from roadmap_pipeline.stages import run_in_memory, up_to
-from roadmap_pipeline.store.stage import configure
 from roadmap_pipeline_tests.outputs.tiny_map import tiny_map
 from roadmap_pipeline_tests.simulation.tables import raw_tables
 

@@ -6,11 +6,11 @@ import pytest
 from matplotlib.colors import to_rgb
 from PIL import Image
 
+from roadmap_pipeline.engine.stages import up_to
 from roadmap_pipeline.outputs.export.writing import export_map
 from roadmap_pipeline.outputs.plots import colours
 from roadmap_pipeline.outputs.plots.canvas import BAND_PX
 from roadmap_pipeline.outputs.plots.stages import stage_picture
-from roadmap_pipeline.stages import up_to
 from roadmap_pipeline_tests.outputs.tiny_map import with_findings
 
 

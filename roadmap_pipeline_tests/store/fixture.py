@@ -10,7 +10,7 @@ from pathlib import Path
 
 import roadmap_pipeline as api
 from roadmap_pipeline.store import parts
-from roadmap_pipeline_tests.workspaces import define_fleet
+from roadmap_pipeline_tests.fleets import define_fleet
 
 FIXTURES = Path(__file__).with_name("fixtures")
 

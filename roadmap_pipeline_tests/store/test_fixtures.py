@@ -3,8 +3,8 @@ import shutil
 import geopandas as gpd
 
 import roadmap_pipeline as api
+from roadmap_pipeline_tests.fleets import STAGE_NAMES
 from roadmap_pipeline_tests.store.fixture import FIXTURES
-from roadmap_pipeline_tests.workspaces import STAGE_NAMES
 
 
 def test_the_workspace_of_every_release_still_opens(tmp_path):

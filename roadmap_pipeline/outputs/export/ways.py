@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from roadmap_pipeline.compute.runs import bounds_of, spread
+from roadmap_pipeline.compute.runs import bounds_of, expand_runs
 
 MAX_POINTS = 2000
 """OpenStreetMap's limit for a way."""
@@ -45,7 +45,7 @@ def ways_of(edges: gpd.GeoDataFrame) -> Ways:
 
     is_loop = (edges["from_node"] == edges["to_node"]).to_numpy()
     parts = np.maximum(np.ceil(segments / (MAX_POINTS - 1)).astype(int), 1 + is_loop)
-    row, part = spread(parts)
+    row, part = expand_runs(parts)
     first, last = (bounds[row] + segments[row] * cut // parts[row] for cut in (part, part + 1))
     table = pd.DataFrame(edges.drop(columns="geometry")).iloc[row].reset_index(drop=True)
     table = table.assign(part=part, parts=parts[row], first=first, last=last)

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from roadmap_pipeline.compute.runs import run_bounds, spread, starts_run
+from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
@@ -81,7 +81,7 @@ def spread_ties(fixes: Fixes) -> None:
     until_next_s = np.append(steps_s, np.nan)[bounds[1:]]
     tick_s = ticks_s(fixes)[key]
     width_s = np.fmin(np.where(tick_s > 0, tick_s, FRACTIONAL_TICK_S), until_next_s)
-    tie, place = spread(counts)
+    tie, place = expand_runs(counts)
     fixes["time_s"] = fixes["time_s"] + place * (width_s / counts)[tie]
 
 

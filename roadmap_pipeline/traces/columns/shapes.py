@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from roadmap_pipeline.compute.runs import spread
+from roadmap_pipeline.compute.runs import expand_runs
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns.names import words_of
 from roadmap_pipeline.traces.columns.numbers import flags, is_text, to_degrees, to_numbers
@@ -212,7 +212,7 @@ def _pair_lists(values: pa.Array) -> Positions:
 
 def _vertex_times(batch: Batch, column: int, row: np.ndarray, interval_s: float) -> pa.Array:
     values, counts = batch.columns[column], np.bincount(row, minlength=len(batch.line))
-    place = spread(counts)[1]
+    place = expand_runs(counts)[1]
     if interval_s:
         start_s = to_seconds(values, TimeReading(numeric=True), "")
         return pa.array(start_s[row] + place * interval_s, from_pandas=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from roadmap_pipeline.compute.runs import spread
+from roadmap_pipeline.compute.runs import expand_runs
 from roadmap_pipeline.traces.archives import Member
 from roadmap_pipeline.traces.columns.layouts import DEGREES, only
 from roadmap_pipeline.traces.columns.numbers import to_numbers
@@ -61,7 +61,7 @@ def _split(block: str, first_line: int, delimiter: str, group: int) -> Batch:
     sizes, starts = pc.list_value_length(fields).to_numpy(), fields.offsets.to_numpy()[:-1]
     has_text = pc.binary_length(lines).to_numpy() > 0
     counts = np.maximum(-((VEHICLE_FIELDS - sizes) // group), has_text & (sizes < VEHICLE_FIELDS))
-    row, place = spread(counts)
+    row, place = expand_runs(counts)
     cut_short = VEHICLE_FIELDS + (place + 1) * group > sizes[row]
     columns = {}
     for number, offset in enumerate(FIELDS.values()):

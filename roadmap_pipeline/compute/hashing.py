@@ -1,0 +1,10 @@
+"""Random choices that depend on a point's place alone, so that other data cannot change them."""
+
+import numpy as np
+import pandas as pd
+
+
+def position_hash(xy: np.ndarray) -> np.ndarray:
+    """A number in [0, 1) for each point."""
+    centimetres = np.round(xy * 100).astype(np.int64)
+    return pd.util.hash_array(centimetres[:, 0] * 1_000_003 + centimetres[:, 1]) / 2.0**64

@@ -1,0 +1,52 @@
+"""What each tile gave, named by what it was made from, so that new traces recompute only their own tiles."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from roadmap_pipeline.engine.code_versions import code_version
+from roadmap_pipeline.settings import Settings, Tables
+from roadmap_pipeline.store.database import DamagedFileError
+from roadmap_pipeline.store.frames import read_frames, write_frames
+from roadmap_pipeline.store.versions import digest_of
+
+
+class TileCache:
+    """One dataset's tiles."""
+
+    def __init__(self, store: Path) -> None:
+        self.folder = store / "tiles"
+        self._used: list[str] = []
+
+    def fingerprint(self, function: str, settings: Settings, inputs: Tables) -> str:
+        from pandas.util import hash_pandas_object
+
+        content = hashlib.sha256()
+        for name, table in inputs.items():
+            plain = table.to_wkb() if "geometry" in table else table
+            content.update(f"{name} {len(table)} {list(table)}".encode())
+            content.update(hash_pandas_object(plain, index=False).to_numpy())
+        code = code_version([function.partition(":")[0]])
+        return digest_of([function, code, settings.model_dump(mode="json"), content.hexdigest()])
+
+    def find(self, fingerprint: str) -> Tables | None:
+        """A tile that is missing or damaged is computed again."""
+        self._used.append(fingerprint)
+        try:
+            return read_frames(self._path(fingerprint)) if self._path(fingerprint).exists() else None
+        except DamagedFileError:
+            return None
+
+    def save(self, fingerprint: str, tables: Tables) -> None:
+        write_frames(self._path(fingerprint), tables)
+
+    def take_used(self) -> list[str]:
+        """The tiles that were asked for since the last call."""
+        used, self._used = self._used, []
+        return used
+
+    def others_than(self, fingerprints: Iterable[str]) -> set[Path]:
+        return set(self.folder.glob("*.duckdb")) - set(map(self._path, fingerprints))
+
+    def _path(self, fingerprint: str) -> Path:
+        return self.folder / f"{fingerprint}.duckdb"

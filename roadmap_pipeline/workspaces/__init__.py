@@ -1,0 +1,1 @@
+"""A workspace's datasets: their definitions, status, checks, publishing, pruning and queries."""

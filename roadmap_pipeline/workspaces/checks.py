@@ -1,0 +1,103 @@
+"""The checks that stand between a run and its publication. They read the stored files, not what made them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from roadmap_pipeline.messages import counted
+from roadmap_pipeline.store.database import DamagedFileError, reading
+from roadmap_pipeline.store.versions import Version
+from roadmap_pipeline.workspaces.plan import Plan
+
+MATCHED_FIX_SHARE = 0.5
+"""A trace counts as matched when at least this share of its fixes lies on an edge."""
+
+GRAPH_FAULTS = {
+    "edges that end at no node": """
+        SELECT count(*) FROM inferred_map
+        WHERE from_node NOT IN (SELECT node_id FROM nodes) OR to_node NOT IN (SELECT node_id FROM nodes)""",
+    "edges that do not reach their nodes": """
+        SELECT count(*) FROM inferred_map AS edge
+        JOIN nodes AS tail ON tail.node_id = from_node JOIN nodes AS head ON head.node_id = to_node
+        WHERE st_aswkb(edge.geometry)[10:25] != st_aswkb(tail.geometry)[-16:]  -- WKB's first x and y
+           OR st_aswkb(edge.geometry)[-16:] != st_aswkb(head.geometry)[-16:]""",
+    "edges of no length": "SELECT count(*) FROM inferred_map WHERE NOT coalesce(length_m > 0, false)",
+    "repeated edge ids": "SELECT count(*) - count(DISTINCT edge_id) FROM inferred_map",
+    "repeated node ids": "SELECT count(*) - count(DISTINCT node_id) FROM nodes",
+    "turns between edges that do not meet": """
+        SELECT count(*) FROM turns
+        LEFT JOIN inferred_map AS arrival ON arrival.edge_id = from_edge
+        LEFT JOIN inferred_map AS departure ON departure.edge_id = to_edge
+        WHERE node_id IS DISTINCT FROM if(from_forward, arrival.to_node, arrival.from_node)
+           OR node_id IS DISTINCT FROM if(to_forward, departure.from_node, departure.to_node)""",
+}
+MAP_QUALITY = f"""
+    SELECT
+        (SELECT coalesce(sum(length_m), 0) / 1000 FROM inferred_map),
+        (SELECT coalesce(avg((share >= {MATCHED_FIX_SHARE})::INT), 0)
+         FROM (SELECT count(edge_id) / count(*) AS share FROM matches GROUP BY trace))"""
+
+
+class Verdict(NamedTuple):
+    passed: bool
+    message: str
+
+
+class Check(NamedTuple):
+    name: str
+    stage: str
+    description: str
+    blocking: bool
+    judge: Callable[[Plan, Version], Verdict]
+
+
+def _row(plan: Plan, stage: str, version: str, query: str) -> tuple[Any, ...]:
+    with reading(plan.dataset.versions.path(stage, version)) as connection:
+        return connection.execute(query).fetchall()[0]
+
+
+def _rows_accounted_for(plan: Plan, version: Version) -> Verdict:
+    (read,) = _row(plan, version.stage, version.version, "SELECT sum(rows_read) FROM sources")
+    kept, dropped = version.tables["raw_traces"].rows, version.tables["dropped"].rows
+    return Verdict(
+        read == kept + dropped, f"{counted(read, 'row')} read: {kept:,} kept and {dropped:,} dropped."
+    )
+
+
+def _graph_is_valid(plan: Plan, version: Version) -> Verdict:
+    query = "SELECT " + ", ".join(f"({count})" for count in GRAPH_FAULTS.values())
+    counts = zip(GRAPH_FAULTS, _row(plan, version.stage, version.version, query), strict=True)
+    if faults := [f"{count:,} {fault}" for fault, count in counts if count]:
+        return Verdict(False, f"The map has {', '.join(faults)}.")
+    edges, nodes = version.tables["inferred_map"].rows, version.tables["nodes"].rows
+    return Verdict(edges > 0, f"The map has {counted(edges, 'edge')} and {counted(nodes, 'node')}.")
+
+
+def _traces_are_matched(plan: Plan, version: Version) -> Verdict:
+    _, share = _row(plan, version.stage, version.version, MAP_QUALITY)
+    least = plan.definition.checks.min_matched_share
+    return Verdict(share >= least, f"{share:.0%} of the traces match the map; {least:.0%} should.")
+
+
+def _quality_holds(plan: Plan, version: Version) -> Verdict:
+    published = plan.state.published.get(version.stage, version.version)
+    if published == version.version:
+        return Verdict(True, "No other map is published to compare with.")
+    try:
+        old_km, old_share = _row(plan, version.stage, published, MAP_QUALITY)
+    except DamagedFileError:
+        return Verdict(True, "The published map cannot be read, so there is none to compare with.")
+    km, share = _row(plan, version.stage, version.version, MAP_QUALITY)
+    limits = plan.definition.checks
+    return Verdict(
+        km >= old_km * (1 - limits.max_length_fall) and share >= old_share - limits.max_matched_fall,
+        f"The map has {km:.1f} km and matches {share:.0%} of the traces; "
+        f"the published one has {old_km:.1f} km and matched {old_share:.0%}.",
+    )
+
+
+CHECKS = (
+    Check("row_accounting", "raw_traces", "Every row read is kept or dropped.", True, _rows_accounted_for),
+    Check("graph_validity", "inferred_map", "Edges, nodes and turns fit together.", True, _graph_is_valid),
+    Check("traces_matched", "inferred_map", "Most traces lie on the map.", False, _traces_are_matched),
+    Check("quality_holds", "inferred_map", "The map is not much worse than the last.", True, _quality_holds),
+)

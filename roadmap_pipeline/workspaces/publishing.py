@@ -1,0 +1,46 @@
+"""Making a run's versions the published ones, and its files those in the dataset's output folder."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+
+from roadmap_pipeline.compute.atomic import atomic_write
+from roadmap_pipeline.outputs.formats import check_output
+from roadmap_pipeline.store.database import reading
+from roadmap_pipeline.store.layout import Dataset, EarlierMap
+from roadmap_pipeline.store.versions import Version
+from roadmap_pipeline.workspaces.plan import Plan
+
+FILE_STAGES = ("exports", "report")
+
+
+def publish(plan: Plan, versions: Mapping[str, Version]) -> None:
+    """The files come first and the state last, so that a run killed in between is seen to be unfinished."""
+    state = plan.state
+    outputs = _write_outputs(plan.dataset, [versions[stage] for stage in FILE_STAGES])
+    for name in set(state.outputs) - set(outputs):
+        path = plan.dataset.output / name
+        path.unlink(missing_ok=True)
+        with suppress(OSError):  # a folder goes with its last file
+            path.parent.rmdir()
+    newest = EarlierMap(sources=plan.sources_digest, version=versions["inferred_map"].version)
+    state.maps = [newest, *(each for each in state.maps if each.sources != newest.sources)][:2]
+    state.published = {stage: version.version for stage, version in versions.items()}
+    state.outputs = outputs
+    plan.dataset.write_state(state)
+
+
+def _write_outputs(dataset: Dataset, versions: list[Version]) -> list[str]:
+    """Write the files that are missing or differ. None is replaced until all are written."""
+    names = []
+    with ExitStack() as drafts:
+        for version in versions:
+            with reading(dataset.versions.path(version.stage, version.version)) as connection:
+                files = connection.execute(f"SELECT file, content FROM {version.stage}_contents").fetchall()
+            for name, content in files:
+                path = dataset.output / name
+                if not (path.is_file() and path.read_bytes() == content):
+                    if path.suffix == ".gpkg":
+                        check_output(path)  # refuses one that a program is editing
+                    drafts.enter_context(atomic_write(path)).write_bytes(content)
+                names.append(name)
+    return names
