@@ -1,8 +1,18 @@
 """The errors that users see. Each message names the place, the cause and the remedy."""
 
+from collections.abc import Iterable
+
 
 class RoadmapError(Exception):
-    """A fault that the user can mend; shown without a traceback."""
+    """A fault that the user can mend; shown without a traceback.
+
+    `settings` names the settings of the failing stage that could mend it, such as `date_order`. The message
+    names them as command-line options, so a caller that has no command line can say where else they go.
+    """
+
+    def __init__(self, message: str, *, settings: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.settings = tuple(settings)
 
 
 class InputError(RoadmapError):

@@ -108,7 +108,8 @@ def _refuse_if_jumpy(fixes: Fixes, count: int) -> None:
         raise InputError(
             f"{len(jumped) / count:.0%} of the fixes are jumps that no vehicle can make, "
             f"such as {jumped['file'].iloc[0]}, line {jumped['line'].iloc[0]}. If the rows are of several "
-            "vehicles, pass --vehicle-column; otherwise check --crs, --time-column and --time-unit."
+            "vehicles, pass --vehicle-column; otherwise check --crs, --time-column and --time-unit.",
+            settings=["vehicle_column", "crs", "time_column", "time_unit"],
         )
 
 

@@ -105,7 +105,10 @@ def _parse(member: Member, place: str, settings: ParseSettings) -> tuple[Rows, s
         return rows, None
     except InputError as error:
         if not settings.skip_broken:
-            raise InputError(f"{place}: {error} To go on without this file, pass --skip-broken.") from error
+            raise InputError(
+                f"{place}: {error} To go on without this file, pass --skip-broken.",
+                settings=[*error.settings, "skip_broken"],
+            ) from error
         return Rows("unreadable"), str(error)
 
 

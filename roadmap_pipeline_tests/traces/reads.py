@@ -1,8 +1,11 @@
 """Reading in one line, with the check that every read must pass."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.errors import RoadmapError
 from roadmap_pipeline.traces.reading import read_traces
 from roadmap_pipeline.traces.settings import ReadSettings
 from roadmap_pipeline.traces.summary import summarize
@@ -11,8 +14,16 @@ FIX_COLUMNS = ["trace", "x", "y", "time_s"]
 
 
 def read(*sources, **settings):
-    """The stage's tables and their `summary`. Every row must be accounted for, and traces be in order."""
-    tables = read_traces(sources, ReadSettings(**settings))
+    """The stage's tables and their `summary`. Every row must be accounted for, and traces be in order.
+
+    An error must carry as `settings` just the options that its message names.
+    """
+    try:
+        tables = read_traces(sources, ReadSettings(**settings))
+    except RoadmapError as error:
+        named = {option.replace("-", "_") for option in re.findall(r"(?<!\S)--([a-z][a-z-]+)", str(error))}
+        assert set(error.settings) == named
+        raise
     summary, raw = summarize(tables), tables["raw_traces"]
     assert summary["rows_read"] == summary["fixes_kept"] + sum(summary["dropped"].values())
     assert (

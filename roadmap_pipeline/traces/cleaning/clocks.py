@@ -99,5 +99,6 @@ def refuse_wrong_unit(fixes: Fixes, unit_assumed: np.ndarray) -> None:
     if np.median(net_m[unit_assumed[first]]) > MIN_CRAWL_M:
         raise InputError(
             f"{fixes.file_name(int(np.argmax(moves)))}: if its times are seconds, nothing moves faster than "
-            f"{MAX_CRAWL_MPS} m/s. Pass --time-unit ms, or s if they are."
+            f"{MAX_CRAWL_MPS} m/s. Pass --time-unit ms, or s if they are.",
+            settings=["time_unit"],
         )

@@ -19,7 +19,7 @@ def settle_date_order(files: pd.DataFrame) -> None:
         common = set.intersection(*(set(orders.split()) for orders in files["date_orders"][alike]))
         if common not in ({"dmy"}, {"mdy"}):
             name, doubt = files.loc[alike, ["file", "date_doubt"]].dropna().iloc[0]
-            raise InputError(f"{name}: {doubt}")
+            raise InputError(f"{name}: {doubt}", settings=["date_order"])
         settled = {"date_order": common.pop()}
         files.loc[alike, "guesses"] = [
             json.dumps(json.loads(each) | settled) for each in files["guesses"][alike]

@@ -31,7 +31,8 @@ def place(fixes: Fixes, settings: ReadSettings) -> str:
     if LOCAL in crs_names and len(crs_names) > 1:
         raise InputError(
             f"{first_files[LOCAL]} is in local metres, but {first_files.drop(LOCAL).iloc[0]} is not. "
-            "Pass --crs with the first one's EPSG code."
+            "Pass --crs with the first one's EPSG code.",
+            settings=["crs"],
         )
     for name in crs_names:
         _drop_impossible(fixes, name)
@@ -71,7 +72,8 @@ def _impossible_metres(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.nda
 def _place_locally(fixes: Fixes, settings: ReadSettings) -> str:
     if len(fixes) and settings.metric_crs and projection.crs_name(settings.metric_crs) != LOCAL:
         raise SettingsError(
-            "Local metres cannot be projected. Remove --metric-crs, or pass --crs with an EPSG code."
+            "Local metres cannot be projected. Remove --metric-crs, or pass --crs with an EPSG code.",
+            settings=["metric_crs", "crs"],
         )
     if settings.area:
         fixes.drop(~_inside(fixes["x"], fixes["y"], settings.area), Reason.OUTSIDE_AREA)
@@ -108,7 +110,8 @@ def _metric_crs(lon: float, lat: float, source: str, given: str | None) -> str:
     if crs == LOCAL or projection.scale_error(crs, lon, lat) > MAX_GIVEN_SCALE_ERROR:
         raise SettingsError(
             f"{given[:60]} is not in true metres at the traces ({lat:.3f}, {lon:.3f}). "
-            f"Remove --metric-crs, or give {projection.choose_metric_crs(lon, lat)}."
+            f"Remove --metric-crs, or give {projection.choose_metric_crs(lon, lat)}.",
+            settings=["metric_crs"],
         )
     return crs
 
@@ -133,7 +136,8 @@ def _drop_far(fixes: Fixes, crs: str) -> tuple[float, float]:
         if not np.isfinite(lon + lat):
             raise InputError(
                 f"{fixes.file_name(0)}: {middle[0]:.0f}, {middle[1]:.0f} is no place in {crs[:60]}. "
-                "Check --crs."
+                "Check --crs.",
+                settings=["crs"],
             )
     _drop_strays(fixes, away_m > limits.MAX_RADIUS_M)
     return lon, lat
@@ -146,7 +150,8 @@ def _drop_strays(fixes: Fixes, is_far: np.ndarray) -> None:
             f"{is_far.mean():.0%} of the fixes lie more than {limits.MAX_RADIUS_M / 1000:,.0f} km "
             "from the middle of the data, the limit for one site; "
             f"the first is in {fixes.file_name(row)}, line {fixes['line'][row]}. "
-            "Pass --area west,south,east,north to choose a site, or check --crs."
+            "Pass --area west,south,east,north to choose a site, or check --crs.",
+            settings=["area", "crs"],
         )
     fixes.drop(is_far, Reason.FAR_FROM_SITE)
 
@@ -161,7 +166,8 @@ def _in_area(fixes: Fixes, crs: str, settings: ReadSettings) -> np.ndarray:
     area_crs = projection.crs_name(settings.crs) if settings.crs else crs
     if area_crs == LOCAL or projection.is_geographic(area_crs):
         raise SettingsError(
-            "--area is not in degrees. Give west,south,east,north as longitudes and latitudes."
+            "--area is not in degrees. Give west,south,east,north as longitudes and latitudes.",
+            settings=["area"],
         )
     return _inside(*projection.transform(fixes["x"], fixes["y"], crs, area_crs), settings.area)
 

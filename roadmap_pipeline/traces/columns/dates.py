@@ -79,7 +79,8 @@ def orders_of(texts: Collection[str], column: str) -> DateOrders:
         shown = " and ".join(f'"{text}"' for text in examples.values())
         raise InputError(
             f'column "{column}" has dates in more than one order, such as {shown}. '
-            "Export them in one format, or pass --date-order to keep the rows that fit it."
+            "Export them in one format, or pass --date-order to keep the rows that fit it.",
+            settings=["date_order"],
         )
     for text, found in open_ones.items():
         if len({found[order] for order in fitting}) > 1:

@@ -106,7 +106,8 @@ def _find_coordinates(reading: Reading) -> None:
         cause = "more than two could be" if len(found) > 2 else "none are named or look like"
         raise InputError(
             f"of its columns ({listed(reading.table)}), {cause} coordinates. "
-            "Pass --x-column and --y-column with names or numbers."
+            "Pass --x-column and --y-column with names or numbers.",
+            settings=["x_column", "y_column"],
         )
     reading.columns |= {"x": found[0], "y": found[1]}
     reading.unnamed_axes = True
@@ -155,7 +156,8 @@ def _settle_axis_order(reading: Reading) -> None:
         else:
             raise InputError(
                 f"{first[0]:g}, {second[0]:g} can be latitude, longitude or longitude, latitude. "
-                "Pass --axis-order latlon or lonlat."
+                "Pass --axis-order latlon or lonlat.",
+                settings=["axis_order"],
             )
     if reading.axis_order == "latlon":
         reading.columns |= {"x": reading.columns["y"], "y": reading.columns["x"]}
@@ -179,16 +181,20 @@ def _settle_crs(reading: Reading) -> None:
     if is_planar and not are_degrees:
         return
     if is_planar and not named_degrees:
-        raise InputError(f"{shown} look like degrees, not like {reading.crs}. Remove --crs.")
+        raise InputError(
+            f"{shown} look like degrees, not like {reading.crs}. Remove --crs.", settings=["crs"]
+        )
     if are_degrees and not fit_as_named:
         raise InputError(
             f"{shown} seem to be swapped: a latitude cannot pass 90. "
-            f'Pass --x-column "{y_name}" --y-column "{x_name}".'
+            f'Pass --x-column "{y_name}" --y-column "{x_name}".',
+            settings=["x_column", "y_column"],
         )
     if not (are_degrees or (fit_as_named and reading.crs)):
         raise InputError(
             f"{shown} are not degrees, and the file names no CRS. "
-            "Pass --crs with their EPSG code, or --crs local for plain metres."
+            "Pass --crs with their EPSG code, or --crs local for plain metres.",
+            settings=["crs"],
         )
     reading.crs = projection.WGS84 if is_planar else reading.crs or projection.WGS84
 
@@ -216,5 +222,7 @@ def _settle_decimal(reading: Reading) -> None:
     elif None in marks:
         value = next(text for text in samples[marks.index(None)].to_pylist() if "," in text)
         raise InputError(
-            f'the comma in "{value}" may be a decimal mark or set thousands apart. Pass --decimal "," or ".".'
+            f'the comma in "{value}" may be a decimal mark or set thousands apart. '
+            'Pass --decimal "," or ".".',
+            settings=["decimal"],
         )

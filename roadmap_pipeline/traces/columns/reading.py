@@ -82,7 +82,8 @@ class Reading:
             if same_rank and not columns[one].equals(columns[other]):
                 raise InputError(
                     f'both "{names[one]}" (column {one + 1}) and "{names[other]}" (column {other + 1}) '
-                    f"may be the {option} column. Pass --{option}-column with a name or a number."
+                    f"may be the {option} column. Pass --{option}-column with a name or a number.",
+                    settings=[f"{option}_column"],
                 )
         return fitting[0] if fitting else None
 
@@ -102,7 +103,10 @@ def find_column(table: Table, wanted: str, role: str) -> int | None:
         return spelled.index(key)
     if wanted.isdecimal() and 1 <= int(wanted) <= len(table.names):
         return int(wanted) - 1
-    raise InputError(f'it has no column "{wanted}"; its columns are {listed(table)}. Check --{role}-column.')
+    raise InputError(
+        f'it has no column "{wanted}"; its columns are {listed(table)}. Check --{role}-column.',
+        settings=[f"{role}_column"],
+    )
 
 
 def listed(table: Table) -> str:

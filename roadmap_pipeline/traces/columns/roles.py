@@ -202,7 +202,10 @@ def _find_by_grouping(reading: Reading) -> int | None:
     found = found or [n for n, group in groups.items() if _cuts_at_jumps(xy, group, np.median(steps))]
     if any(not np.array_equal(groups[found[0]], groups[other]) for other in found[1:]):
         names = " or ".join(f'"{table.names[number]}"' for number in found[:4])
-        raise InputError(f"its rows are of several vehicles, which {names} may name. Pass --vehicle-column.")
+        raise InputError(
+            f"its rows are of several vehicles, which {names} may name. Pass --vehicle-column.",
+            settings=["vehicle_column"],
+        )
     return found[0] if found else None
 
 

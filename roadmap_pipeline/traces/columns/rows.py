@@ -168,7 +168,8 @@ class _Converter:
             if count > len(reason) / 2:
                 line, value = self.examples[role]
                 raise InputError(
-                    f'line {line}: "{value[:60]}" in column "{self.reading.name(role)}" {REMEDIES[role]}.'
+                    f'line {line}: "{value[:60]}" in column "{self.reading.name(role)}" {REMEDIES[role]}.',
+                    settings=[f"{role}_column", *(["decimal"] if role in ("x", "y") else [])],
                 )
 
     def labels(self, count: int) -> tuple[np.ndarray, list[Label]]:

@@ -215,7 +215,8 @@ def _refuse_unsure_zones(texts: pa.Array, local: np.ndarray, names_zone: np.ndar
             else "states no zone, though other rows do"
         )
         raise InputError(
-            f'"{example}" in column "{column}" {cause}. Pass --time-zone, such as America/Chicago.'
+            f'"{example}" in column "{column}" {cause}. Pass --time-zone, such as America/Chicago.',
+            settings=["time_zone"],
         )
 
 

@@ -86,7 +86,8 @@ def _find_table(text: str, file_name: str, settings: ParseSettings) -> tuple[str
         shown = next((line.strip()[:60] for line in lines if line.strip()), "")
         raise InputError(
             f"it starts with {shown!r} and has no table of positions. "
-            "If it does hold traces, pass --delimiter, --x-column and --y-column."
+            "If it does hold traces, pass --delimiter, --x-column and --y-column.",
+            settings=["delimiter", "x_column", "y_column"],
         )
     delimiter, header = max(shaped, key=lambda pair: pair[1].is_named and pair[0] != " ")
     rows = heads[delimiter][header.first_row :]

@@ -60,6 +60,7 @@ def _choose_layer(kinds: dict[str, str | None], wanted: str | None) -> str:
     fitting = [name for name, kind in kinds.items() if kind and "Polygon" not in kind] or list(kinds)
     if wanted is not None or len(fitting) != 1:
         raise InputError(
-            f"its layers are {', '.join(kinds) or 'none'}. Pass --layer with the one that has the traces."
+            f"its layers are {', '.join(kinds) or 'none'}. Pass --layer with the one that has the traces.",
+            settings=["layer"],
         )
     return fitting[0]

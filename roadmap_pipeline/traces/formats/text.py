@@ -29,12 +29,15 @@ def text_blocks(member: Member, encoding: str) -> Iterator[tuple[int, str]]:
                 if block.count("\0", 0, 200) > min(len(block), 200) / 20:
                     raise InputError(
                         f"it is not {encoding} text, nor in any other format that can be read. "
-                        "If it is Unicode text from Windows, pass --encoding utf-16."
+                        "If it is Unicode text from Windows, pass --encoding utf-16.",
+                        settings=["encoding"],
                     )
             yield line, block
             line += block.count("\n")
     except UnicodeError as error:
-        raise InputError(f"it is not {encoding} text ({error}). Check --encoding.") from error
+        raise InputError(
+            f"it is not {encoding} text ({error}). Check --encoding.", settings=["encoding"]
+        ) from error
     finally:
         if not member.stream.closed:
             stream.detach()

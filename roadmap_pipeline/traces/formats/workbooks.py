@@ -27,7 +27,8 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
         with python_calamine.CalamineWorkbook.from_filelike(member.stream) as book:
             if settings.layer is not None and settings.layer not in book.sheet_names:
                 raise InputError(
-                    f'it has no sheet "{settings.layer}", but {", ".join(book.sheet_names)}. Check --layer.'
+                    f'it has no sheet "{settings.layer}", but {", ".join(book.sheet_names)}. Check --layer.',
+                    settings=["layer"],
                 )
             names = [settings.layer] if settings.layer else book.sheet_names
             sheets = {
@@ -55,12 +56,18 @@ def _headers(sheets: dict[str, list[list[Any]]], settings: ParseSettings) -> dic
     headers = {name: header for name, head in heads.items() if (header := named_header(head, settings))}
     headers = headers or {name: header for name, head in heads.items() if (header := header_by_shape(head))}
     if not headers:
-        raise InputError("no sheet has a table of positions. Pass --layer, --x-column and --y-column.")
+        raise InputError(
+            "no sheet has a table of positions. Pass --layer, --x-column and --y-column.",
+            settings=["layer", "x_column", "y_column"],
+        )
     columns = {tuple(header.names) for header in headers.values()}
     # Sheets continue one another only if their rows say which vehicle they are of.
     have_ids = all(candidates(names, "vehicle") or candidates(names, "trace") for names in columns)
     if len(headers) > 1 and not (len(columns) == 1 and have_ids):
-        raise InputError(f"the sheets {', '.join(headers)} all have positions. Pass --layer to choose one.")
+        raise InputError(
+            f"the sheets {', '.join(headers)} all have positions. Pass --layer to choose one.",
+            settings=["layer"],
+        )
     return headers
 
 
