@@ -234,7 +234,7 @@ def _with_crs(settings: Overrides | None, crs: str | None) -> Overrides:
 
 
 def _read_lines(lines: MapSource, crs: str | None) -> "gpd.GeoDataFrame":
-    from roadmap_pipeline.traces.references import read_reference
+    from roadmap_pipeline.graph.reading.files import read_reference
 
     if isinstance(lines, Result):
         return lines.edges[["oneway", "geometry"]].assign(reference_id=lines.edges["edge_id"].astype(str))

@@ -170,7 +170,7 @@ class Run:
             case "title":
                 return plan.dataset.name
         if name in MAP_EXTRAS and name in plan.extra_paths:
-            from roadmap_pipeline.traces.references import read_reference
+            from roadmap_pipeline.graph.reading.files import read_reference
 
             return read_reference(plan.extra_paths[name], plan.reference_crs)
         return plan.extra_paths.get(name)

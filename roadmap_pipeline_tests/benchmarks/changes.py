@@ -14,7 +14,7 @@ from roadmap_pipeline import infer
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.findings.changes import find_changes
 from roadmap_pipeline.findings.settings import ChangeSettings
-from roadmap_pipeline.traces.references import read_reference
+from roadmap_pipeline.graph.reading.files import read_reference
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
 

@@ -8,11 +8,11 @@ from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.findings.changes import find_changes
 from roadmap_pipeline.findings.identity import dismissal_of
 from roadmap_pipeline.findings.settings import ChangeSettings
+from roadmap_pipeline.graph.reading.files import read_reference
 from roadmap_pipeline.outputs.export.reading import read_map
 from roadmap_pipeline.outputs.export.writing import export_map
 from roadmap_pipeline.simulation.samples import write_sample
 from roadmap_pipeline.simulation.towns import make_town
-from roadmap_pipeline.traces.references import read_reference
 from roadmap_pipeline_tests.evaluation.maps import MARCH, both_ways, lines, map_of
 
 WEST, MIDDLE, EAST, NORTH, SOUTH = (-300, 0), (0, 0), (300, 0), (0, 300), (0, -300)

@@ -82,7 +82,7 @@ def _read(path: Path) -> gpd.GeoDataFrame:
 def _read_member(member: Member) -> gpd.GeoDataFrame:
     match format_of(member):
         case "osm":
-            from roadmap_pipeline.traces.formats.osm import read_ways
+            from roadmap_pipeline.graph.reading.osm import read_ways
 
             return read_ways(member, is_pbf(member))
         case "layers":

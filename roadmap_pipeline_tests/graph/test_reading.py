@@ -7,7 +7,7 @@ import pytest
 import shapely
 
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.traces.references import read_reference
+from roadmap_pipeline.graph.reading.files import read_reference
 
 LINES = [[(13.0, 52.0), (13.1, 52.0)], [(13.1, 52.0), (13.1, 52.1)], [(13.2, 52.0), (13.3, 52.0)]]
 ROADS = gpd.GeoDataFrame(
