@@ -5,7 +5,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 install = $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt $(1) \
 	|| $(BIN)/python -m pip install --quiet -c constraints.txt $(1)
 
-.PHONY: demo test lint format docs ui wheel-check constraints install-ci
+.PHONY: demo test lint format docs ui wheel-check wheel-check-lowest constraints install-ci
 
 demo: .venv/runtime.stamp
 	$(BIN)/roadmap demo
@@ -32,6 +32,9 @@ docs: .venv/dev.stamp
 
 wheel-check: .venv/dev.stamp
 	$(BIN)/python -m roadmap_pipeline_tests.wheel_check
+
+wheel-check-lowest: .venv/dev.stamp
+	$(BIN)/python -m roadmap_pipeline_tests.wheel_check lowest
 
 install-ci: .venv/dev.stamp
 	$(call install,-e ".[sumo]")

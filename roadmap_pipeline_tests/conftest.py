@@ -20,7 +20,7 @@ def workspace(tmp_path, monkeypatch):
     """The current workspace, in which the dataset "fleet" is published. Its path needs quoting everywhere."""
     from roadmap_pipeline_tests.fleets import copy_published
 
-    home = tmp_path / "it's a [home]"
+    home = tmp_path / "it's a [home]? 100%20 #1: {a}; $b"
     monkeypatch.setenv("ROADMAP_HOME", str(home))
     monkeypatch.delenv("DAGSTER_HOME", raising=False)
     return copy_published(home)

@@ -1,6 +1,7 @@
 """Builds the wheel, installs it alone in a new environment, and uses it from an empty folder.
 
-make wheel-check
+make wheel-check            with the pinned versions of the dependencies
+make wheel-check-lowest     with the lowest that pyproject.toml allows
 """
 
 import shutil
@@ -19,18 +20,29 @@ def uv(*arguments):
     subprocess.run([sys.executable, "-m", "uv", "--quiet", *arguments], check=True)
 
 
-def install_wheel(folder):
+def install_wheel(folder, lowest):
     """Returns the path of the installed command."""
     environment = folder / "environment"
     uv("build", "--wheel", "--python", sys.executable, "--out-dir", folder, REPOSITORY)
     uv("venv", "--python", sys.executable, environment)
-    uv("pip", "install", "--python", environment, "-c", REPOSITORY / "constraints.txt", *folder.glob("*.whl"))
+    if lowest:
+        versions = [
+            "--resolution",
+            "lowest-direct",
+            "--only-binary",
+            ":all:",
+            "-r",
+            REPOSITORY / "pyproject.toml",
+        ]
+    else:
+        versions = ["-c", REPOSITORY / "constraints.txt"]
+    uv("pip", "install", "--python", environment, *versions, *folder.glob("*.whl"))
     return shutil.which("roadmap", path=environment / ("Scripts" if sys.platform == "win32" else "bin"))
 
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        roadmap, home = install_wheel(Path(scratch)), Path(scratch) / "empty"
+        roadmap, home = install_wheel(Path(scratch), "lowest" in sys.argv), Path(scratch) / "empty"
         home.mkdir()
         for arguments in (["demo"], ["infer", "data/demo_town/traces.csv", "-o", "town.osm.pbf"]):
             subprocess.run([roadmap, *arguments], cwd=home, env=environment_for(home), check=True)

@@ -1,7 +1,9 @@
 """The Dagster instance, which keeps the run history and the partitions."""
 
 import os
+import re
 import sqlite3
+import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -34,31 +36,49 @@ NO_CAPTURE = {
 }
 """A command's output belongs on its terminal. Capturing it would also start four helper processes."""
 
+URL_OR_GLOB_SYNTAX = re.compile(r"[?%*\[]")
+"""Dagster puts its folder's path unescaped into SQLite URLs and glob patterns, so such a path gets a link."""
+
 
 def parallel_runs() -> int:
     """A run uses several cores itself, and holds its dataset in memory."""
     return max(2, (os.cpu_count() or 1) // 4)
 
 
-def dagster_home(home: Path) -> Path:
-    """`$DAGSTER_HOME`, or else a folder of the workspace. It gets a `dagster.yaml` if it has none."""
+@contextmanager
+def dagster_home(home: Path) -> Iterator[Path]:
+    """A path that Dagster can use to `$DAGSTER_HOME`, or else to a folder of the workspace.
+
+    The folder gets a `dagster.yaml` if it has none.
+    """
     folder = Path(os.environ.get("DAGSTER_HOME") or home / ".dagster").expanduser().absolute()
     if not any(folder.glob("dagster.y*ml")):
         with atomic_write(folder / "dagster.yaml") as draft:
             draft.write_text(INSTANCE_SETTINGS.format(runs=parallel_runs()), encoding="utf-8")
-    return folder
+    if not URL_OR_GLOB_SYNTAX.search(str(folder)):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory(prefix="roadmap-") as private:
+        link = Path(private) / "dagster"
+        link.symlink_to(folder, target_is_directory=True)
+        yield link
 
 
-def open_instance(home: Path) -> dg.DagsterInstance:
-    folder = dagster_home(home)
-    with FileLock(folder / "setup.lock"):  # two processes must not both create its tables
-        try:
-            return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(folder), overrides=NO_CAPTURE))
-        except Exception as error:  # YAML, Dagster and each database driver have their own
-            raise StoreError(
-                f"{folder}: Dagster's run history cannot be opened ({error}). "
-                "Check dagster.yaml there, and any database that it names."
-            ) from error
+@contextmanager
+def open_instance(home: Path) -> Iterator[dg.DagsterInstance]:
+    with dagster_home(home) as folder:
+        with FileLock(folder / "setup.lock"):  # two processes must not both create its tables
+            try:
+                instance = dg.DagsterInstance.from_ref(
+                    InstanceRef.from_dir(str(folder), overrides=NO_CAPTURE)
+                )
+            except Exception as error:  # YAML, Dagster and each database driver have their own
+                raise StoreError(
+                    f"{folder.resolve()}: Dagster's run history cannot be opened ({error}). "
+                    "Check dagster.yaml there, and any database that it names."
+                ) from error
+        with instance:
+            yield instance
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """`roadmap ui`: Dagster's web server and daemon, started and stopped together."""
 
-import glob
 import logging
 import os
 import signal
@@ -35,12 +34,17 @@ def serve(home: Path, port: int, variables: Mapping[str, str]) -> None:
     """Run until interrupted. `variables` set the schedule and the sensor."""
     _check_schedule(variables)
     _check_port(port)
-    _check_folder(dagster_home(home))
     with open_instance(home) as instance:
         register(instance, dataset_names(home))
         fail_dead_runs(instance)
     _stop_on_signals()
-    server, stopping = _start(home, port, variables), threading.Event()
+    with dagster_home(home) as folder:
+        _supervise(_start(home, folder, port, variables), port)
+
+
+def _supervise(server: subprocess.Popen[str], port: int) -> None:
+    """Relay the server's output until it ends or is interrupted, and then end all its processes."""
+    stopping = threading.Event()
     threading.Thread(target=_relay, args=(server.stdout, stopping), daemon=True).start()
     family: set[psutil.Process] = set()
     try:
@@ -67,10 +71,9 @@ def _stop_on_signals() -> None:
             signal.signal(number, signal.default_int_handler)
 
 
-def _start(home: Path, port: int, variables: Mapping[str, str]) -> subprocess.Popen[str]:
+def _start(home: Path, folder: Path, port: int, variables: Mapping[str, str]) -> subprocess.Popen[str]:
     command = [sys.executable, "-m", "dagster", "dev", "--module-name", "roadmap_pipeline.definitions"]
     command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
-    folder = dagster_home(home)
     environment = os.environ | {
         **variables,
         "ROADMAP_HOME": str(home),
@@ -104,15 +107,6 @@ def _check_schedule(variables: Mapping[str, str]) -> None:
             f'{str(error).rstrip(".")}. Give --cron five fields, such as "0 2 * * *", '
             "and --timezone a name such as Europe/Berlin."
         ) from error
-
-
-def _check_folder(folder: Path) -> None:
-    """Dagster takes the path of `dagster.yaml` as a pattern, and would start without it, telemetry on."""
-    if not glob.glob(str(folder / "dagster.y*ml")):  # noqa: PTH207
-        raise SettingsError(
-            f"{folder}: Dagster cannot read its settings from a path with square brackets. "
-            "Rename the folder, or set DAGSTER_HOME to another."
-        )
 
 
 def _check_port(port: int) -> None:

@@ -4,13 +4,13 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from roadmap_pipeline.compute.atomic import atomic_write
+from roadmap_pipeline.compute.atomic import atomic_write, written_in_scratch
 from roadmap_pipeline.errors import StoreError
 
 STORAGE_VERSION = "v1.5.0"
@@ -61,7 +61,7 @@ def write_database(path: Path, tables: Mapping[str, Any]) -> None:
     """Write Arrow tables. Whatever happens, `path` is afterwards either whole or as it was."""
     options = f"BLOCK_SIZE {SMALL_BLOCK_BYTES}, STORAGE_VERSION {literal(STORAGE_VERSION)}"
     try:
-        with atomic_write(path) as draft, _shared_connection() as connection:
+        with _draft_of(path) as draft, _shared_connection() as connection:
             connection.execute(f"ATTACH {literal(draft)} AS draft ({options})")
             for name, table in tables.items():
                 connection.register("incoming", table)
@@ -72,6 +72,15 @@ def write_database(path: Path, tables: Mapping[str, Any]) -> None:
             f"{path}: cannot be written ({first_line(error)}). Earlier results are safe. "
             "If the disk is full, free space, for example with `roadmap prune`, and run again."
         ) from error
+
+
+@contextmanager
+def _draft_of(path: Path) -> Iterator[Path]:
+    """DuckDB takes a `?` for the start of a URL's query, and would put its log in another folder."""
+    with atomic_write(path) as draft:
+        in_place = "?" not in str(draft.resolve())
+        with nullcontext(draft) if in_place else written_in_scratch(draft, "draft.duckdb") as writable:
+            yield writable
 
 
 def attach(connection: duckdb.DuckDBPyConnection, path: Path, alias: str, cleanup: ExitStack) -> None:

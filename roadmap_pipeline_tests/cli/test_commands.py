@@ -8,6 +8,7 @@ import pytest
 
 from roadmap_pipeline.cli import main
 from roadmap_pipeline.cli.one_shot import _print_scores
+from roadmap_pipeline.orchestration.instance import open_instance
 from roadmap_pipeline_tests.fleets import STAGE_NAMES, redefine, snapshot, write_day
 
 
@@ -165,6 +166,14 @@ def test_a_blocking_check_fails_the_run_with_its_remedy(roadmap, workspace):
     assert snapshot(workspace.dataset("fleet").output) == outputs
 
 
+def test_a_run_keeps_its_history_in_a_workspace_whose_path_looks_like_a_url(roadmap, workspace):
+    roadmap("run", "fleet", "--to", "raw_traces")
+    assert list(workspace.home.parent.iterdir()) == [workspace.home]
+    with open_instance(workspace.home) as instance:
+        assert [run.is_success for run in instance.get_runs()] == [True]
+        assert not instance.telemetry_enabled  # so dagster.yaml was found
+
+
 def test_a_faulty_dagster_yaml_is_named(roadmap, tmp_path, monkeypatch):
     monkeypatch.setenv("DAGSTER_HOME", str(tmp_path))
     (tmp_path / "dagster.yaml").write_text("storage: nowhere")
@@ -203,7 +212,6 @@ def test_run_all_lets_one_bad_dataset_fail_alone(roadmap, workspace, tmp_path):
         ("evaluate flet", "Did you mean fleet?"),
         ("diff . reference.geojson", "`roadmap infer` makes their map"),
         ("diff reference.geojson fleet", "wrote first"),
-        ("ui --port 39517", "square brackets"),
         ("ui --cron never", "five fields"),
     ],
 )

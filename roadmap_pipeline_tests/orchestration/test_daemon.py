@@ -18,7 +18,7 @@ FAILURES = """query($run: ID!) { logsForRun(runId: $run) { ... on EventConnectio
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
     """Five published datasets, of which "north" has a changed setting, and one that has become broken."""
-    workspace = copy_published(tmp_path_factory.mktemp("home"))
+    workspace = copy_published(tmp_path_factory.mktemp("home") / "a [home]? 100%20")
     subprocess.run(
         [*ROADMAP, "run", "fleet"], env=environment_for(workspace.home), check=True
     )  # draws the pictures

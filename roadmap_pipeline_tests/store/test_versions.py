@@ -20,7 +20,7 @@ def recipe(**settings):
 
 @pytest.fixture
 def versions(tmp_path):
-    return Versions(tmp_path / "a [b] 'c'")
+    return Versions(tmp_path / "a [b]? 'c' %20*")
 
 
 def every_type(crs):
