@@ -234,11 +234,11 @@ def _with_crs(settings: Overrides | None, crs: str | None) -> Overrides:
 
 
 def _read_lines(lines: MapSource, crs: str | None) -> "gpd.GeoDataFrame":
-    from roadmap_pipeline.graph.reading.files import read_reference
+    from roadmap_pipeline.graph.reading.maps import read_source_map
 
     if isinstance(lines, Result):
         return lines.edges[["oneway", "geometry"]].assign(reference_id=lines.edges["edge_id"].astype(str))
-    return read_reference(lines, crs)
+    return read_source_map(lines, crs).ways
 
 
 def _read_map(road_map: MapSource, crs: str | None) -> Tables:

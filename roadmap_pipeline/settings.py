@@ -1,7 +1,7 @@
 """The base class of every step's settings, and the shape in which stages exchange tables."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
 Tables: TypeAlias = Mapping[str, "pd.DataFrame"]
 """Tables by name. Names are unique across stages, and a stage's main table has the stage's name."""
+
+Mode: TypeAlias = Literal["drive", "walk"]
+"""How the traces travel, which decides the ways of a map that they may use."""
 
 
 class Settings(BaseModel):

@@ -16,7 +16,7 @@ from roadmap_pipeline.store.versions import EARLIER_MAP, Recipe, digest_of
 from roadmap_pipeline.traces.sources import Source, list_sources
 from roadmap_pipeline.workspaces.definition import DEFINITION, Definition, place_of
 
-REFERENCE_READER = "roadmap_pipeline.graph.reading.files"
+REFERENCE_READER = "roadmap_pipeline.graph.reading.maps"
 MAP_EXTRAS = ("reference", "reference_lines")
 
 

@@ -170,9 +170,9 @@ class Run:
             case "title":
                 return plan.dataset.name
         if name in MAP_EXTRAS and name in plan.extra_paths:
-            from roadmap_pipeline.graph.reading.files import read_reference
+            from roadmap_pipeline.graph.reading.maps import read_source_map
 
-            return read_reference(plan.extra_paths[name], plan.reference_crs)
+            return read_source_map(plan.extra_paths[name], plan.reference_crs).ways
         return plan.extra_paths.get(name)
 
     def _earlier_edges(self) -> "pd.DataFrame | None":

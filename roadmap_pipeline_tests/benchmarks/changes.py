@@ -14,7 +14,7 @@ from roadmap_pipeline import infer
 from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.findings.changes import find_changes
 from roadmap_pipeline.findings.settings import ChangeSettings
-from roadmap_pipeline.graph.reading.files import read_reference
+from roadmap_pipeline.graph.reading.maps import read_source_map
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
 
@@ -105,7 +105,7 @@ def main():
     for name, (traces, crs, count) in CITIES.items():
         folder = SHARED / "data" / name
         tables = infer([folder / traces], crs=crs).tables
-        reference = read_reference(folder / "reference.parquet").to_crs(tables["inferred_map"].crs)
+        reference = read_source_map(folder / "reference.parquet").ways.to_crs(tables["inferred_map"].crs)
         stretches = well_driven_stretches(
             reference, gpd.read_file(folder / "driven.geojson").to_crs(reference.crs)
         )

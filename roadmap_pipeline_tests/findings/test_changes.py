@@ -8,7 +8,7 @@ from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.findings.changes import find_changes
 from roadmap_pipeline.findings.identity import dismissal_of
 from roadmap_pipeline.findings.settings import ChangeSettings
-from roadmap_pipeline.graph.reading.files import read_reference
+from roadmap_pipeline.graph.reading.maps import read_source_map
 from roadmap_pipeline.outputs.export.reading import read_map
 from roadmap_pipeline.outputs.export.writing import export_map
 from roadmap_pipeline.simulation.samples import write_sample
@@ -200,7 +200,7 @@ def test_mistakes_get_a_message():
 
 def test_the_faults_of_the_sample_are_found_alike_in_the_tables_and_in_the_exported_file(tmp_path):
     sample = write_sample("town", tmp_path)
-    tables, reference = infer(sample.sources).tables, read_reference(sample.reference)
+    tables, reference = infer(sample.sources).tables, read_source_map(sample.reference).ways
     export_map(tables, tmp_path / "map.gpkg")
     stored, exported = changes(tables, reference), changes(read_map(tmp_path / "map.gpkg"), reference)
     in_the_yard = stored.intersects(make_town(seed=1, motorway=True).depot)  # driven, and on no map

@@ -1,1 +1,1 @@
-"""Reading the maps that users have."""
+"""Reading the maps that users have: OpenStreetMap files, GIS layers, frames and OSMnx graphs."""
