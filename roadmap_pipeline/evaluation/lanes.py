@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import auc, confusion_matrix
+from sklearn.metrics import auc
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.evaluation.pairing import one_to_one
-from roadmap_pipeline.lanes.peaks import azimuth_peaks, passing
+from roadmap_pipeline.lanes.changes.peaks import azimuth_peaks, significant
 from roadmap_pipeline.settings import Tables
 
 SMOOTHINGS_M = (14, 18, 22, 26, 30)
@@ -37,7 +37,7 @@ class Labels(NamedTuple):
 
 
 def evaluate_lanes(tables: Tables, labels: Path, sweep: bool = False) -> dict[str, pd.DataFrame]:
-    """Table 3 and Table 4 as `evaluation_metrics`; with `sweep`, also the peak detector over Table 2."""
+    """The paper's Tables 3 and 4 as `evaluation_metrics`; with `sweep`, also the scores for its Table 2."""
     truth = read_labels(labels, tables["traces"]["trace_id"])
     scores = change_scores(tables["lane_changes"], truth)
     if truth.fixes is not None:
@@ -93,10 +93,9 @@ def change_scores(found: pd.DataFrame, truth: Labels) -> dict[str, float]:
     hit = _paired(found, truth.changes[~unsure], ["trace_id", "side"])
     alarms = found[~hit][~_paired(found[~hit], truth.changes[unsure], ["trace_id"])]
     quiet = truth.vehicles.difference(truth.changes["trace_id"][~unsure]).difference(alarms["trace_id"])
-    cases = [len(quiet), len(alarms), (~unsure).sum() - hit.sum(), hit.sum()]
-    if not any(cases):
+    tn, fp, fn, tp = len(quiet), len(alarms), (~unsure).sum() - hit.sum(), hit.sum()
+    if not tn + fp + fn + tp:
         return {}
-    tn, fp, fn, tp = confusion_matrix([0, 0, 1, 1], [0, 1, 0, 1], sample_weight=cases).ravel()
     shares = {
         "sensitivity": (tp, fn),
         "specificity": (tn, fp),
@@ -162,7 +161,7 @@ def sweep_peak_detector(tables: Tables, truth: Labels) -> pd.DataFrame:
                 "min_prominence_deg": prominence_deg,
                 "min_deviation_m": deviation_m,
             }
-            rows.append(values | change_scores(passing(peaks, prominence_deg, deviation_m), truth))
+            rows.append(values | change_scores(significant(peaks, prominence_deg, deviation_m), truth))
     return pd.DataFrame(rows)
 
 

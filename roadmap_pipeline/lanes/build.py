@@ -8,18 +8,17 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.lanes import edges
-from roadmap_pipeline.lanes.allocation import allocate_fixes
-from roadmap_pipeline.lanes.carriageways import Carriageway, find_carriageways
-from roadmap_pipeline.lanes.chains import Chain, both_ways, chains_of_map, ways_of
-from roadmap_pipeline.lanes.changes import agreement_table, change_table, movement_table, step_table
-from roadmap_pipeline.lanes.resolution import TOO_FEW
-from roadmap_pipeline.lanes.samples import REACH_M, Samples, sample_traces
+from roadmap_pipeline.lanes.changes.tables import agreement_table, change_table, movement_table, step_table
+from roadmap_pipeline.lanes.detection.carriageways import find_carriageways
+from roadmap_pipeline.lanes.detection.resolution import TOO_FEW, TOO_NOISY
+from roadmap_pipeline.lanes.detection.screening import why_no_lanes
+from roadmap_pipeline.lanes.inventory import LaneInventory, inventory_of
+from roadmap_pipeline.lanes.samples import REACH_M, TraceSamples, sample_traces
 from roadmap_pipeline.lanes.schema import conformed
-from roadmap_pipeline.lanes.screening import why_no_lanes
 from roadmap_pipeline.lanes.settings import LaneSettings
-from roadmap_pipeline.lanes.survey import Survey, survey_of
-from roadmap_pipeline.lanes.traffic import KEYS, lane_use
+from roadmap_pipeline.lanes.traffic import edges
+from roadmap_pipeline.lanes.traffic.allocation import allocate_fixes
+from roadmap_pipeline.lanes.traffic.usage import KEYS, lane_use
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
@@ -31,53 +30,41 @@ OFF_THE_LINES = "no reference line with traffic was given along it"
 def build_lanes(
     tables: Tables, settings: LaneSettings, reference_lines: gpd.GeoDataFrame | None = None
 ) -> dict[str, pd.DataFrame]:
-    """Find lanes along the map's roads, or along `reference_lines` alone.
+    """Find lanes wherever the trajectories show them, or along `reference_lines` alone.
 
     Where the fixes cannot show lanes, `sections` has a row for each edge and direction that says why.
     """
-    raw, ways = tables["raw_traces"], ways_of(tables["inferred_map"])
-    if reference_lines is None:
-        roads = ways.geometry.to_numpy()[
-            np.argsort(-ways["passes"] * shapely.length(ways.geometry.to_numpy()), kind="stable")
-        ]
-    else:
-        roads = _placed(reference_lines, ways)
+    raw, ways, nodes = tables["raw_traces"], edges.ways_of(tables["inferred_map"]), tables["nodes"]
+    lines = None if reference_lines is None else _placed(reference_lines, ways)
     fix = _fixes_in_period(raw, tables["period"])
     fitted_trace = ~tables["traces"]["vehicle_type"].isin(settings.unfitted_types).to_numpy()
-    everywhere = why_no_lanes(raw, fix, fitted_trace, roads, settings)
-    ways["reason"] = everywhere or (TOO_FEW if reference_lines is None else OFF_THE_LINES)
-
-    carriageways: list[Carriageway] = []
+    everywhere = why_no_lanes(raw, fix, fitted_trace, settings)
+    ways["reason"] = everywhere or (TOO_FEW if lines is None else OFF_THE_LINES)
+    carriageways: list = []
     if not everywhere:
-        samples, nodes = sample_traces(raw, fix, fitted_trace), tables["nodes"]
+        samples, matches = sample_traces(raw, fix, fitted_trace), tables["matches"]
         junction_xy = shapely.get_coordinates(nodes.geometry[nodes["degree"] > 2])
-        if reference_lines is None:
-            chains = chains_of_map(ways, tables["matches"], samples, settings.min_vehicles)
-        else:
-            chains = [Chain(shapely.get_coordinates(line)) for line in roads]
-        for chain, found in find_carriageways(chains, samples, junction_xy, settings):
-            if isinstance(found, str):
-                ways.loc[chain.ways, "reason"] = found
-            else:
-                carriageways.append(found)
+        carriageways, noisy = find_carriageways(samples, junction_xy, settings, lines)
+        noisy_share = pd.Series(noisy[samples.sample_at(matches["fix"])]).groupby(edges.way_of(ways, matches))
+        ways.loc[noisy_share.mean().reindex(ways.index) > 0.5, "reason"] = TOO_NOISY
     if not carriageways:
         log.info("No lanes: %s.", ways["reason"].mode().iloc[0] if len(ways) else TOO_FEW)
         return conformed({"sections": _unresolved(ways, 1)}, ways.crs)
-    survey = survey_of(carriageways, settings)
+    inventory = inventory_of(carriageways, settings)
     log.info(
         "%s on %s, and %s.",
-        counted(survey.lanes["lane_id"].nunique(), "lane"),
+        counted(inventory.lanes["lane_id"].nunique(), "lane"),
         counted(len(carriageways), "carriageway"),
-        counted(len(survey.changes), "lane change"),
+        counted(len(inventory.changes), "lane change"),
     )
-    return conformed(_tables(tables, ways, samples, survey, settings), ways.crs)
+    return conformed(_tables(tables, ways, samples, inventory, settings), ways.crs)
 
 
 def _placed(reference_lines: gpd.GeoDataFrame, ways: gpd.GeoDataFrame) -> np.ndarray:
-    """A user's lines in the site's CRS, in both directions."""
+    """A user's lines in the site's CRS."""
     if ways.crs and reference_lines.crs:
         reference_lines = reference_lines.to_crs(ways.crs)
-    roads = both_ways(reference_lines.geometry)
+    roads = reference_lines.geometry.to_numpy()
     if not ways.sindex.query(roads, predicate="dwithin", distance=REACH_M).size:
         raise InputError(
             f"The reference line is nowhere within {REACH_M:.0f} m of a road in the traces. "
@@ -93,17 +80,21 @@ def _fixes_in_period(raw: pd.DataFrame, period: pd.DataFrame) -> np.ndarray:
 
 
 def _tables(
-    tables: Tables, ways: pd.DataFrame, samples: Samples, survey: Survey, settings: LaneSettings
+    tables: Tables,
+    ways: pd.DataFrame,
+    samples: TraceSamples,
+    inventory: LaneInventory,
+    settings: LaneSettings,
 ) -> dict[str, pd.DataFrame]:
-    use, by_type = lane_use(tables, samples, survey.driven)
-    lanes = survey.lanes.join(use, on=KEYS).fillna({"vehicles": 0})
+    use, by_type = lane_use(tables, samples, inventory.allocated)
+    lanes = inventory.lanes.join(use, on=KEYS).fillna({"vehicles": 0})
     lanes["in_use"] = lanes["fitted_vehicles"] >= settings.min_vehicles
     in_use = lanes.groupby("section")["in_use"].sum().rename("lanes")
 
-    allocation = allocate_fixes(tables, samples, survey.driven, settings)
+    allocation = allocate_fixes(tables, samples, inventory.allocated, settings)
     shared = edges.shared_fixes(ways, tables["matches"], allocation)
     edge_of_section, lanes_of_way = edges.edges_of_sections(ways, shared), edges.lanes_of_ways(shared, in_use)
-    sections = survey.sections.join(edge_of_section, on="section").join(in_use, on="section")
+    sections = inventory.sections.join(edge_of_section, on="section").join(in_use, on="section")
     unresolved = _unresolved(ways.drop(index=lanes_of_way.index), sections["section"].max() + 1)
     borders = lanes.drop(columns="geometry").melt(KEYS, ["right", "left"], "side", "geometry")
     return {
@@ -113,10 +104,10 @@ def _tables(
         "sections": pd.concat([sections.assign(resolved=True), unresolved]),
         "edge_lanes": edges.edge_table(ways, lanes_of_way),
         "lane_allocation": allocation,
-        "lane_changes": change_table(tables, samples, survey),
-        "lane_movements": movement_table(survey),
-        "lane_agreement": agreement_table(survey),
-        "lane_steps": step_table(samples, survey, settings.azimuth_step_m),
+        "lane_changes": change_table(tables, samples, inventory),
+        "lane_movements": movement_table(inventory),
+        "lane_agreement": agreement_table(inventory),
+        "lane_steps": step_table(samples, inventory, settings.azimuth_step_m),
     }
 
 

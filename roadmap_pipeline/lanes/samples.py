@@ -1,4 +1,4 @@
-"""Traces resampled by distance, so that a queue weighs no more than free flow and headings hold at rest."""
+"""Traces resampled every metre, so that a queue weighs no more than free flow and headings hold at rest."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +14,7 @@ from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.traces.splitting import thinned
 
 SAMPLE_M = 1.0
-"""The distance between samples."""
+"""The distance between samples: about a third of a lane, and ten times a drone's noise."""
 CHORD_SAMPLES = 3
 """Heading and speed are taken between the samples this far before and after."""
 MAX_STEP_M = 45.0
@@ -22,15 +22,15 @@ MAX_STEP_M = 45.0
 PARKED_M = 8.0
 """A piece of trace shorter than this shows no direction of travel."""
 SWERVE_M = 12.0
-"""The scale of a lane change, against which the road's own curvature is nearly constant."""
+"""Headings are smoothed at the scale of a lane change, over which a road's curvature is nearly constant."""
 STEADY_SWERVE_DEG, TURN_SWERVE_DEG = 4.5, 9.0
 """Vehicles on a bend or a roundabout swerve less than the first; at a corner, more than the second."""
 REACH_M = 22.0
-"""How far from a road's line its traffic is sought: six lanes, should the line run along the kerb."""
+"""How far from a reference line its traffic is sought: six lanes, should the line run along the kerb."""
 
 
 @dataclass(frozen=True)
-class Samples:
+class TraceSamples:
     """Points `SAMPLE_M` apart along unbroken pieces of traces, in travel order."""
 
     xy: np.ndarray
@@ -41,7 +41,7 @@ class Samples:
     piece: np.ndarray
     parked: np.ndarray
     fitted: np.ndarray
-    """Whether the sample may shape reference lines and lanes."""
+    """Whether reference lines and lanes are fitted to the sample: its vehicle moves, and keeps to lanes."""
     fix: np.ndarray
     """The rows of `raw_traces` that were sampled."""
     place: np.ndarray
@@ -56,14 +56,14 @@ class Samples:
 
     @cached_property
     def swerve_deg(self) -> np.ndarray:
-        """How far the heading strays, around each sample, from that of a straight line or a steady curve."""
+        """The mean deviation of the heading from its smoothed value: 0 on a straight or a steady curve."""
         turns_deg = turn_deg(np.roll(self.heading_deg, 1), self.heading_deg) * ~starts_run(self.piece)
         heading_deg, scale = np.cumsum(turns_deg, dtype=np.float64), SWERVE_M / SAMPLE_M
-        stray_deg = np.abs(heading_deg - gaussian_filter1d(heading_deg, scale, truncate=2.5))
-        return uniform_filter1d(stray_deg, round(2 * scale)).astype(np.float32)
+        deviation_deg = np.abs(heading_deg - gaussian_filter1d(heading_deg, scale, truncate=2.5))
+        return uniform_filter1d(deviation_deg, round(2 * scale)).astype(np.float32)
 
     def around(self, xy: np.ndarray) -> np.ndarray:
-        """In order, the samples within `REACH_M` of any of the points, and some beyond."""
+        """The samples in the grid cells around the points, in order: all within `REACH_M`, and some more."""
         neighbours = (np.arange(-1, 2)[:, None] * COLUMN + np.arange(-1, 2)).ravel()
         cells = np.unique(np.unique(cell_keys(xy, REACH_M))[:, None] + neighbours)
         first, stop = (np.searchsorted(self._grid.keys, key) for key in (cells, cells + 1))
@@ -82,7 +82,7 @@ class Samples:
         return self.fix[np.minimum(np.searchsorted(self.place, place), len(self.fix) - 1)]
 
 
-def sample_traces(raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray) -> Samples:
+def sample_traces(raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray) -> TraceSamples:
     """Resample the rows `fix` of `raw_traces`; `fitted_trace` has a flag for each trace."""
     xy = np.column_stack([raw["x"].to_numpy()[fix], raw["y"].to_numpy()[fix]])
     trace = raw["trace"].to_numpy()[fix]
@@ -105,7 +105,7 @@ def sample_traces(raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray) 
     speed_mps = np.hypot(*chord.T) / np.maximum(time_s[after] - time_s[before], 1e-3)
     parked = (lines.length_m < PARKED_M)[lines.line]
     sample_trace = trace[ends][lines.line]
-    return Samples(
+    return TraceSamples(
         xy=lines.xy,
         time_s=time_s,
         heading_deg=heading_of(*chord.T).astype(np.float32),
@@ -120,7 +120,7 @@ def sample_traces(raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray) 
 
 
 def _places(xy: np.ndarray, knot: np.ndarray, knot_place: np.ndarray) -> np.ndarray:
-    """Put each fix on the chord from the last knot before it to the next."""
+    """Project each fix onto the thinned trace, whose vertices are the `knot` fixes."""
     chord = np.diff(xy[knot], axis=0)
     chord /= np.maximum((chord**2).sum(axis=1), 1e-9)[:, None]
     last = np.repeat(np.arange(len(chord)), np.diff(np.append(knot[:-1], len(xy))))

@@ -37,7 +37,7 @@ COLUMNS: dict[str, dict[str, str]] = {
         ("changes", "changes_without_peak", "peaks", "peaks_in_one_lane"), "int64"
     )
     | _floats("disagreement"),
-    "lane_steps": {"trace": "int64", "visit": "int64", "time_s": "float64"}
+    "lane_steps": {"trace": "int64", "pass_id": "int64", "time_s": "float64"}
     | _floats("step_m", "azimuth_deg", "deviation_m", dtype="float32"),
 }
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from roadmap_pipeline.lanes.jenks import jenks_lanes
-from roadmap_pipeline.lanes.peaks import loess
+from roadmap_pipeline.lanes.changes.peaks import loess
+from roadmap_pipeline.lanes.detection.jenks import jenks_lanes
 from roadmap_pipeline.lanes.settings import LaneSettings
 from roadmap_pipeline_tests.lanes.scenes import (
     LANE_M,

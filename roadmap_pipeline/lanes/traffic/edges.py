@@ -1,17 +1,32 @@
-"""Ties sections to the map's edges, through the fixes that both hold."""
+"""Relate sections to the map's edges, through the fixes that belong to both."""
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
-
-from roadmap_pipeline.lanes.chains import way_of
+import shapely
 
 MIN_COVER = 0.3
 """An edge has lanes if this share of the fixes matched to it are in one."""
 
 
+def ways_of(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """One row per edge and direction driven, which is called a way here: edge_id, forward, geometry."""
+    lines = edges.geometry.to_numpy()
+    both = {"edge_id": np.tile(edges["edge_id"], 2), "forward": np.repeat([True, False], len(edges))}
+    ways = gpd.GeoDataFrame(both, geometry=np.append(lines, shapely.reverse(lines)), crs=edges.crs)
+    return ways[np.append(edges["passes_forward"], edges["passes_backward"]) > 0].reset_index(drop=True)
+
+
+def way_of(ways: pd.DataFrame, matches: pd.DataFrame) -> np.ndarray:
+    """The row of `ways` that each fix is matched to, or -1."""
+    edge_id = matches["edge_id"].to_numpy(np.int64, na_value=-1)
+    keys = pd.Index(ways["edge_id"].to_numpy() * 2 + ways["forward"].to_numpy())
+    return keys.get_indexer(edge_id * 2 + matches["forward"].to_numpy(bool, na_value=False))
+
+
 def shared_fixes(ways: pd.DataFrame, matches: pd.DataFrame, allocation: pd.DataFrame) -> pd.DataFrame:
     """The matched fixes by `way` and `section`, with their `share` of the way's."""
-    way = way_of(ways, matches["edge_id"], matches["forward"])
+    way = way_of(ways, matches)
     section = allocation["section"].array.take(matches["fix"].to_numpy())
     shared = pd.DataFrame({"way": way, "section": section})[way >= 0].value_counts(sort=False)
     shared = shared.sort_index().reset_index(name="fixes")

@@ -1,4 +1,4 @@
-"""A direction's reference line, refitted to run parallel to its traffic from end to end.
+"""Fit a reference line so that it runs parallel to its traffic from end to end.
 
 The line follows the vehicles' headings, not their positions, so it does not drift sideways where traffic
 shifts between lanes or a lane is added.
@@ -10,25 +10,26 @@ from scipy.ndimage import find_objects, gaussian_filter1d, label, maximum_filter
 
 from roadmap_pipeline.compute.runs import run_ends, starts_run
 from roadmap_pipeline.geometry.angles import unit
-from roadmap_pipeline.lanes.frame import (
+from roadmap_pipeline.lanes.detection.ridges import BIN_M, log_density
+from roadmap_pipeline.lanes.reference.line import (
     MAX_AZIMUTH_DEG,
     STATION_M,
     TURNING_M,
+    Passes,
     ReferenceLine,
-    Visits,
-    visits_to,
+    passes_along,
 )
-from roadmap_pipeline.lanes.ridges import BIN_M, log_density
-from roadmap_pipeline.lanes.samples import SAMPLE_M, TURN_SWERVE_DEG, Samples
+from roadmap_pipeline.lanes.samples import SAMPLE_M, TURN_SWERVE_DEG, TraceSamples
 
 MIN_LINE_M = 16.0
+"""A shorter line has too few stations to smooth."""
 SEED_SMOOTHING_M = 40.0
-"""Irons out the kinks of a map's line, which would put traffic outside the direction filter."""
+"""Smooths a seed's own lane changes, which would put other traffic outside the direction filter."""
 SMOOTHING_M = 14.0
 """Short enough to keep the sideways jog of a road through a junction."""
 MODE_WIDTHS_DEG = (12.0, 6.0, 3.0, 2.0, 1.5, 1.5)
-"""Narrowing kernels that home in on the commonest azimuth: that of the vehicles keeping their lanes."""
-CALM_DEG = 0.8
+"""Shrinking mean-shift kernels that find the modal azimuth: that of the vehicles keeping their lanes."""
+LANE_KEEPING_DEG = 0.8
 """Vehicles that swerve more count for less, so the line holds even where most of them change lanes."""
 DIVERGING_M = 100.0
 """Vehicles that take a ramp start to head away from the road this long before they are off it."""
@@ -39,10 +40,11 @@ ON_ROAD_M = 1.5 * NEAR_M
 SWERVING_WEIGHT, TURNING_WEIGHT = 0.03, 0.01
 """The least that such vehicles count for, so that a line is still fitted where there are no others."""
 MODE_BLUR_STATIONS, SHIFT_BLUR_STATIONS = 0.7, 2
-"""Deviations of the blurs that lend each station a little of its neighbours' azimuth and alignment."""
+"""Gaussian smoothing of azimuth and alignment, which steadies stations with few vehicles."""
 GROWTH_ROUND = 1
-"""After this round of refitting, a line is true enough for its ends to grow along the traffic."""
+"""After this round of refitting, a line is accurate enough for its ends to grow along the traffic."""
 MAX_GROWTH_M = 1000.0
+"""Errors of heading add up, and further on the line would leave its road."""
 MAX_GROWTH_TURN_DEG, GROWTH_TURN_M = 35.0, 16.0
 """Growth stops at a corner: this turn within this distance."""
 MEMORY_M = 40.0
@@ -53,30 +55,30 @@ MAX_FIT_SAMPLES = 150_000
 """Beyond this, further vehicles cost time and do not move the line."""
 
 
-def driven_parts(rough_xy: np.ndarray, samples: Samples, free: np.ndarray) -> list[ReferenceLine]:
-    """The stretches of a rough line that `free` samples drive along, longest first."""
-    line = _smoothed(rough_xy, SEED_SMOOTHING_M)
-    visits = visits_to(line, samples, _fitted_near(line.xy, samples, free))
-    driven = maximum_filter1d(np.bincount(visits.station, minlength=len(line)), 3) > 0
+def driven_parts(seed_xy: np.ndarray, samples: TraceSamples, free: np.ndarray) -> list[ReferenceLine]:
+    """The stretches of a seed line that `free` samples drive along, longest first."""
+    line = _smoothed(seed_xy, SEED_SMOOTHING_M)
+    passes = passes_along(line, samples, _fitted_near(line.xy, samples, free))
+    driven = maximum_filter1d(np.bincount(passes.station, minlength=len(line)), 3) > 0
     parts = [ReferenceLine(line.xy[span]) for span in find_objects(label(driven)[0])]
     return sorted((part for part in parts if len(part) * STATION_M >= MIN_LINE_M), key=len, reverse=True)
 
 
 def fit_reference_line(
-    line: ReferenceLine, samples: Samples, free: np.ndarray, min_vehicles: int, grow: bool
+    line: ReferenceLine, samples: TraceSamples, free: np.ndarray, min_vehicles: int, grow: bool
 ) -> ReferenceLine | None:
-    """Refit a rough line to the `free` samples; None if fewer than `min_vehicles` drive along it."""
+    """Fit a seed line to the `free` samples; None if fewer than `min_vehicles` drive along it."""
     for round_, refit in enumerate((_parallel_to, _parallel_to, _parallel_to, _aligned)):
-        visits = visits_to(line, samples, _fitted_near(line.xy, samples, free))
-        if len(np.unique(samples.trace[visits.sample])) < min_vehicles:
+        passes = passes_along(line, samples, _fitted_near(line.xy, samples, free))
+        if len(np.unique(samples.trace[passes.sample])) < min_vehicles:
             return None
-        line = refit(line, visits, samples)
+        line = refit(line, passes, samples)
         if grow and round_ == GROWTH_ROUND:
             line = _grown(_grown(line, samples, free, 1), samples, free, -1)
     return _lengthened(line)
 
 
-def _fitted_near(xy: np.ndarray, samples: Samples, free: np.ndarray) -> np.ndarray:
+def _fitted_near(xy: np.ndarray, samples: TraceSamples, free: np.ndarray) -> np.ndarray:
     sample = samples.around(xy)
     sample = sample[free[sample] & samples.fitted[sample]]
     return sample[np.cumsum(starts_run(samples.piece[sample])) % (1 + len(sample) // MAX_FIT_SAMPLES) == 0]
@@ -88,33 +90,33 @@ def _smoothed(xy: np.ndarray, span_m: float) -> ReferenceLine:
     return ReferenceLine.through(xy[0] + scipy.signal.savgol_filter(xy - xy[0], window, 2, axis=0))
 
 
-def _parallel_to(line: ReferenceLine, visits: Visits, samples: Samples) -> ReferenceLine:
-    """Bend the line to the commonest azimuth at each station, and centre it on the traffic."""
-    weight = _through_share(line, visits, samples) * np.exp(-0.5 * (visits.offset_m / NEAR_M) ** 2)
-    swerve_deg = samples.swerve_deg[visits.sample]
-    weight *= (SWERVING_WEIGHT + 1 / (1 + (swerve_deg / CALM_DEG) ** 3)) / (
+def _parallel_to(line: ReferenceLine, passes: Passes, samples: TraceSamples) -> ReferenceLine:
+    """Bend the line to the modal azimuth at each station, and centre it on the traffic."""
+    weight = _through_weight(line, passes, samples) * np.exp(-0.5 * (passes.offset_m / NEAR_M) ** 2)
+    swerve_deg = samples.swerve_deg[passes.sample]
+    weight *= (SWERVING_WEIGHT + 1 / (1 + (swerve_deg / LANE_KEEPING_DEG) ** 3)) / (
         1 + (swerve_deg / TURN_SWERVE_DEG) ** 8
     )
     azimuth_deg = np.zeros(len(line))
     for width_deg in MODE_WIDTHS_DEG:
-        miss_deg = visits.azimuth_deg - azimuth_deg[visits.station]
+        miss_deg = passes.azimuth_deg - azimuth_deg[passes.station]
         vote = weight / (1 + (miss_deg / width_deg) ** 2) ** 2
-        pull, total = (np.bincount(visits.station, v, len(line)) for v in (vote * miss_deg, vote))
+        pull, total = (np.bincount(passes.station, v, len(line)) for v in (vote * miss_deg, vote))
         pull, total = (gaussian_filter1d(v, MODE_BLUR_STATIONS) for v in (pull, total))
         azimuth_deg += pull / (total + 1e-9)
     slope = np.tan(np.radians(np.clip(azimuth_deg, -MAX_AZIMUTH_DEG, MAX_AZIMUTH_DEG)))
     shift_m = (np.cumsum(slope) - slope / 2) * line.along_m[1]
-    shift_m += np.average(visits.offset_m - shift_m[visits.station], weights=weight)
-    driven = slice(max(visits.station.min() - 1, 0), visits.station.max() + 2)
+    shift_m += np.average(passes.offset_m - shift_m[passes.station], weights=weight)
+    driven = slice(max(passes.station.min() - 1, 0), passes.station.max() + 2)
     return _smoothed(line.beside(shift_m)[driven], SMOOTHING_M)
 
 
-def _aligned(line: ReferenceLine, visits: Visits, samples: Samples) -> ReferenceLine:
-    """Slide each cross-section of traffic onto those before it.
+def _aligned(line: ReferenceLine, passes: Passes, samples: TraceSamples) -> ReferenceLine:
+    """Shift each station sideways to where its histogram of offsets best correlates with those before it.
 
-    Headings alone follow the vehicles that change lanes where these outnumber all others.
+    This corrects the line where most vehicles change lanes, so that their modal azimuth is not the road's.
     """
-    profiles = log_density(visits, _through_share(line, visits, samples), len(line))
+    profiles = log_density(passes, _through_weight(line, passes, samples), len(line))
     slips = np.arange(-MAX_SLIP_BINS, MAX_SLIP_BINS + 1)
     columns, shift = np.arange(profiles.shape[1]), np.zeros(len(line), np.int64)
     memory = profiles[0].copy()
@@ -126,28 +128,25 @@ def _aligned(line: ReferenceLine, visits: Visits, samples: Samples) -> Reference
     return _smoothed(line.beside(gaussian_filter1d(shift * BIN_M, SHIFT_BLUR_STATIONS)), SMOOTHING_M)
 
 
-def _through_share(line: ReferenceLine, visits: Visits, samples: Samples) -> np.ndarray:
+def _through_weight(line: ReferenceLine, passes: Passes, samples: TraceSamples) -> np.ndarray:
     """Near 0 where a vehicle turns onto or off the road, rising to 1 over `DIVERGING_M`."""
-    share = np.ones(len(visits))
-    for end, way in zip(run_ends(visits.visit), (-1, 1), strict=True):
-        beyond = np.clip(visits.sample[end] + way * int(TURNING_M / SAMPLE_M), 0, len(samples) - 1)
-        stays = np.isin(beyond, visits.sample, kind="table")  # as it does across the start of a ring
-        goes_on = (samples.piece[beyond] == samples.piece[visits.sample]) & ~stays
-        turns = goes_on & (visits.station[end] > 1) & (visits.station[end] < len(line) - 2)
-        away_m = np.abs(visits.along_m - visits.along_m[end])
+    share = np.ones(len(passes))
+    for end, way in zip(run_ends(passes.pass_id), (-1, 1), strict=True):
+        beyond = np.clip(passes.sample[end] + way * int(TURNING_M / SAMPLE_M), 0, len(samples) - 1)
+        stays = np.isin(beyond, passes.sample, kind="table")  # as it does across the start of a ring
+        goes_on = (samples.piece[beyond] == samples.piece[passes.sample]) & ~stays
+        turns = goes_on & (passes.station[end] > 1) & (passes.station[end] < len(line) - 2)
+        away_m = np.abs(passes.along_m - passes.along_m[end])
         share = np.where(turns, np.minimum(share, away_m / DIVERGING_M), share)
     return share**3 + TURNING_WEIGHT
 
 
-def _grown(line: ReferenceLine, samples: Samples, free: np.ndarray, way: int) -> ReferenceLine:
-    """Continue the end (`way` 1) or the start (-1) after the vehicles that go straight on.
-
-    A line stops where it would meet itself.
-    """
+def _grown(line: ReferenceLine, samples: TraceSamples, free: np.ndarray, way: int) -> ReferenceLine:
+    """Extend the end (`way` 1) or start (-1) along the vehicles that go straight on, but not over itself."""
     end = len(line) - 1 if way > 0 else 0
-    visits = visits_to(line, samples, _fitted_near(line.xy[[end]], samples, free))
-    at_end = visits[(np.abs(visits.station - end) <= 2) & (np.abs(visits.offset_m) < ON_ROAD_M)]
-    sample = at_end.sample[np.unique(run_ends(at_end.visit)[way > 0])]
+    passes = passes_along(line, samples, _fitted_near(line.xy[[end]], samples, free))
+    at_end = passes[(np.abs(passes.station - end) <= 2) & (np.abs(passes.offset_m) < ON_ROAD_M)]
+    sample = at_end.sample[np.unique(run_ends(at_end.pass_id)[way > 0])]
     sample = sample[samples.swerve_deg[sample] < TURN_SWERVE_DEG]
     stride, lag = round(STATION_M / SAMPLE_M), round(GROWTH_TURN_M / STATION_M)
     directions = [line.tangent[end]] * lag

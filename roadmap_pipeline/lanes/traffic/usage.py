@@ -1,31 +1,34 @@
-"""How each lane is used."""
+"""Vehicles, speeds and turning shares by lane."""
 
 import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.compute.runs import run_bounds, run_ends
 from roadmap_pipeline.geometry.angles import turn_deg
-from roadmap_pipeline.lanes.samples import SAMPLE_M, STEADY_SWERVE_DEG, Samples
+from roadmap_pipeline.lanes.samples import SAMPLE_M, STEADY_SWERVE_DEG, TraceSamples
 from roadmap_pipeline.settings import Tables
 
 KEYS = ["section", "lane"]
 STANDING_MPS = 0.5
+"""A vehicle slower than this is standing; a tracker's jitter stays below it."""
 TURN_DEG, TURN_M = 35.0, 30.0
-"""A vehicle turns if it leaves the carriageway within this distance and has swung this far as far on."""
+"""A vehicle turns if its heading changes this much within this distance of leaving the carriageway."""
 
 
-def lane_use(tables: Tables, samples: Samples, driven: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+def lane_use(
+    tables: Tables, samples: TraceSamples, allocated: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Measures by section and lane, and the vehicles of each type there."""
-    sample = driven.index.to_numpy()
+    sample = allocated.index.to_numpy()
     dwell_s = _dwell_s(tables["raw_traces"], samples)[sample]
-    rows = driven[KEYS].assign(
+    rows = allocated[KEYS].assign(
         speed_mps=samples.speed_mps[sample],
         dwell_s=dwell_s,
         standing_s=dwell_s * (dwell_s > SAMPLE_M / STANDING_MPS),
     )
     by_lane = rows.groupby(KEYS)
-    vehicles = _vehicles(tables["traces"], samples, driven)
-    shares = _exits(samples, driven).groupby(KEYS).mean()
+    vehicles = _vehicles(tables["traces"], samples, allocated)
+    shares = _exits(samples, allocated).groupby(KEYS).mean()
     use = pd.DataFrame(
         {
             "vehicles": vehicles.groupby(KEYS).size(),
@@ -38,7 +41,7 @@ def lane_use(tables: Tables, samples: Samples, driven: pd.DataFrame) -> tuple[pd
     return use.join(shares), by_type
 
 
-def _dwell_s(raw: pd.DataFrame, samples: Samples) -> np.ndarray:
+def _dwell_s(raw: pd.DataFrame, samples: TraceSamples) -> np.ndarray:
     """The time spent at each sample; where fixes are further apart than samples, some get all of it."""
     sample = (samples.place + 0.5).astype(np.int64)
     interval_s = np.nan_to_num(np.diff(raw["time_s"].to_numpy()[samples.fix])) * (
@@ -47,13 +50,13 @@ def _dwell_s(raw: pd.DataFrame, samples: Samples) -> np.ndarray:
     return np.bincount(sample[:-1], interval_s, len(samples))
 
 
-def _vehicles(traces: pd.DataFrame, samples: Samples, driven: pd.DataFrame) -> pd.DataFrame:
+def _vehicles(traces: pd.DataFrame, samples: TraceSamples, allocated: pd.DataFrame) -> pd.DataFrame:
     """One row per trace and lane that it used."""
-    first = run_bounds(*(driven[name].to_numpy() for name in ("visit", *KEYS)))[:-1]
-    sample = driven.index.to_numpy()[first]
+    first = run_bounds(*(allocated[name].to_numpy() for name in ("pass_id", *KEYS)))[:-1]
+    sample = allocated.index.to_numpy()[first]
     trace = samples.trace[sample]
     stays = (
-        driven[KEYS]
+        allocated[KEYS]
         .iloc[first]
         .assign(
             trace=trace, fitted=samples.fitted[sample], vehicle_type=traces["vehicle_type"].array.take(trace)
@@ -62,11 +65,15 @@ def _vehicles(traces: pd.DataFrame, samples: Samples, driven: pd.DataFrame) -> p
     return stays.drop_duplicates([*KEYS, "trace"])
 
 
-def _exits(samples: Samples, driven: pd.DataFrame) -> pd.DataFrame:
+def _exits(samples: TraceSamples, allocated: pd.DataFrame) -> pd.DataFrame:
     """One row each time a vehicle leaves a section, with whether it then turns."""
-    sample, visit, reach = driven.index.to_numpy(), driven["visit"].to_numpy(), round(TURN_M / SAMPLE_M)
-    row = run_bounds(visit, driven["section"].to_numpy())[1:] - 1
-    first, last = (sample[end[row]] for end in run_ends(visit))
+    sample, pass_id, reach = (
+        allocated.index.to_numpy(),
+        allocated["pass_id"].to_numpy(),
+        round(TURN_M / SAMPLE_M),
+    )
+    row = run_bounds(pass_id, allocated["section"].to_numpy())[1:] - 1
+    first, last = (sample[end[row]] for end in run_ends(pass_id))
     beyond = np.minimum(last + reach, run_ends(samples.piece)[1][last])
     swing_deg = turn_deg(
         samples.heading_deg[np.maximum(last - reach // 2, first)], samples.heading_deg[beyond]
@@ -75,7 +82,7 @@ def _exits(samples: Samples, driven: pd.DataFrame) -> pd.DataFrame:
         (last - sample[row] <= reach) & (beyond > last) & (samples.swerve_deg[last] > STEADY_SWERVE_DEG)
     )
     return (
-        driven[KEYS]
+        allocated[KEYS]
         .iloc[row]
         .assign(left_turn_share=swing_deg < -TURN_DEG, right_turn_share=swing_deg > TURN_DEG)
     )

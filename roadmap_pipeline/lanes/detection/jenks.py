@@ -5,7 +5,7 @@ from itertools import pairwise
 import jenkspy
 import numpy as np
 
-from roadmap_pipeline.lanes.frame import Visits
+from roadmap_pipeline.lanes.reference.line import Passes
 from roadmap_pipeline.lanes.settings import LaneSettings
 
 MAX_VALUES = 600
@@ -13,13 +13,14 @@ MAX_VALUES = 600
 EDGE_SHARE = 0.002
 """The road's edges leave out this share of samples on each side."""
 MAX_LANES = 12
+"""No more fit within reach of a reference line."""
 
 
-def jenks_centres(visits: Visits, cuts: np.ndarray, settings: LaneSettings) -> np.ndarray:
-    """Centres as in `ridges`, with tracks of its own for each run of stations between two `cuts`."""
+def jenks_centres(passes: Passes, cuts: np.ndarray, settings: LaneSettings) -> np.ndarray:
+    """Centres as in `ridges`, with candidates of its own for each run of stations between two `cuts`."""
     columns = []
     for low, high in pairwise(cuts):
-        offset_m = visits.offset_m[(visits.station >= low) & (visits.station < high)]
+        offset_m = passes.offset_m[(passes.station >= low) & (passes.station < high)]
         if len(offset_m):
             quantiles_m = np.quantile(offset_m, np.linspace(EDGE_SHARE, 1 - EDGE_SHARE, MAX_VALUES))
             for from_edge_m in jenks_lanes(quantiles_m[-1] - quantiles_m, settings):

@@ -1,9 +1,8 @@
-"""Measuring traffic along and across a reference line."""
+"""Frenet coordinates: distance along a reference line, and lateral offset from it."""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.geometry.angles import heading_of, right_of, turn_deg, unit
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.lanes.samples import PARKED_M, REACH_M, Samples
+from roadmap_pipeline.lanes.samples import PARKED_M, REACH_M, TraceSamples
 
 STATION_M = 2.0
 """The distance between the vertices of a reference line, at which everything along it is estimated."""
@@ -77,37 +76,26 @@ class ReferenceLine:
 
 
 @dataclass(frozen=True)
-class Visits:
-    """Samples that follow a reference line, in travel order. A visit is one vehicle's unbroken run."""
+class Passes:
+    """The samples that follow a reference line, in its coordinates. A pass is one vehicle's unbroken run."""
 
     sample: np.ndarray
-    visit: np.ndarray
+    pass_id: np.ndarray
     station: np.ndarray
     along_m: np.ndarray
     offset_m: np.ndarray
     azimuth_deg: np.ndarray
-    """Against the line's; positive to the right."""
+    """The vehicle's heading minus the line's; positive to the right."""
 
     def __len__(self) -> int:
         return len(self.sample)
 
-    def __getitem__(self, rows: np.ndarray) -> "Visits":
-        return Visits(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def __getitem__(self, rows: np.ndarray) -> "Passes":
+        return Passes(*(getattr(self, field.name)[rows] for field in fields(self)))
 
 
-class Maneuvers(NamedTuple):
-    """Lane changes, as rows of a `Visits`."""
-
-    start: np.ndarray
-    crossing: np.ndarray
-    """The first row in the new lane."""
-    end: np.ndarray
-    side: np.ndarray
-    """1 to the right, -1 to the left."""
-
-
-def visits_to(line: ReferenceLine, samples: Samples, sample: np.ndarray) -> Visits:
-    """Those of the samples, given in order, that travel along the line or are parked beside it."""
+def passes_along(line: ReferenceLine, samples: TraceSamples, sample: np.ndarray) -> Passes:
+    """Select, from samples given in order, those that travel along the line or stand beside it."""
     along_m, offset_m = line.locate(samples.xy[sample], samples.direction(sample))
     near = np.isfinite(offset_m)
     sample, along_m, offset_m = sample[near], along_m[near], offset_m[near]
@@ -120,14 +108,13 @@ def visits_to(line: ReferenceLine, samples: Samples, sample: np.ndarray) -> Visi
     starts[1:] |= np.hypot(np.diff(along_m[parallel]), np.diff(offset_m[parallel])) > MAX_DETOUR_M
     first, last = parallel[starts], parallel[np.roll(starts, -1)]
     long = (along_m[last] - along_m[first] >= PARKED_M - 1) | parked[first]
-    visit, place = expand_runs((last - first + 1)[long])
-    rows = first[long][visit] + place
+    pass_id, place = expand_runs((last - first + 1)[long])
+    rows = first[long][pass_id] + place
     along_m = along_m[rows]
-    return Visits(sample[rows], visit, line.station_at(along_m), along_m, offset_m[rows], azimuth_deg[rows])
+    return Passes(sample[rows], pass_id, line.station_at(along_m), along_m, offset_m[rows], azimuth_deg[rows])
 
 
-def nearest_track(visits: Visits, centres: np.ndarray) -> np.ndarray:
+def nearest_candidate(passes: Passes, centres: np.ndarray) -> np.ndarray:
     """The column of `centres` (a row per station) that is nearest to each sample."""
-    return np.nan_to_num(np.abs(visits.offset_m[:, None] - centres[visits.station]), nan=np.inf).argmin(
-        axis=1
-    )
+    away_m = np.abs(passes.offset_m[:, None] - centres[passes.station])
+    return np.nan_to_num(away_m, nan=np.inf).argmin(axis=1)

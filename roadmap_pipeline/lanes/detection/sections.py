@@ -7,14 +7,14 @@ import shapely
 from scipy import ndimage
 
 from roadmap_pipeline.geometry.angles import heading_of
-from roadmap_pipeline.lanes.carriageways import Carriageway, with_cuts
-from roadmap_pipeline.lanes.frame import STATION_M
+from roadmap_pipeline.lanes.detection.carriageways import Carriageway, with_cuts
+from roadmap_pipeline.lanes.reference.line import STATION_M
 from roadmap_pipeline.lanes.settings import LaneSettings
 
 MAX_UNUSED_M = 60.0
 """A lane runs on through a stretch this long that nobody drove, such as one that a parked van blocks."""
 TOLERANCE_M = 0.02
-"""Lines are simplified to within this."""
+"""Lines are simplified to within this, which is below any tracker's noise."""
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,18 @@ class Layout:
     section: np.ndarray
     """By station."""
     number: np.ndarray
-    """By section and track, from the right; 0 where the track is no lane."""
+    """By section and candidate, from the right; 0 where the candidate is no lane."""
     identity: np.ndarray
-    """By section and track; equal along a lane."""
+    """By section and candidate; equal along a lane."""
 
 
-def layout_of(carriageway: Carriageway, track: np.ndarray) -> Layout:
+def layout_of(carriageway: Carriageway, candidate: np.ndarray) -> Layout:
     """Cut at junctions and wherever a lane begins or ends."""
-    station = carriageway.visits.station
+    station = carriageway.passes.station
     used = np.zeros(carriageway.centres.shape, bool)
-    used[station, track] = True
-    changes = np.flatnonzero((np.diff(track) != 0) & (np.diff(carriageway.visits.visit) == 0))
-    used[station[changes + 1], track[changes]] = True
+    used[station, candidate] = True
+    changes = np.flatnonzero((np.diff(candidate) != 0) & (np.diff(carriageway.passes.pass_id) == 0))
+    used[station[changes + 1], candidate[changes]] = True
     closed = ndimage.grey_closing(used, (int(MAX_UNUSED_M / STATION_M) + 1, 1), mode="nearest")
     used |= closed & np.isfinite(carriageway.centres)
     cuts = with_cuts(carriageway.junctions, np.flatnonzero(np.diff(used, axis=0).any(axis=1)) + 1)
@@ -56,8 +56,8 @@ def shapes_of(
     for section in np.flatnonzero(layout.number.any(axis=1)):
         low, high = np.searchsorted(layout.section, [section, section + 1])
         span = slice(low, high + 1)
-        tracks = np.argsort(layout.number[section])[-layout.number[section].max() :]
-        centres_m = np.column_stack([_filled(carriageway.centres[:, track]) for track in tracks])
+        candidates = np.argsort(layout.number[section])[-layout.number[section].max() :]
+        centres_m = np.column_stack([_filled(carriageway.centres[:, candidate]) for candidate in candidates])
         borders_m = _borders(centres_m, settings)
         borders = [_line(line.beside(border_m)[span]) for border_m in borders_m.T]
         heading_deg = float(heading_of(*line.tangent[span].sum(axis=0)))
@@ -74,7 +74,7 @@ def shapes_of(
             {
                 "section": section,
                 "lane": place + 1,
-                "lane_id": layout.identity[section, track],
+                "lane_id": layout.identity[section, candidate],
                 "offset_m": centres_m[span, place].mean(),
                 "width_m": (borders_m[span, place] - borders_m[span, place + 1]).mean(),
                 "heading_deg": heading_deg,
@@ -82,7 +82,7 @@ def shapes_of(
                 "right": borders[place],
                 "left": borders[place + 1],
             }
-            for place, track in enumerate(tracks)
+            for place, candidate in enumerate(candidates)
         ]
     return sections, lanes
 

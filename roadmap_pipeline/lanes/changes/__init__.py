@@ -1,0 +1,1 @@
+"""Lane changes, by Viterbi decoding or by the peaks of azimuth."""

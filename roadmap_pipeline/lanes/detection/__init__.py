@@ -1,0 +1,1 @@
+"""Lane detection: where the lanes lie beside a reference line."""

@@ -1,0 +1,1 @@
+"""Reference lines: the curves along and across which traffic is measured."""

@@ -1,0 +1,43 @@
+"""Seeds: the rough lines from which reference lines are fitted."""
+
+import heapq
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+
+from roadmap_pipeline.compute.runs import run_bounds
+from roadmap_pipeline.geometry.grid import cell_keys
+from roadmap_pipeline.lanes.reference.fitting import MIN_LINE_M, NEAR_M
+from roadmap_pipeline.lanes.reference.line import ReferenceLine, passes_along
+from roadmap_pipeline.lanes.samples import SAMPLE_M, TURN_SWERVE_DEG, TraceSamples
+
+
+def seeds_from_traffic(samples: TraceSamples, free: np.ndarray) -> Iterator[np.ndarray]:
+    """Single vehicles' paths between two corners, those with the most traffic around them first.
+
+    The caller clears `free` as it finds lanes. No seed runs over such samples, or beside an earlier seed.
+    """
+    _, cell, count = np.unique(cell_keys(samples.xy, NEAR_M), return_inverse=True, return_counts=True)
+    traffic = np.append(0, np.cumsum(count[cell]))
+    untried = samples.fitted & (samples.swerve_deg < TURN_SWERVE_DEG)
+    queue = [(0, 0, len(samples))]
+    while queue:
+        _, low, high = heapq.heappop(queue)
+        usable = untried[low:high] & free[low:high]
+        bounds = low + run_bounds(usable, samples.piece[low:high])
+        if len(bounds) == 2 and usable[0] and (high - low) * SAMPLE_M >= MIN_LINE_M:
+            yield samples.xy[low:high]
+            line = ReferenceLine.through(samples.xy[low:high])
+            beside = passes_along(line, samples, samples.around(line.xy))
+            untried[beside.sample[np.abs(beside.offset_m) < NEAR_M]] = False
+            continue
+        for run in np.flatnonzero(usable[bounds[:-1] - low] & (np.diff(bounds) * SAMPLE_M >= MIN_LINE_M)):
+            heapq.heappush(queue, (traffic[bounds[run]] - traffic[bounds[run + 1]], *bounds[run : run + 2]))
+
+
+def seeds_along(lines: np.ndarray) -> list[np.ndarray]:
+    """A user's lines, joined where they meet end to end, in both directions and longest first."""
+    merged = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines)))
+    merged = merged[np.argsort(-shapely.length(merged), kind="stable")]
+    return [shapely.get_coordinates(line)[::way] for line in merged for way in (1, -1)]

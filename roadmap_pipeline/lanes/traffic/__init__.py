@@ -1,0 +1,1 @@
+"""The traffic in the lanes."""
