@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
-from roadmap_pipeline.compute.atomic import check_writable
 from roadmap_pipeline.engine.stage import Overrides, Preset, configure, inference_by
 from roadmap_pipeline.engine.stages import STAGE_BY_NAME, STAGES, run_in_memory, up_to
 from roadmap_pipeline.errors import SettingsError
 from roadmap_pipeline.findings.settings import ChangeSettings
 from roadmap_pipeline.outputs.formats import check_output
+from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 
@@ -36,6 +36,8 @@ class Result:
     """Reads the reference map of the dataset that it is of, if that has one."""
     change_settings: ChangeSettings = field(default_factory=ChangeSettings, repr=False)
     """That dataset's settings for findings, the dismissed ones among them."""
+    inputs: Sequence[Path] = field(default=(), repr=False)
+    """The files, folders and patterns that it was made from. No export replaces them."""
 
     @property
     def edges(self) -> "gpd.GeoDataFrame":
@@ -58,11 +60,14 @@ class Result:
         table = self.tables.get("evaluation_metrics")
         return {} if table is None else dict(zip(table["metric"], table["value"].tolist(), strict=True))
 
-    def export(self, path: str | Path, format: str | None = None) -> list[Path]:
-        """Write the map in the format named, or the one that `path` ends in, and return the files."""
+    def export(self, path: str | Path, format: str | None = None, *, overwrite: bool = False) -> list[Path]:
+        """Write the map in the format named, or the one that `path` ends in, and return the files.
+
+        An earlier output is replaced. Any other file is replaced only with `overwrite`, and an input never.
+        """
         from roadmap_pipeline.outputs.export.writing import export_map
 
-        return export_map(self.tables, path, format, self.export_settings)
+        return export_map(self.tables, path, format, self.export_settings, Guard(self.inputs, overwrite))
 
     def to_networkx(self) -> "nx.MultiDiGraph":
         """The map as a graph that osmnx routes on."""
@@ -92,6 +97,7 @@ def infer(
     preset: Preset = "default",
     settings: Overrides | None = None,
     scheduler: str | None = None,
+    overwrite: bool = False,
 ) -> Result:
     """Traces to a map, with no workspace. An `output` is checked before the work and written after it.
 
@@ -101,13 +107,14 @@ def infer(
 
     chosen = configure([*up_to("inferred_map"), STAGE_BY_NAME["exports"]], preset, _with_crs(settings, crs))
     export_settings = cast(ExportSettings, chosen.pop("exports"))
+    inputs = _inputs(*_listed(sources))
     if output:
-        check_output(output, format, local=crs == "local", inputs=_listed(sources))
+        check_output(output, format, local=crs == "local", guard=Guard(inputs, overwrite))
     read = run_in_memory(_listed(sources), {"raw_traces": chosen.pop("raw_traces")})
     check_privacy(read, export_settings)
-    result = Result(run_in_memory(read, chosen, scheduler=scheduler), export_settings)
+    result = Result(run_in_memory(read, chosen, scheduler=scheduler), export_settings, inputs=inputs)
     if output:
-        result.export(output, format)
+        result.export(output, format, overwrite=overwrite)
     return result
 
 
@@ -120,6 +127,7 @@ def find_lanes(
     settings: Overrides | None = None,
     labels: str | Path | None = None,
     reference_line: str | Path | None = None,
+    overwrite: bool = False,
 ) -> Result:
     """Trajectories to lanes and lane changes, written to the folder `output` and scored against `labels`.
 
@@ -132,8 +140,11 @@ def find_lanes(
         del chosen["evaluation_metrics"]
     elif not Path(labels).exists():
         raise SettingsError(f"{labels}: there is no such file or folder of labels. Check the path.")
+    guard = Guard(_inputs(*_listed(sources), labels, reference_line), overwrite)
     if output:
-        check_writable(Path(output) / "lanes.csv")
+        from roadmap_pipeline.outputs.export.lanes import check_lanes_output, write_lanes
+
+        check_lanes_output(Path(output), guard)
     tables = run_in_memory(
         _listed(sources),
         chosen,
@@ -142,10 +153,8 @@ def find_lanes(
         infer=inference_by(STAGES, chosen),
     )
     if output:
-        from roadmap_pipeline.outputs.export.lanes import write_lanes
-
-        write_lanes(tables, Path(output))
-    return Result(tables)
+        write_lanes(tables, Path(output), guard)
+    return Result(tables, inputs=guard.inputs)
 
 
 def evaluate(
@@ -167,7 +176,9 @@ def evaluate(
     lines = _read_lines(reference, crs) if reference else own() if own else None
     tables = _map_with_traces(road_map, traces, crs, chosen)
     last = {"evaluation_metrics": chosen["evaluation_metrics"]}
-    return Result(run_in_memory(tables, last, reference=lines, infer=inference_by(STAGES, chosen)))
+    scored = run_in_memory(tables, last, reference=lines, infer=inference_by(STAGES, chosen))
+    privacy = road_map.export_settings if isinstance(road_map, Result) else ExportSettings()
+    return Result(scored, privacy, inputs=_inputs(road_map, reference, *_listed(traces or [])))
 
 
 def diff(
@@ -179,6 +190,7 @@ def diff(
     traces: Sources | None = None,
     crs: str | None = None,
     settings: Overrides | None = None,
+    overwrite: bool = False,
 ) -> "gpd.GeoDataFrame":
     """The findings: where a map differs from a reference or, with `earlier`, from an earlier map of ours.
 
@@ -191,9 +203,9 @@ def diff(
     overrides = {f"{stage}.{name}": value for stage, each in kept.items() for name, value in each}
     overrides |= _with_crs(settings, crs)
     chosen = configure([*up_to("changes"), STAGE_BY_NAME["exports"]], "default", overrides)
+    guard = Guard(_inputs(road_map, reference, *_listed(traces or [])), overwrite)
     if output:
-        maps = [each for each in (road_map, reference) if not isinstance(each, Result)]
-        check_findings_output(output, inputs=[*maps, *_listed(traces or [])])
+        check_findings_output(output, guard=guard)
     if earlier:
         other = {"earlier": _read_map(reference, crs)["inferred_map"]}
     else:
@@ -202,7 +214,7 @@ def diff(
         _map_with_traces(road_map, traces, crs, chosen), {"changes": chosen["changes"]}, **other
     )
     if output:
-        export_findings(tables, output, cast(ExportSettings, chosen["exports"]))
+        export_findings(tables, output, cast(ExportSettings, chosen["exports"]), guard)
     return tables["changes"]
 
 
@@ -222,11 +234,18 @@ def load(name: str, version: str | None = None, *, home: str | Path | None = Non
     path = plan.extra_paths.get("reference")
     reference = partial(_read_lines, path, plan.reference_crs) if path else None
     changes = cast(ChangeSettings, plan.settings["changes"])
-    return Result(opened.tables(name, version), opened.export_settings(name), reference, changes)
+    inputs = plan.definition.inputs(plan.dataset.folder)
+    return Result(opened.tables(name, version), opened.export_settings(name), reference, changes, inputs)
 
 
 def _listed(sources: Sources) -> list[str | Path]:
     return [sources] if isinstance(sources, str | Path) else list(sources)
+
+
+def _inputs(*given: MapSource | None) -> list[Path]:
+    """The paths behind these arguments, absolute so that they hold if the working folder changes."""
+    paths = [each.inputs if isinstance(each, Result) else [Path(each)] for each in given if each is not None]
+    return [path.expanduser().absolute() for some in paths for path in some]
 
 
 def _with_crs(settings: Overrides | None, crs: str | None) -> Overrides:

@@ -63,6 +63,7 @@ def infer(
     preset: options.PresetName = "default",
     min_vehicles: options.MinVehicles = None,
     scheduler: Scheduler = None,
+    overwrite: options.Overwrite = False,
     assignments: options.Assignments = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -77,6 +78,7 @@ def infer(
             preset=preset,
             settings=settings,
             scheduler=scheduler,
+            overwrite=overwrite,
         )
     counts = {name: len(result.tables[name]) for name in ("raw_traces", "traces", "inferred_map", "nodes")}
     fixes, traces, edges, nodes = counts.values()
@@ -100,6 +102,7 @@ def lanes(
     labels: options.Labels = None,
     sweep: Annotated[bool, typer.Option("--sweep", help="With --labels, also draw the ROC curve.")] = False,
     reference_line: options.ReferenceLine = None,
+    overwrite: options.Overwrite = False,
     assignments: options.Assignments = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -116,6 +119,7 @@ def lanes(
             settings=settings,
             labels=labels,
             reference_line=reference_line,
+            overwrite=overwrite,
         )
     sections, changes = result.tables["sections"], len(result.tables["lane_changes"])
     resolved, found = int(sections["resolved"].sum()), result.tables["lane_tables"]["lane_id"].nunique()
@@ -172,6 +176,7 @@ def diff(
     ] = False,
     traces: Traces = None,
     crs: options.Crs = None,
+    overwrite: options.Overwrite = False,
     assignments: options.Assignments = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -180,7 +185,16 @@ def diff(
     with progress():
         ours, theirs = _map_named(road_map), _map_named(reference)
         earlier = earlier or isinstance(theirs, api.Result)
-        findings = api.diff(ours, theirs, output, earlier=earlier, traces=traces, crs=crs, settings=settings)
+        findings = api.diff(
+            ours,
+            theirs,
+            output,
+            earlier=earlier,
+            traces=traces,
+            crs=crs,
+            settings=settings,
+            overwrite=overwrite,
+        )
     kinds = findings["kind"].value_counts().to_dict()
     if as_json:
         return print_json({"output": output, "findings": len(findings), "kinds": kinds})

@@ -37,6 +37,9 @@ FormatName = Annotated[
 MinVehicles = Annotated[
     int | None, typer.Option(min=1, help="Privacy: leave out the roads that fewer vehicles used.")
 ]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Also replace a file that is not an unedited output of roadmap.")
+]
 Labels = Annotated[Path | None, typer.Option(help="Known lanes and lane changes to score against.")]
 ReferenceLine = Annotated[Path | None, typer.Option(help="Your own lines to measure lanes from.")]
 VersionName = Annotated[

@@ -51,7 +51,10 @@ def add(
     reference_line: options.ReferenceLine = None,
     preset: options.PresetName = "default",
     assignments: options.Assignments = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the dataset's definition.")] = False,
+    replace: Annotated[
+        bool,
+        typer.Option("--replace", help="Replace the definition, but keep its min_vehicles and dismissals."),
+    ] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Define a dataset: write data/NAME/dataset.toml."""

@@ -97,13 +97,16 @@ def export(
     format_name: options.FormatName = None,
     version: options.VersionName = None,
     min_vehicles: options.MinVehicles = None,
+    overwrite: options.Overwrite = False,
     assignments: options.Assignments = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Write a dataset's stored map in any format."""
     settings = overrides_of(context, assignments, min_vehicles)
     with progress():
-        files = api.workspace().export(name, output, format_name, version=version, settings=settings)
+        files = api.workspace().export(
+            name, output, format_name, version=version, settings=settings, overwrite=overwrite
+        )
     if as_json:
         print_json({"files": files})
     else:

@@ -1,11 +1,10 @@
 """The export formats, and the check of an output path that is cheap enough to run before any work."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from roadmap_pipeline.compute.atomic import check_writable
 from roadmap_pipeline.errors import OutputError
+from roadmap_pipeline.outputs.guard import Guard
 
 Format: TypeAlias = Literal["gpkg", "parquet", "geojson", "osm", "pbf", "josm", "graphml", "sumo", "png"]
 
@@ -35,21 +34,17 @@ IN_DEGREES: frozenset[Format] = frozenset({"geojson", "osm", "pbf", "josm"})
 
 
 def check_output(
-    path: str | Path, format: str | None = None, *, local: bool = False, inputs: Iterable[str | Path] = ()
+    path: str | Path, format: str | None = None, *, local: bool = False, guard: Guard = Guard()
 ) -> Format:
     """The format named, or else the one that `path` ends in, if a map can be written there in it.
 
-    `local` says that the map is in plain metres, with no place on Earth. No file of `inputs` is replaced.
+    `local` says that the map is in plain metres, with no place on Earth.
     """
     path = Path(path)
-    check_writable(path)
-    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in inputs):
-        raise OutputError(f"{path}: this is one of the inputs, and would be lost. Choose another name.")
+    guard.check(path)
     chosen = _named(format) if format else format_of(path)
-    if chosen == "gpkg" and (journal := Path(f"{path}-wal")).exists() and journal.stat().st_size:
-        raise OutputError(  # SQLite would play the old file's journal into the new one
-            f"{path}: a program is editing it, as {journal.name} shows. Close it, or choose another name."
-        )
+    for file in sumo_paths(path).values() if chosen == "sumo" else ():
+        guard.check(file)
     if local and chosen in IN_DEGREES:
         raise OutputError(
             f"{path}: {chosen} holds longitude and latitude, and a map made with --crs local has none. "
@@ -65,6 +60,13 @@ def format_of(path: Path) -> Format:
             return format
     usual = ", ".join(endings[0] for endings in ENDINGS.values())
     raise OutputError(f"{path}: the name does not tell the format. End it in one of {usual}.")
+
+
+def sumo_paths(path: Path) -> dict[str, Path]:
+    """The four files of a SUMO export by their endings, whichever of them `path` names."""
+    ending = next((ending for ending in ENDINGS["sumo"] if path.name.lower().endswith(ending)), "")
+    name = path.name[: len(path.name) - len(ending)]
+    return {ending: path.with_name(name + ending) for ending in ENDINGS["sumo"][:4]}
 
 
 def _named(name: str) -> Format:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from roadmap_pipeline.compute.authorship import Authorship, authorship_of
 from roadmap_pipeline.compute.grouping import group_by_size
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.messages import counted
@@ -61,9 +62,22 @@ def list_sources(given: Sequence[str | Path]) -> list[Source]:
     found = [
         Source(path, _as_name(_absolute(path)[len(root) :])) for place in places for path in _expand(place)
     ]
+    if ours := {source.path for source in found if _is_own_output(source.path, places)}:
+        found = [source for source in found if source.path not in ours]
+        if not found:
+            raise InputError(f"{min(ours)}: this is an output of roadmap. Name the traces themselves.")
+        log.info("Passed over %s of roadmap, such as %s", counted(len(ours), "output"), min(ours))
     found.sort(key=lambda source: source.name, reverse=True)
     distinct = {os.path.realpath(source.path): source for source in found}
     return sorted(distinct.values(), key=lambda source: source.name)
+
+
+def _is_own_output(path: Path, named: Sequence[Path]) -> bool:
+    """A GeoPackage that is named outright may hold the user's traces beside our layers."""
+    authorship = authorship_of(path)
+    if authorship is Authorship.EDITED and path.suffix.lower() == ".gpkg":
+        return path not in named
+    return authorship is not Authorship.FOREIGN
 
 
 def readable_names(names: Iterable[str], place: str, endings: tuple[str, ...] = ENDINGS) -> list[str]:

@@ -67,6 +67,11 @@ class Definition(Settings):
         values = {f"{stage}.{name}": each[name] for stage, each in self.settings.items() for name in each}
         return ({"raw_traces.crs": self.crs} if self.crs else {}) | values
 
+    def inputs(self, folder: Path) -> list[Path]:
+        """Every file, folder and pattern that the dataset in `folder` reads."""
+        names = (*self.sources, self.reference, self.labels, self.reference_line)
+        return [place_of(folder, name) for name in names if name]
+
     @classmethod
     def read(cls, folder: Path) -> Self:
         path = folder / DEFINITION
@@ -81,6 +86,15 @@ class Definition(Settings):
         import tomlkit
 
         return _write(folder, tomlkit.dumps(self.model_dump(mode="json", exclude_defaults=True)))
+
+
+def settings_to_keep(folder: Path) -> Overrides:
+    """What a new definition takes over from the one that it replaces: privacy, and the dismissed findings."""
+    path, kept = folder / DEFINITION, ("exports.min_vehicles", "changes.dismissed")
+    text = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+    if not any(key.partition(".")[2] in text for key in kept):
+        return {}  # so that a broken definition can be replaced
+    return {key: value for key, value in Definition.read(folder).overrides.items() if key in kept}
 
 
 def set_in_definition(folder: Path, stage: str, name: str, value: Any) -> None:

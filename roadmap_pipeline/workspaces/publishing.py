@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
-from roadmap_pipeline.compute.atomic import atomic_write
-from roadmap_pipeline.outputs.formats import check_output
+from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.store.database import reading
 from roadmap_pipeline.store.layout import Dataset, EarlierMap
 from roadmap_pipeline.store.versions import Version
@@ -15,11 +14,11 @@ FILE_STAGES = ("exports", "report")
 
 def publish(plan: Plan, versions: Mapping[str, Version]) -> None:
     """The files come first and the state last, so that a run killed in between is seen to be unfinished."""
-    state = plan.state
-    outputs = _write_outputs(plan.dataset, [versions[stage] for stage in FILE_STAGES])
+    state, guard = plan.state, Guard(plan.definition.inputs(plan.dataset.folder), overwrite=None)
+    outputs = _write_outputs(plan.dataset, [versions[stage] for stage in FILE_STAGES], guard)
     for name in set(state.outputs) - set(outputs):
         path = plan.dataset.output / name
-        path.unlink(missing_ok=True)
+        guard.remove_stale(path)
         with suppress(OSError):  # a folder goes with its last file
             path.parent.rmdir()
     newest = EarlierMap(sources=plan.sources_digest, version=versions["inferred_map"].version)
@@ -29,7 +28,7 @@ def publish(plan: Plan, versions: Mapping[str, Version]) -> None:
     plan.dataset.write_state(state)
 
 
-def _write_outputs(dataset: Dataset, versions: list[Version]) -> list[str]:
+def _write_outputs(dataset: Dataset, versions: list[Version], guard: Guard) -> list[str]:
     """Write the files that are missing or differ. None is replaced until all are written."""
     names = []
     with ExitStack() as drafts:
@@ -39,8 +38,7 @@ def _write_outputs(dataset: Dataset, versions: list[Version]) -> list[str]:
             for name, content in files:
                 path = dataset.output / name
                 if not (path.is_file() and path.read_bytes() == content):
-                    if path.suffix == ".gpkg":
-                        check_output(path)  # refuses one that a program is editing
-                    drafts.enter_context(atomic_write(path)).write_bytes(content)
+                    guard.check(path)
+                    drafts.enter_context(guard.write(path)).write_bytes(content)
                 names.append(name)
     return names

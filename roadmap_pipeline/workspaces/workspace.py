@@ -7,13 +7,20 @@ from typing import TYPE_CHECKING, Any, cast
 
 from roadmap_pipeline.engine.stage import Overrides, Preset, Stage, configure, leading_to
 from roadmap_pipeline.errors import InputError, SettingsError
+from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.store.layout import Dataset, check_format, dataset_names, existing_dataset, find_home
 from roadmap_pipeline.store.lineage import choose_versions, stages_under
 from roadmap_pipeline.store.versions import StoredTables, Version
 from roadmap_pipeline.traces.sources import list_sources
-from roadmap_pipeline.workspaces.definition import DEFINITION, Definition, as_seen_from, set_in_definition
+from roadmap_pipeline.workspaces.definition import (
+    DEFINITION,
+    Definition,
+    as_seen_from,
+    set_in_definition,
+    settings_to_keep,
+)
 from roadmap_pipeline.workspaces.fetching import missing_files
 from roadmap_pipeline.workspaces.pruning import Pruned, prune_dataset
 from roadmap_pipeline.workspaces.queries import run_query
@@ -55,7 +62,10 @@ class Workspace:
         settings: Overrides | None = None,
         replace: bool = False,
     ) -> Path:
-        """Write `data/NAME/dataset.toml` and return its path. The files stay where they are."""
+        """Write `data/NAME/dataset.toml` and return its path. The files stay where they are.
+
+        With `replace`, `exports.min_vehicles` and the dismissed findings are kept unless `settings` has them.
+        """
         folder = Dataset(self.home, name).folder
         others = {"reference": reference, "labels": labels, "reference_line": reference_line}
         list_sources(sources)
@@ -65,12 +75,13 @@ class Workspace:
         paths: dict[str, Any] = {
             key: as_seen_from(folder, path, self.home) for key, path in others.items() if path
         }
+        kept = settings_to_keep(folder) if replace else {}
         definition = Definition(
             sources=tuple(as_seen_from(folder, source, self.home) for source in sources),
             crs=crs,
             reference_crs=reference_crs,
             preset=preset,
-            settings=self._by_stage(preset, settings or {}),
+            settings=self._by_stage(preset, {**kept, **(settings or {})}),
             **paths,
         )
         if not (folder / DEFINITION).exists() or replace:
@@ -126,6 +137,7 @@ class Workspace:
         *,
         version: str | None = None,
         settings: Overrides | None = None,
+        overwrite: bool = False,
     ) -> list[Path]:
         """Write the stored map, under the `exports` settings of `dataset.toml`, and return the files."""
         from roadmap_pipeline.outputs.export.writing import export_map
@@ -136,7 +148,10 @@ class Workspace:
             raise InputError(
                 f"No map was made from version {version}. `roadmap history {name}` lists others."
             )
-        return export_map(tables, path, format, chosen)
+        folder = self.dataset(name).folder
+        return export_map(
+            tables, path, format, chosen, Guard(Definition.read(folder).inputs(folder), overwrite)
+        )
 
     def export_settings(self, name: str, settings: Overrides | None = None) -> ExportSettings:
         """The dataset's `exports` settings, privacy among them, with any overrides."""

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import geopandas as gpd
+import osmium
 import pandas as pd
 import pytest
 
@@ -77,7 +78,8 @@ def test_traces_of_another_place_are_refused(roadmap, tmp_path):
 
 
 def test_a_map_among_the_traces_is_named_with_the_way_past_it(roadmap):
-    roadmap("export", "fleet", "-o", "map.osm.pbf")
+    with osmium.SimpleWriter("map.osm.pbf") as writer:
+        writer.add_node(osmium.osm.mutable.Node(id=1, location=(9, 48)))
     errors = roadmap("inspect", "day01.csv", "map.osm.pbf", exit_code=1)
     assert "OpenStreetMap file" in errors
     assert "--skip-broken" in errors

@@ -11,6 +11,7 @@ import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from roadmap_pipeline.compute.atomic import written_in_scratch
+from roadmap_pipeline.compute.authorship import BLANK_SEAL
 
 DEGREE_DECIMALS = 7
 """About a centimetre, and the precision of OpenStreetMap."""
@@ -33,13 +34,16 @@ def write_geopackage(layers: Mapping[str, pd.DataFrame], path: Path) -> None:
 
 def write_geoparquet(layers: Mapping[str, gpd.GeoDataFrame], path: Path) -> None:
     """Write the first layer; the format holds one."""
+    table = next(iter(layers.values())).copy(deep=False)
+    table.attrs = {"generator": BLANK_SEAL}
     with path.open("wb") as file:
-        next(iter(layers.values())).to_parquet(file, index=False)
+        table.to_parquet(file, index=False)
 
 
 def write_geojson(layers: Mapping[str, gpd.GeoDataFrame], path: Path) -> None:
     """Write the first layer, in WGS 84; the format holds one."""
     name, table = next(iter(layers.items()))
-    text, options = io.BytesIO(), {"RFC7946": "YES", "COORDINATE_PRECISION": DEGREE_DECIMALS}
+    text = io.BytesIO()
+    options = {"RFC7946": "YES", "COORDINATE_PRECISION": DEGREE_DECIMALS, "DESCRIPTION": BLANK_SEAL}
     pyogrio.write_dataframe(table.to_crs(4326), text, name, driver="GeoJSON", layer_options=options)
     path.write_bytes(text.getbuffer())

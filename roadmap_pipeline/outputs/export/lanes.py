@@ -5,8 +5,8 @@ from pathlib import Path
 import geopandas as gpd
 import pandas as pd
 
-from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.outputs.export.gis import write_geopackage
+from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.plots.canvas import png_of
 from roadmap_pipeline.outputs.plots.lanes import PLOTS, lane_figures
 from roadmap_pipeline.settings import Tables
@@ -32,9 +32,15 @@ FORMULA = r"^(?=[=+\-@\t\r])(?![+-]?\d+(?:\.\d+)?$)"
 DECIMALS = 4
 
 
-def write_lanes(tables: Tables, folder: Path) -> list[Path]:
+def check_lanes_output(folder: Path, guard: Guard) -> None:
+    """Raise before the work if the files that every run writes cannot be written."""
+    for name in ("lanes.csv", "lanes.gpkg", "lane_changes.csv", "lane_allocation.parquet", "sections.csv"):
+        guard.check(folder / name)
+
+
+def write_lanes(tables: Tables, folder: Path, guard: Guard = Guard()) -> list[Path]:
     """Write the lane tables and plots, all or none, and remove those that only an earlier run had."""
-    with atomic_write(folder / "lane_allocation.parquet") as draft:
+    with guard.write(folder / "lane_allocation.parquet") as draft:
         tables["lane_allocation"].to_parquet(draft, index=False)
         write_geopackage(_layers(tables), draft.with_name("lanes.gpkg"))
         for file, name in CSV_FILES.items():
@@ -44,8 +50,7 @@ def write_lanes(tables: Tables, folder: Path) -> list[Path]:
             draft.with_name(f"{name}.png").write_bytes(png_of(figure))
         written = sorted(path.name for path in draft.parent.iterdir())
     for stale in {*CSV_FILES, *(f"{name}.png" for name in PLOTS)}.difference(written):
-        if (folder / stale).is_file():
-            (folder / stale).unlink()
+        guard.remove_stale(folder / stale)
     return [folder / name for name in written]
 
 

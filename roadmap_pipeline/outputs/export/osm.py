@@ -10,6 +10,7 @@ import pandas as pd
 from osmium.osm import mutable
 
 from roadmap_pipeline.compute.atomic import written_in_scratch
+from roadmap_pipeline.compute.authorship import GENERATOR
 from roadmap_pipeline.geometry.angles import heading_of, turn_deg
 from roadmap_pipeline.outputs.export import driving
 from roadmap_pipeline.outputs.export.ways import Ways, ways_of
@@ -47,7 +48,7 @@ def _write(tables: Tables, path: Path, settings: ExportSettings, encoding: str, 
     moves = driving.movements_of(driving.links_of(edges, edges["both_ways"]), tables["turns"], settings)
     sign, version, highway = (-1, None, EDITOR_HIGHWAY) if editor else (1, 1, driving.ROUTABLE_HIGHWAY)
     header = osmium.io.Header()
-    for name, value in {"generator": "roadmap-pipeline", "xml_josm_upload": "false"}.items():
+    for name, value in {"generator": GENERATOR, "xml_josm_upload": "false"}.items():
         header.set(name, value)
     try:
         with (

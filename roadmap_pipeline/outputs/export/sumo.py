@@ -11,7 +11,7 @@ import pandas as pd
 
 from roadmap_pipeline.outputs.export import driving
 from roadmap_pipeline.outputs.export.ways import Ways, ways_of
-from roadmap_pipeline.outputs.formats import ENDINGS
+from roadmap_pipeline.outputs.formats import sumo_paths
 from roadmap_pipeline.outputs.layers import edges_of
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
@@ -22,8 +22,7 @@ Element = tuple[str, Mapping[str, Any]]
 
 def write_sumo(tables: Tables, path: Path, settings: ExportSettings) -> None:
     """Write NAME.nod.xml, .edg.xml, .con.xml and .netccfg, whichever of them `path` names."""
-    ending = next((ending for ending in ENDINGS["sumo"] if path.name.lower().endswith(ending)), "")
-    name = path.name[: len(path.name) - len(ending)]
+    paths = sumo_paths(path)
     edges = edges_of(tables)
     edges = edges.assign(
         both_ways=driving.open_both_ways(edges, settings),
@@ -33,18 +32,17 @@ def write_sumo(tables: Tables, path: Path, settings: ExportSettings) -> None:
     origin = np.floor(ways.xy.min(axis=0)) if len(edges) else np.zeros(2)
     links = driving.links_of(_with_junctions(ways), ways.table["both_ways"])
     moves = driving.movements_of(driving.links_of(edges, edges["both_ways"]), tables["turns"], settings)
-    options = {
-        "node-files": f"{name}.nod.xml",
-        "edge-files": f"{name}.edg.xml",
-        "connection-files": f"{name}.con.xml",
-        "output-file": f"{name}.net.xml",
+    _write_xml(paths[".nod.xml"], "nodes", [_location(ways, origin, edges.crs), *_nodes(ways, links, origin)])
+    _write_xml(paths[".edg.xml"], "edges", _edges(ways, links, origin))
+    _write_xml(paths[".con.xml"], "connections", _connections(ways, moves))
+    files = {
+        "node-files": paths[".nod.xml"],
+        "edge-files": paths[".edg.xml"],
+        "connection-files": paths[".con.xml"],
+        "output-file": paths[".netccfg"].with_suffix(".net.xml"),
     }
-    nodes = [_location(ways, origin, edges.crs), *_nodes(ways, links, origin)]
-    _write_xml(path.with_name(options["node-files"]), "nodes", nodes)
-    _write_xml(path.with_name(options["edge-files"]), "edges", _edges(ways, links, origin))
-    _write_xml(path.with_name(options["connection-files"]), "connections", _connections(ways, moves))
-    configuration = [(option, {"value": value}) for option, value in options.items()]
-    _write_xml(path.with_name(f"{name}.netccfg"), "configuration", configuration)
+    options = [(option, {"value": file.name}) for option, file in files.items()]
+    _write_xml(paths[".netccfg"], "configuration", options)
 
 
 def _with_junctions(ways: Ways) -> pd.DataFrame:

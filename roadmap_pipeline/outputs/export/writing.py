@@ -1,12 +1,12 @@
 """The map, or the findings, as a file. Each format's libraries are loaded only when it is written."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
-from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.errors import OutputError
 from roadmap_pipeline.outputs.export.gis import write_geojson, write_geopackage, write_geoparquet
 from roadmap_pipeline.outputs.formats import ENDINGS, Format, check_output
+from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.layers import map_layers
 from roadmap_pipeline.outputs.privacy import publishable
 from roadmap_pipeline.outputs.settings import ExportSettings
@@ -20,13 +20,17 @@ GIS_WRITERS: dict[Format, Callable[[Tables, Path], None]] = {
 
 
 def export_map(
-    tables: Tables, path: str | Path, format: str | None = None, settings: ExportSettings | None = None
+    tables: Tables,
+    path: str | Path,
+    format: str | None = None,
+    settings: ExportSettings | None = None,
+    guard: Guard = Guard(),
 ) -> list[Path]:
     """Write the map in the format named, or the one that `path` ends in, and return the files written."""
     path, settings = Path(path), settings or ExportSettings()
-    chosen = check_output(path, format, local=tables["inferred_map"].crs is None)
+    chosen = check_output(path, format, local=tables["inferred_map"].crs is None, guard=guard)
     tables = publishable(tables, settings)
-    with atomic_write(path) as draft:
+    with guard.write(path) as draft:
         _write(tables, draft, chosen, settings)
         return [path.with_name(file.name) for file in sorted(draft.parent.iterdir())]
 
@@ -37,27 +41,27 @@ def export_formats(tables: Tables, folder: Path, settings: ExportSettings) -> li
     for format, path in paths.items():
         check_output(path, format, local=tables["inferred_map"].crs is None)
     tables = publishable(tables, settings)
-    with atomic_write(folder / "map") as draft:
+    with Guard().write(folder / "map") as draft:
         for format, path in paths.items():
             _write(tables, draft.with_name(path.name), format, settings)
         return [folder / file.name for file in sorted(draft.parent.iterdir())]
 
 
-def check_findings_output(
-    path: str | Path, *, local: bool = False, inputs: Iterable[str | Path] = ()
-) -> Format:
+def check_findings_output(path: str | Path, *, local: bool = False, guard: Guard = Guard()) -> Format:
     """The format of a file of findings, if one can be written at `path`."""
     endings = tuple(ending for format in GIS_WRITERS for ending in ENDINGS[format])
     if not Path(path).name.lower().endswith(endings):
         raise OutputError(f"{path}: findings are written as .gpkg, .geojson or .parquet. End the name so.")
-    return check_output(path, local=local, inputs=inputs)
+    return check_output(path, local=local, guard=guard)
 
 
-def export_findings(tables: Tables, path: str | Path, settings: ExportSettings | None = None) -> Path:
+def export_findings(
+    tables: Tables, path: str | Path, settings: ExportSettings | None = None, guard: Guard = Guard()
+) -> Path:
     """Write the table `changes` as the layer `findings`."""
-    format = check_findings_output(path, local=tables["changes"].crs is None)
+    format = check_findings_output(path, local=tables["changes"].crs is None, guard=guard)
     findings = publishable(tables, settings or ExportSettings())["changes"]
-    with atomic_write(Path(path)) as draft:
+    with guard.write(Path(path)) as draft:
         GIS_WRITERS[format]({"findings": findings}, draft)
     return Path(path)
 

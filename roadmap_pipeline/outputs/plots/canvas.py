@@ -11,8 +11,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
+from roadmap_pipeline.compute.authorship import GENERATOR
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.outputs.plots import colours
 
@@ -33,7 +34,10 @@ def png_of(figure: Figure) -> bytes:
     canvas, packed = FigureCanvasAgg(figure), io.BytesIO()
     canvas.draw()
     image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    image.quantize(PALETTE_SIZE, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(packed, "png")
+    metadata = PngImagePlugin.PngInfo()
+    metadata.add_text("Software", GENERATOR)
+    image = image.quantize(PALETTE_SIZE, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
+    image.save(packed, "png", pnginfo=metadata)
     return packed.getvalue()
 
 

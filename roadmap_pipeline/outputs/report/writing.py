@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from roadmap_pipeline.compute.atomic import atomic_write
+from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.plots import lanes as lane_plots
 from roadmap_pipeline.outputs.plots import scores as score_plots
 from roadmap_pipeline.outputs.plots.canvas import png_of
@@ -52,6 +52,6 @@ def write_report(
         stage_settings=report_tables.stage_settings(lineage, private=private),
         lineage=report_tables.lineage(lineage),
     )
-    with atomic_write(Path(path)) as draft:
+    with Guard().write(Path(path)) as draft:
         draft.write_text(page, encoding="utf-8", newline="\n")
     return Path(path)
