@@ -41,7 +41,7 @@ def metadata_of(run: Run, stage: Stage) -> dict[str, Any]:
 def _picture(run: Run, stage: Stage) -> bytes:
     """Drawn once for each version and privacy setting. Empty if the stage has nothing to show."""
     settings: Any = run.plan.settings["exports"]
-    privacy = digest_of([settings.min_vehicles, settings.count_traces])
+    privacy = digest_of([settings.min_vehicles, settings.count_traces, settings.include_traces])
     path = run.plan.dataset.store / "pictures" / f"{run.outcomes[stage.name].version.version}-{privacy}.png"
     if not path.exists():
         from roadmap_pipeline.outputs.plots.stages import stage_picture

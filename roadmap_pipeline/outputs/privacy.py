@@ -1,7 +1,6 @@
-"""What may be published when roads used by few vehicles, and all single traces, must stay unknown.
+"""What an export, a picture or the report may show, under each of the privacy settings.
 
 Only the tables that `publishable` names get through, so a table added later is private by default.
-The reference map is not among them: it is cropped to the roads driven, and so tells them.
 """
 
 import geopandas as gpd
@@ -12,6 +11,7 @@ from shapely.ops import substring
 
 from roadmap_pipeline.compute.runs import bounds_of, expand_runs, starts_run
 from roadmap_pipeline.errors import SettingsError
+from roadmap_pipeline.outputs.anonymous_fixes import anonymous_fixes
 from roadmap_pipeline.outputs.layers import nodes_of
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
@@ -24,6 +24,9 @@ NEAR_M = 40.0
 
 WITHOUT_PLACES = ("site", "edge_lanes", "evaluation_metrics", "evaluation_scope")
 """Tables that tell of no place and no vehicle."""
+
+OF_ROADS = ("inferred_map", "nodes", "turns", "areas", "changes", "reference", "lane_tables", "lane_changes")
+"""Tables of places, which tell of no vehicle once its ids and times are taken out."""
 
 
 def check_privacy(tables: Tables, settings: ExportSettings) -> None:
@@ -40,11 +43,34 @@ def check_privacy(tables: Tables, settings: ExportSettings) -> None:
 
 
 def publishable(tables: Tables, settings: ExportSettings) -> Tables:
-    """The tables as they are or, with `min_vehicles`, only what at least that many vehicles share."""
-    if settings.min_vehicles is None:
+    """The tables that may be shown. By default they have no ids from the input, and times only by day."""
+    if settings.shows_traces:
         return tables
+    public = {name: _without_ids(tables[name]) for name in (*WITHOUT_PLACES, *OF_ROADS) if name in tables}
+    return public if settings.min_vehicles is None else _shared_by_enough(public, tables, settings)
+
+
+def shown_fixes(tables: Tables, name: str, settings: ExportSettings, max_fixes: int) -> pd.DataFrame:
+    """Of an even sample of the fixes in the table `name`, those that may be drawn."""
+    if name not in tables or settings.min_vehicles is not None:
+        return pd.DataFrame(columns=["x", "y", "cluster"], dtype=float)
+    sample = tables[name].iloc[:: 1 + len(tables[name]) // max_fixes]
+    return sample if settings.shows_traces else anonymous_fixes(sample, tables)
+
+
+def _without_ids(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop ids and clock times, and round dates down to the day: each is one vehicle's."""
+    personal = table.filter(regex=r"^(trace|trace_id|vehicle|file)$|time_s$").columns
+    dates = table.filter(["first_seen", "last_seen"])
+    days = {name: pd.to_datetime(dates[name], utc=True).dt.floor("D") for name in dates}
+    return table.drop(columns=personal).assign(**days)
+
+
+def _shared_by_enough(anonymous: Tables, tables: Tables, settings: ExportSettings) -> Tables:
+    """Only what `min_vehicles` vehicles share. The reference goes, as it is cropped to the roads driven."""
+    assert settings.min_vehicles is not None
     check_privacy(tables, settings)
-    edges = _by_day(_shared(tables["inferred_map"], settings))
+    edges = _shared(anonymous["inferred_map"], settings)
     if "passes" in tables:
         stretches = _shared_stretches(edges, _passes_by_user(tables, settings), settings.min_vehicles)
         edges = _cut_to(
@@ -58,7 +84,7 @@ def publishable(tables: Tables, settings: ExportSettings) -> Tables:
         "areas": _areas_crossed(tables["areas"], edges, settings.min_vehicles),
     }
     if "changes" in tables:
-        public["changes"] = _near(_by_day(_shared(tables["changes"], settings)), edges)
+        public["changes"] = _near(_shared(anonymous["changes"], settings), edges)
     if "lane_tables" in tables:
         lanes = tables["lane_tables"]
         public["lane_tables"] = _near(lanes[lanes["vehicles"] >= settings.min_vehicles], edges)
@@ -68,13 +94,6 @@ def publishable(tables: Tables, settings: ExportSettings) -> Tables:
 def _shared(table: gpd.GeoDataFrame, settings: ExportSettings) -> gpd.GeoDataFrame:
     users = table["vehicles"].fillna(table["traces"] if settings.count_traces else 0)
     return table[users >= settings.min_vehicles].reset_index(drop=True)
-
-
-def _by_day(table: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """The first and the last time seen are each one vehicle's."""
-    return table.assign(
-        **{name: pd.to_datetime(table[name], utc=True).dt.floor("D") for name in ("first_seen", "last_seen")}
-    )
 
 
 def _passes_by_user(tables: Tables, settings: ExportSettings) -> pd.DataFrame:

@@ -12,8 +12,11 @@ class ExportSettings(Settings):
     formats: Annotated[tuple[Format, ...], Field(min_length=1)] = ("gpkg",)
     """The formats that each run of a dataset writes."""
 
+    include_traces: bool = False
+    """Privacy: show single traces, the input's ids and exact times in the report, pictures and exports."""
+
     min_vehicles: PositiveInt | None = None
-    """Privacy: leave out every road that fewer vehicles used, and all single traces."""
+    """Privacy: leave out every road that fewer vehicles used, and all fixes. Overrides `include_traces`."""
 
     count_traces: bool = False
     """Let `min_vehicles` count traces where the input has no vehicle ids; one vehicle may make many."""
@@ -31,3 +34,7 @@ class ExportSettings(Settings):
 
     basemap_credit: str = "© OpenStreetMap contributors"
     """The credit shown with those tiles."""
+
+    @property
+    def shows_traces(self) -> bool:
+        return self.include_traces and self.min_vehicles is None

@@ -25,7 +25,9 @@ def test_a_map_reads_back_as_it_was_written(tmp_path, name, vehicle_ids):
     tables = tiny_map(vehicle_ids=vehicle_ids)
     edges = tables["inferred_map"]
     edges["edge_id"] += 2**53 - 100
-    back = read_map(*export_map(tables, tmp_path / "new" / name))
+    back = read_map(
+        *export_map(tables, tmp_path / "new" / name, settings=ExportSettings(include_traces=True))
+    )
     plain = edges.columns.drop("geometry")
     pd.testing.assert_frame_equal(back["inferred_map"][plain], edges[plain], check_dtype=False)
     assert back["inferred_map"].crs == edges.crs

@@ -1,3 +1,5 @@
+from functools import partial
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ from roadmap_pipeline.outputs.export.reading import read_map
 from roadmap_pipeline.outputs.export.writing import export_findings, export_formats, export_map
 from roadmap_pipeline.outputs.formats import ENDINGS
 from roadmap_pipeline.outputs.plots.stages import stage_picture
-from roadmap_pipeline.outputs.privacy import publishable
+from roadmap_pipeline.outputs.privacy import publishable, shown_fixes
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, tiny_map, with_findings
 
@@ -19,6 +21,47 @@ PRIVATE = ExportSettings(min_vehicles=2)
 
 def northmost_m(table):
     return table.total_bounds[3] - ORIGIN[1]
+
+
+@pytest.mark.parametrize("ending", ["gpkg", "parquet", "geojson"])
+def test_by_default_an_export_has_times_by_day_alone(tiny, tmp_path, ending):
+    tables = with_findings(tiny)
+    for settings, by_day in ((None, True), (ExportSettings(include_traces=True), False)):
+        export_map(tables, tmp_path / f"m.{ending}", settings=settings)
+        export_findings(tables, tmp_path / f"f.{ending}", settings)
+        read = gpd.read_parquet if ending == "parquet" else partial(gpd.read_file, layer=0)
+        for table in map(read, tmp_path.iterdir()):
+            times = pd.concat([table["first_seen"], table["last_seen"]])
+            assert times.equals(times.dt.floor("D")) == by_day
+
+
+def test_by_default_fixes_are_drawn_only_where_vehicles_share_the_road_and_in_no_order(tiny):
+    fixes = shown_fixes(tiny, "split_traces", ExportSettings(), 10**6)
+    assert list(fixes) == ["x", "y"]
+    assert len(fixes) > len(tiny["split_traces"]) / 3
+    assert fixes["y"].max() - ORIGIN[1] < 50
+    tiny["split_traces"] = tiny["split_traces"].sample(frac=1, random_state=0)
+    assert shown_fixes(tiny, "split_traces", ExportSettings(), 10**6).equals(fixes)
+
+
+def test_a_door_is_not_drawn_though_many_trips_without_vehicle_ids_end_there():
+    along_m = np.arange(0.0, 1000, 10)
+    fixes = pd.DataFrame({"trace": np.repeat(range(10), 100), "x": np.tile(along_m, 10), "y": 0.0})
+    tables = {"raw_traces": fixes, "traces": pd.DataFrame({"vehicle": [None] * 10})}
+    assert shown_fixes(tables, "raw_traces", ExportSettings(), 10**6)["x"].agg(["min", "max"]).tolist() == [
+        200,
+        790,
+    ]
+
+
+@pytest.mark.parametrize("stage", ["raw_traces", "split_traces", "inferred_map"])
+def test_by_default_no_picture_depends_on_where_a_lone_vehicle_went(tiny, stage):
+    moved = tiny | {name: tiny[name].copy() for name in ("raw_traces", "split_traces")}
+    for name in ("raw_traces", "split_traces"):
+        moved[name].loc[moved[name]["y"] > ORIGIN[1] + 60, "x"] -= 90
+    for settings in (ExportSettings(), ExportSettings(include_traces=True)):
+        is_same = stage_picture(stage, tiny, settings) == stage_picture(stage, moved, settings)
+        assert is_same != settings.include_traces
 
 
 def test_nothing_tells_of_the_road_home(tiny):

@@ -13,7 +13,10 @@ from roadmap_pipeline.outputs.report import layers as report_layers
 from roadmap_pipeline.outputs.report import tables as report_tables
 from roadmap_pipeline.outputs.report.writing import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
-from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, with_findings
+from roadmap_pipeline_tests.lanes.scenes import eastbound, lane_keepers, shift, tables_of, with_lanes
+from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, tiny_map, with_findings
+
+EVERYTHING = ExportSettings(include_traces=True)
 
 
 def unpacked(data):
@@ -27,7 +30,7 @@ def layers_of(page):
 def test_a_private_report_has_no_trace_name_or_hidden_road(tiny, tmp_path):
     tables = with_findings(tiny)
     lineage = pd.DataFrame({"stage": ["raw_traces"], "settings": ['{"vehicles": ["resident"]}']})
-    everything = write_report(tables, tmp_path / "a.html", lineage=lineage).read_text("utf-8")
+    everything = write_report(tables, tmp_path / "a.html", EVERYTHING, lineage).read_text("utf-8")
     private = write_report(tables, tmp_path / "b.html", ExportSettings(min_vehicles=2), lineage).read_text(
         "utf-8"
     )
@@ -39,6 +42,20 @@ def test_a_private_report_has_no_trace_name_or_hidden_road(tiny, tmp_path):
     assert set(layers) == {"edges", "junctions", "findings"}
     assert layers["edges"]["columns"]["first_seen"][0] == "2026-01-01 UTC"
     assert 14 not in layers["edges"]["columns"]["edge_id"]
+
+
+def test_a_default_report_has_no_id_trace_or_time_of_day(tiny, tmp_path):
+    lanes = with_lanes(tables_of([*lane_keepers(), eastbound("resident", 1 + shift(100, 50))]))
+    lineage = pd.DataFrame({"stage": ["raw_traces"], "settings": ['{"vehicles": ["resident"]}']})
+    lanes |= {name: tiny_map(crs=None)[name] for name in ("inferred_map", "nodes", "turns", "areas")}
+    del lanes["dropped"]
+    for tables in (with_findings(tiny), lanes):
+        page = write_report(tables, tmp_path / "r.html", lineage=lineage).read_text("utf-8")
+        layers = layers_of(page)
+        text = json.dumps(layers) + page[page.index("<body") : page.index("<script")]
+        assert not re.search(r"resident|van \d|time_s|trace_id|\d\d:\d\d|One vehicle|time-space", text)
+        assert "traces" not in layers
+    assert len(layers["lane_changes"]["sizes"]) == 1
 
 
 def test_the_rows_add_up(tiny):
@@ -63,7 +80,11 @@ def test_the_layers_shares_leave_room_for_the_rest_of_the_page():
 def test_a_layer_that_does_not_fit_keeps_its_first_features_and_says_so(tiny):
     corners = ORIGIN + np.random.default_rng(0).uniform(0, 1e5, (1500, 60, 2))
     tiny["areas"] = gpd.GeoDataFrame({"area_id": range(1500)}, geometry=shapely.polygons(corners))
-    (areas,) = [packed for packed in report_layers.packed_layers(tiny) if packed.layer.name == "areas"]
+    (areas,) = [
+        packed
+        for packed in report_layers.packed_layers(tiny, tiny, EVERYTHING)
+        if packed.layer.name == "areas"
+    ]
     shown = unpacked(areas.data)["columns"]["area_id"]
     assert 0.8 < len(areas.data) / (1e6 * areas.layer.megabytes) <= 1
     assert shown == list(range(len(shown)))

@@ -16,6 +16,7 @@ from roadmap_pipeline.outputs.report.writing import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, tiny_map, with_findings
 
+EVERYTHING = ExportSettings(include_traces=True)
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"> & {{ 7 * 7 }}"
 
 
@@ -76,7 +77,7 @@ def evidence(page, title):
 
 
 def test_the_town_opens_offline_and_draws_every_layer_and_colouring(browser, town, tmp_path):
-    with opened(browser, write_report(town, tmp_path / "report.html")) as page:
+    with opened(browser, write_report(town, tmp_path / "report.html", EVERYTHING)) as page:
         assert "contains traces" in page.inner_text("#privacy")
         assert drawn(page) - {"areas"} == {"edges", "junctions"}
         for theme, unit in {"speed": "km/h", "traffic": "Passes", "confidence": "Confidence"}.items():
@@ -97,7 +98,9 @@ def test_a_click_shows_evidence_in_which_users_text_stays_text(browser, tiny, tm
     tables["traces"]["vehicle"] = MARKUP
     tables["dropped"] = pd.DataFrame({"reason": [MARKUP]})
     lineage = pd.DataFrame({"stage": ["raw_traces"], "settings": [pd.Series({"x_column": MARKUP}).to_json()]})
-    with opened(browser, write_report(tables, tmp_path / "r.html", lineage=lineage, title=MARKUP)) as page:
+    with opened(
+        browser, write_report(tables, tmp_path / "r.html", EVERYTHING, lineage, title=MARKUP)
+    ) as page:
         click_at(page, 100, 0)
         road = evidence(page, "Road")
         assert [road[key] for key in ("Edge id", "Passes", "Median speed")] == ["11", "88", "36 km/h"]

@@ -2,8 +2,10 @@ import numpy as np
 import pyproj
 import pytest
 
+from roadmap_pipeline import infer
 from roadmap_pipeline.outputs.export.writing import export_map
 from roadmap_pipeline.outputs.settings import ExportSettings
+from roadmap_pipeline_tests.lanes.scenes import lane_keepers, tables_of
 from roadmap_pipeline_tests.outputs import consumers
 from roadmap_pipeline_tests.outputs.tiny_map import tiny_map
 
@@ -41,7 +43,12 @@ def test_a_turn_that_nobody_made_stays_open_unless_banned_on_request(tiny, tmp_p
     assert {("12", "16#0"), ("-14", "12")} <= restricted
 
 
-def test_the_network_keeps_its_place_on_earth(tiny, tmp_path):
+@pytest.mark.parametrize("crs", ["EPSG:32616", "EPSG:2100", "EPSG:27700"])
+def test_the_network_keeps_its_place_on_earth_on_any_datum(tmp_path, crs):
+    tiny = tiny_map(crs)
+    if crs == "EPSG:27700":
+        for name in ("inferred_map", "nodes"):
+            tiny[name].geometry = tiny[name].translate(yoff=-4_400_000)
     network = built(tiny, tmp_path)
     location, junction = network.find("location"), network.find("junction[@id='3']")
     xy = np.array([junction.get("x"), junction.get("y")], float)
@@ -50,6 +57,15 @@ def test_the_network_keeps_its_place_on_earth(tiny, tmp_path):
     assert pyproj.Proj(location.get("projParameter"))(*xy, inverse=True) == pytest.approx(
         (node.x, node.y), abs=1e-6
     )
+
+
+def test_infer_writes_the_lanes_that_the_traces_show(tmp_path):
+    tables = tables_of(lane_keepers())
+    tables["raw_traces"].rename(columns={"trace": "trace_id"})[["trace_id", "time_s", "x", "y"]].to_csv(
+        tmp_path / "drone.csv", index=False
+    )
+    infer(tmp_path / "drone.csv", tmp_path / "m.netccfg", crs="local")
+    assert 'numLanes="3"' in (tmp_path / "m.edg.xml").read_text()
 
 
 def test_plain_metres_build_too(tmp_path):

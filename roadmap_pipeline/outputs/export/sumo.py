@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 
@@ -23,7 +24,7 @@ Element = tuple[str, Mapping[str, Any]]
 def write_sumo(tables: Tables, path: Path, settings: ExportSettings) -> None:
     """Write NAME.nod.xml, .edg.xml, .con.xml and .netccfg, whichever of them `path` names."""
     paths = sumo_paths(path)
-    edges = edges_of(tables)
+    edges = _on_wgs84(edges_of(tables))
     edges = edges.assign(
         both_ways=driving.open_both_ways(edges, settings),
         speed_mps=driving.assumed_speed_mps(edges["speed_p85_mps"]),
@@ -43,6 +44,13 @@ def write_sumo(tables: Tables, path: Path, settings: ExportSettings) -> None:
     }
     options = [(option, {"value": file.name}) for option, file in files.items()]
     _write_xml(paths[".netccfg"], "configuration", options)
+
+
+def _on_wgs84(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """The edges in UTM, unless their CRS is on WGS 84. SUMO takes a PROJ string, which drops other datums."""
+    if edges.crs is None or edges.empty or edges.crs.geodetic_crs.equals(4326, ignore_axis_order=True):
+        return edges
+    return edges.to_crs(edges.estimate_utm_crs())
 
 
 def _with_junctions(ways: Ways) -> pd.DataFrame:

@@ -29,7 +29,6 @@ def export_map(
     """Write the map in the format named, or the one that `path` ends in, and return the files written."""
     path, settings = Path(path), settings or ExportSettings()
     chosen = check_output(path, format, local=tables["inferred_map"].crs is None, guard=guard)
-    tables = publishable(tables, settings)
     with guard.write(path) as draft:
         _write(tables, draft, chosen, settings)
         return [path.with_name(file.name) for file in sorted(draft.parent.iterdir())]
@@ -40,7 +39,6 @@ def export_formats(tables: Tables, folder: Path, settings: ExportSettings) -> li
     paths = {format: folder / f"map{ENDINGS[format][0]}" for format in settings.formats}
     for format, path in paths.items():
         check_output(path, format, local=tables["inferred_map"].crs is None)
-    tables = publishable(tables, settings)
     with Guard().write(folder / "map") as draft:
         for format, path in paths.items():
             _write(tables, draft.with_name(path.name), format, settings)
@@ -67,12 +65,14 @@ def export_findings(
 
 
 def _write(tables: Tables, path: Path, format: Format, settings: ExportSettings) -> None:
-    if format in GIS_WRITERS:
-        GIS_WRITERS[format](map_layers(tables), path)
-    elif format == "png":
+    if format == "png":
         from roadmap_pipeline.outputs.plots.stages import map_picture
 
-        path.write_bytes(map_picture(tables, zoom=2))
+        path.write_bytes(map_picture(tables, settings, zoom=2))
+        return
+    tables = publishable(tables, settings)
+    if format in GIS_WRITERS:
+        GIS_WRITERS[format](map_layers(tables), path)
     elif format == "graphml":
         from roadmap_pipeline.outputs.export.graphs import write_graphml
 

@@ -26,18 +26,20 @@ HEAT_CELLS = 60
 SIDES = {"left": ("^", colours.FINDINGS), "right": ("v", colours.INK)}
 
 
-def lane_figures(tables: Tables) -> dict[str, Figure]:
+def lane_figures(tables: Tables, *, single_vehicles: bool = True) -> dict[str, Figure]:
     """By name, the plots that the tables allow; none where there are no lanes."""
     if "lane_tables" not in tables or tables["lane_tables"].empty:
         return {}
-    return {
-        name: draw(tables) for name, (_, draw) in PLOTS.items() if name != "roc" or "lane_sweep" in tables
-    }
+    is_drawn = {"roc": "lane_sweep" in tables, "time_space": single_vehicles, "vehicle": single_vehicles}
+    return {name: draw(tables) for name, (_, draw) in PLOTS.items() if is_drawn.get(name, True)}
 
 
-def report_figures(tables: Tables) -> dict[str, Figure]:
+def report_figures(tables: Tables, *, single_vehicles: bool) -> dict[str, Figure]:
     """The same by caption."""
-    return {PLOTS[name][0]: figure for name, figure in lane_figures(tables).items()}
+    return {
+        PLOTS[name][0]: figure
+        for name, figure in lane_figures(tables, single_vehicles=single_vehicles).items()
+    }
 
 
 def _histograms(tables: Tables) -> Figure:

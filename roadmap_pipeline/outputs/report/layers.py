@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,11 +17,14 @@ from roadmap_pipeline.geometry.projection import WGS84, transform
 from roadmap_pipeline.outputs.export.driving import KMH_PER_MPS
 from roadmap_pipeline.outputs.layers import direction_classes, edges_of
 from roadmap_pipeline.outputs.plots import colours
+from roadmap_pipeline.outputs.privacy import shown_fixes
+from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 
 MAX_FEATURES = 100_000
 MAX_VERTICES = 800_000
 MAX_TRACE_FIXES = 250_000
+MAX_POINTS = 100_000
 MAX_CLUSTER_FIXES = 40_000
 """What a layer may hold for the map to open in seconds and pan smoothly on a laptop."""
 
@@ -44,8 +48,8 @@ class Layer:
     megabytes: float
     """The layers' shares add up to 21 MB, which with the library and the plots keeps a page under 25."""
     visible: bool = False
-    max_fixes: int | None = None
-    """For a layer of fixes, the number past which `features` takes a sample."""
+    is_sample: bool = False
+    """Whether `features` may leave some out, so that their number says nothing."""
 
 
 @dataclass(frozen=True)
@@ -103,11 +107,7 @@ def _traces(tables: Tables) -> gpd.GeoDataFrame:
 
 
 def _clusters(tables: Tables) -> gpd.GeoDataFrame:
-    fixes = tables["point_clusters"]
-    rows = np.flatnonzero(fixes["cluster"] >= 0)
-    return _points(
-        fixes.iloc[rows[:: 1 + len(rows) // MAX_CLUSTER_FIXES]][["cluster", "heading_deg", "x", "y"]]
-    )
+    return _points(tables["point_clusters"].query("cluster >= 0")[["cluster", "heading_deg", "x", "y"]])
 
 
 def _lane_changes(tables: Tables) -> gpd.GeoDataFrame:
@@ -144,7 +144,7 @@ LAYERS = (
         _clusters,
         colours.DISTINCT[1],
         1,
-        max_fixes=MAX_CLUSTER_FIXES,
+        is_sample=True,
     ),
     Layer(
         "traces",
@@ -152,14 +152,29 @@ LAYERS = (
         "split_traces",
         _traces,
         colours.TRACES,
-        3,
-        max_fixes=MAX_TRACE_FIXES,
+        2,
+        is_sample=True,
+    ),
+    Layer(
+        "fixes",
+        "Fixes",
+        "fixes",
+        lambda tables: _points(tables["fixes"][["x", "y"]]),
+        colours.TRACES,
+        1,
+        is_sample=True,
     ),
 )
 
 
-def packed_layers(tables: Tables) -> list[PackedLayer]:
-    """The layers that have something to show."""
+def packed_layers(tables: Tables, public: Tables, settings: ExportSettings) -> list[PackedLayer]:
+    """The layers that have something to show. Single fixes stand in for traces that may not be shown."""
+    extra = {"point_clusters": shown_fixes(tables, "point_clusters", settings, MAX_CLUSTER_FIXES)}
+    if not settings.shows_traces:
+        extra["fixes"] = shown_fixes(tables, "split_traces", settings, MAX_POINTS)
+    if settings.min_vehicles is None and "grouped_strokes" in tables:
+        extra["grouped_strokes"] = tables["grouped_strokes"]
+    tables = ChainMap(extra, public)  # type: ignore[arg-type]
     found = [(layer, layer.features(tables)) for layer in LAYERS if len(tables.get(layer.table, ()))]
     return [_packed(layer, features, tables) for layer, features in found if len(features)]
 
@@ -177,9 +192,8 @@ def _packed(layer: Layer, features: gpd.GeoDataFrame, tables: Tables) -> PackedL
     count, budget = int(np.searchsorted(vertices, MAX_VERTICES, side="right")), layer.megabytes * 1e6
     while len(data := _encoded(features.iloc[:count], to_degrees)) > budget:
         count = int(0.95 * count * budget / len(data))
-    if layer.max_fixes:
-        whole = count == len(features) and len(tables[layer.table]) <= layer.max_fixes
-        return PackedLayer(layer, data, "" if whole else "a sample")
+    if layer.is_sample:
+        return PackedLayer(layer, data, "a sample")
     return PackedLayer(
         layer, data, f"{count:,}" + (f" of {len(features):,}" if count < len(features) else "")
     )

@@ -34,7 +34,7 @@ def shown(value: Any, small_number: str = "{:.3g}") -> str:
     return text if len(text) <= MAX_CHARACTERS else text[:MAX_CHARACTERS] + "…"
 
 
-def headline(tables: Tables) -> dict[str, Any]:
+def headline(tables: Tables, traces: int) -> dict[str, Any]:
     """The few figures that say what was found, by what they count."""
     edges = tables["inferred_map"]
     junctions = int((tables["nodes"]["degree"] > 2).sum())
@@ -42,9 +42,12 @@ def headline(tables: Tables) -> dict[str, Any]:
         "km of road": round(edges["length_m"].sum() / 1000, 1),
         noun_for(junctions, "junction"): junctions,
     }
-    for name, noun in {"traces": "trace", "lane_changes": "lane change", "changes": "finding"}.items():
-        if count := len(tables.get(name, ())):
-            figures[noun_for(count, noun)] = count
+    counts = {
+        "trace": traces,
+        "lane change": len(tables.get("lane_changes", ())),
+        "finding": len(tables.get("changes", ())),
+    }
+    figures |= {noun_for(count, noun): count for noun, count in counts.items() if count}
     if edges["first_seen"].notna().any():
         days = dict.fromkeys(
             f"{day:%Y-%m-%d}" for day in (edges["first_seen"].min(), edges["last_seen"].max())
@@ -109,11 +112,16 @@ def lane_sections(tables: Tables) -> dict[str, int]:
 
 
 def stage_settings(lineage: pd.DataFrame | None, *, private: bool) -> dict[str, dict[str, Any]]:
-    """Each stage's settings. Those of the reading may name vehicles, so a private report has none of them."""
+    """Each stage's settings. A private report leaves out the filter by vehicle, which holds their ids."""
     if lineage is None or "settings" not in lineage:
         return {}
     stages = zip(lineage["stage"], map(json.loads, lineage["settings"]), strict=True)
-    return {stage: values for stage, values in stages if values and not (private and stage == "raw_traces")}
+    hidden = {"vehicles"} if private else set()
+    return {
+        stage: {name: values[name] for name in values if name not in hidden}
+        for stage, values in stages
+        if values
+    }
 
 
 def lineage(stages: pd.DataFrame | None) -> list[dict[str, Any]]:

@@ -16,8 +16,6 @@ from roadmap_pipeline.outputs.report.page.rendering import render
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 
-SINGLE_TRACE_LAYERS = {"traces", "clusters", "lane_changes"}
-
 
 def write_report(
     tables: Tables,
@@ -32,24 +30,24 @@ def write_report(
     `lineage` has a row per stage; its column `settings` holds each stage's settings as JSON.
     """
     settings = settings or ExportSettings()
-    private = settings.min_vehicles is not None
     public = publishable(tables, settings)
-    layers = packed_layers(public)
-    figures = score_plots.report_figures(public) | ({} if private else lane_plots.report_figures(tables))
+    layers = packed_layers(tables, public, settings)
+    figures = score_plots.report_figures(public)
+    if settings.min_vehicles is None:
+        figures |= lane_plots.report_figures(tables, single_vehicles=settings.shows_traces)
     page = render(
         settings,
         title=title or "Road map",
-        has_traces=any(packed.layer.name in SINGLE_TRACE_LAYERS for packed in layers),
         on_earth=public["inferred_map"].crs is not None,
         layers=layers,
-        picture=map_picture(public),
-        headline=report_tables.headline(public),
+        picture=map_picture(tables, settings),
+        headline=report_tables.headline(public, len(tables.get("traces", ()))),
         findings=report_tables.findings(public),
         accounting=report_tables.accounting(tables),
         scores=report_tables.scores(public),
         lanes=report_tables.lane_sections(public),
         plots={caption: png_of(figure) for caption, figure in figures.items()},
-        stage_settings=report_tables.stage_settings(lineage, private=private),
+        stage_settings=report_tables.stage_settings(lineage, private=not settings.shows_traces),
         lineage=report_tables.lineage(lineage),
     )
     with Guard().write(Path(path)) as draft:

@@ -55,6 +55,7 @@ const STYLES = {
   areas: { title: "Open area", backdrop: true, shape: "Polygon", parts: [{ type: "fill", paint: { "fill-color": colourOf("areas"), "fill-opacity": 0.45 } }] },
   lanes: { title: "Lane", backdrop: true, shape: "LineString", reads: ["width_m"], parts: [ribbon(colourOf("lanes")), arrows(18, true, 0.35)] },
   traces: { title: "Trace", backdrop: true, shape: "LineString", parts: [{ type: "line", paint: { "line-color": colourOf("traces"), "line-opacity": byZoom(0.06, 0.3) } }] },
+  fixes: { title: "Fix", backdrop: true, shape: "Point", parts: [dot(colourOf("fixes"), 0.8, 2.5)] },
   reference: { title: "Reference road", backdrop: true, shape: "LineString", parts: [line(colourOf("reference"), 3, 16, 0.8)] },
   findings: { title: "Finding", backdrop: true, shape: "LineString", parts: [line(colourOf("findings"), 6, 26, 0.4)] },
   clusters: { title: "Point of a cluster", shape: "Point", reads: ["cluster"], parts: [dot(distinct("cluster"), 1, 3.5)] },
