@@ -60,6 +60,14 @@ def unit_m(crs: str) -> float:
     return 1.0 if crs == LOCAL else parse_crs(crs).axis_info[0].unit_conversion_factor
 
 
+def height_unit_m(crs: str) -> float:
+    """The length in metres of one unit of z: that of the vertical axis, or else of a projected CRS's axes."""
+    if crs.strip().lower() == LOCAL:
+        return 1.0
+    axes = CRS.from_user_input(crs).axis_info
+    return 1.0 if len(axes) == 2 and is_geographic(crs) else axes[-1].unit_conversion_factor
+
+
 @lru_cache(maxsize=64)
 def _transformer(source: str, target: str) -> Transformer:
     try:

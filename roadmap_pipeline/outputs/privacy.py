@@ -15,6 +15,7 @@ from roadmap_pipeline.outputs.anonymous_fixes import anonymous_fixes
 from roadmap_pipeline.outputs.layers import nodes_of
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.summary import guessed_vehicle_column
 
 CELL_M = 25.0
 """Vehicles are counted along an edge in cells this long: about the frontage of a house."""
@@ -35,11 +36,16 @@ def check_privacy(tables: Tables, settings: ExportSettings) -> None:
         return
     ids = tables["traces"]["vehicle"] if "traces" in tables else tables["inferred_map"]["vehicles"]
     if len(ids) and ids.isna().all():
-        raise SettingsError(
-            f"exports.min_vehicles={settings.min_vehicles}: the input has no vehicle ids, and one vehicle "
-            "may have made many traces. Name the column with --vehicle-column, or accept counting traces "
-            "with --set exports.count_traces=true."
-        )
+        cause = "the input has no vehicle ids"
+    elif "sources" in tables and (guess := guessed_vehicle_column(tables)):
+        cause = f"{guess} is only guessed to name vehicles. It may number trips"
+    else:
+        return
+    raise SettingsError(
+        f"exports.min_vehicles={settings.min_vehicles}: {cause}, and one vehicle may have made many traces. "
+        "Name the column of vehicles with --vehicle-column, or accept counting traces "
+        "with --set exports.count_traces=true."
+    )
 
 
 def publishable(tables: Tables, settings: ExportSettings) -> Tables:

@@ -17,6 +17,9 @@ BUCKETS = 128
 """Vehicles are dealt at random to this many buckets, so that each batch is a fair sample of the site."""
 
 
+COUNTS = ["rows_read", "fixes_kept", "fixes_dropped", "dates_mended"]
+
+
 def vehicle_batches(parts: Iterable[Tables]) -> Iterator[Iterable[Tables]]:
     """The parts as they are if they fit one batch; else regrouped, with every file listed in each batch."""
     parts, first = iter(parts), []
@@ -102,7 +105,7 @@ def joined(cleaned: Iterable[dict[str, pd.DataFrame]]) -> dict[str, pd.DataFrame
 def _summed(sources: pd.DataFrame) -> pd.DataFrame:
     """A row for each file, with the guesses of the batch that kept most of it."""
     by_file = sources.sort_values("fixes_kept", ascending=False, kind="stable").groupby(level=0)
-    return by_file.head(1).sort_index().assign(**by_file.sum(numeric_only=True))
+    return by_file.head(1).sort_index().assign(**by_file[COUNTS].sum())
 
 
 def _in_order(fixes: pd.DataFrame, counts: np.ndarray, order: np.ndarray) -> pd.DataFrame:

@@ -12,11 +12,12 @@ from roadmap_pipeline.errors import InputError, TooLittleDataError
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.traces.batching import joined, vehicle_batches
-from roadmap_pipeline.traces.cleaning import clocks, jumps, ordering, stops
+from roadmap_pipeline.traces.cleaning import clocks, jumps, ordering, speeding, stops, wrong_dates
 from roadmap_pipeline.traces.cleaning.device import settle_device_measures
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 from roadmap_pipeline.traces.cleaning.placing import place
 from roadmap_pipeline.traces.columns.rows import ASSUMED_SECONDS
+from roadmap_pipeline.traces.options import refuse_unused_options
 from roadmap_pipeline.traces.reasons import Reason
 from roadmap_pipeline.traces.settings import ReadSettings
 
@@ -59,11 +60,12 @@ def _cleaned(fixes: Fixes, settings: ReadSettings) -> dict[str, pd.DataFrame]:
         .fillna(labels["vehicle"])
         .fillna(files["stem"].iloc[labels["file"]].set_axis(labels.index))
     )
+    refuse_unused_options(files, settings)
     _filter_vehicles(fixes, settings)
     crs = place(fixes, settings)
-    clocks.mend_dates(fixes)
+    _order_fixes(fixes, settings)
     if not len(fixes):
-        fixes["key"], fixes["stopped"] = np.empty(0, np.int64), np.empty(0, bool)
+        fixes["stopped"] = np.empty(0, bool)
         return _tables(fixes, crs, dated=False)
     _build_traces(fixes, settings)
     settle_device_measures(fixes, crs)
@@ -82,12 +84,18 @@ def _filter_vehicles(fixes: Fixes, settings: ReadSettings) -> None:
         fixes.drop(~wanted.to_numpy()[fixes["label"]], Reason.OTHER_VEHICLE_TYPE)
 
 
-def _build_traces(fixes: Fixes, settings: ReadSettings) -> None:
+def _order_fixes(fixes: Fixes, settings: ReadSettings) -> None:
+    """The steps that may leave no fix at all."""
     ordering.assign_keys(fixes)
+    wrong_dates.fix_dates(fixes, settings.max_speed_mps)
     clocks.settle_missing_times(fixes)
     ordering.drop_duplicates(fixes)
     ordering.sort_by_time(fixes)
     ordering.order_ties(fixes)
+    speeding.drop_impossible_speeds(fixes, settings.max_speed_mps)
+
+
+def _build_traces(fixes: Fixes, settings: ReadSettings) -> None:
     jumps.drop_stale(fixes)
     before = len(fixes)
     jumps.drop_jumps(fixes, settings.max_speed_mps)
@@ -98,7 +106,9 @@ def _build_traces(fixes: Fixes, settings: ReadSettings) -> None:
     unit_assumed = [each.get("time_unit") == ASSUMED_SECONDS for each in fixes.files["guesses"]]
     clocks.refuse_wrong_unit(fixes, fixes.of_file(np.array(unit_assumed)))
     fixes["stopped"] = stops.find_stops(fixes)
-    stops.cut_into_trips(fixes, settings.trip_gap_s)
+    fixes.cut(
+        stops.resumes(fixes, fixes["stopped"], settings.trip_gap_s) & fixes.of_file(fixes.files["dated"])
+    )
 
 
 def _refuse_if_jumpy(fixes: Fixes, count: int) -> None:
@@ -119,7 +129,7 @@ def _refuse_empty(files: pd.DataFrame, dropped: pd.DataFrame) -> None:
     if len(counts):
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
         raise TooLittleDataError(
-            f"{place}: every row was dropped ({reasons}). Check the files, and any filter."
+            f"{place}: every row was dropped ({reasons}). Check the files, their units, and any filter."
         )
     cause = (
         "none of the files could be read" if files["error"].notna().all() else "there are no positions in it"
@@ -147,6 +157,7 @@ def _tables(fixes: Fixes, crs: str, dated: bool) -> dict[str, pd.DataFrame]:
     traces = first[["name", "vehicle", "vehicle_type"]].rename(columns={"name": "trace_id"})
     traces.insert(0, "trace", np.arange(len(traces)))
     traces["file"] = files["file"].array.take(first["file"].to_numpy())
+    traces["rounded"] = first["rounded"]
     kept = np.bincount(fixes.of_label("file"), minlength=len(files))
     sources = files[["file", "layout", "rows_read"]].assign(
         fixes_kept=kept,
@@ -154,6 +165,7 @@ def _tables(fixes: Fixes, crs: str, dated: bool) -> dict[str, pd.DataFrame]:
         dates_mended=files["dates_mended"],
         guesses=pd.array([json.dumps(each, ensure_ascii=False) for each in files["guesses"]], "str"),
         error=files["error"],
+        vehicle_guessed=files["vehicle_guessed"],
     )
     names = {"trace": "key", "x": "x", "y": "y", "time_s": "time_s", "speed_mps": "speed"}
     names |= {name: name for name in ("heading_deg", "altitude_m", "stopped")}

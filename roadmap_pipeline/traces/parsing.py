@@ -29,8 +29,8 @@ FIX_TYPES: dict[str, Any] = {"label": np.int32, "line": np.int64, "reason": np.i
 LABEL_TYPES = {"file": "int64"} | dict.fromkeys(("vehicle", "trace_id", "vehicle_type", "part"), "str")
 FILE_TYPES = {
     **dict.fromkeys(("source", "file", "stem", "layout", "crs", "guesses", "error"), "str"),
-    "dated": "bool",
-    **dict.fromkeys(("header", "date_orders", "date_doubt"), "str"),
+    **dict.fromkeys(("dated", "vehicle_guessed"), "bool"),
+    **dict.fromkeys(("options_used", "header", "date_orders", "date_doubt"), "str"),
 }
 
 
@@ -52,7 +52,15 @@ def parse_sources(sources: Sequence[Source], settings: ParseSettings) -> dict[st
             if rows.columns:
                 fixes.append(rows.columns | {"label": rows.columns["label"] + len(labels)})
                 labels += [(len(files), *label) for label in rows.labels]
-            about = (rows.layout, rows.crs, json.dumps(rows.guesses), error, rows.dated)
+            about = (
+                rows.layout,
+                rows.crs,
+                json.dumps(rows.guesses),
+                error,
+                rows.dated,
+                rows.vehicle_guessed,
+                " ".join(rows.options_used),
+            )
             files.append((source.name, source.name + inner, member.stem, *about, *_date_evidence(rows)))
             rows.columns.clear()
             if time.monotonic() > last_report + PROGRESS_EVERY_S:

@@ -20,8 +20,9 @@ class Reason(IntEnum):
     IMPOSSIBLE_TIME = 11
     NO_TIME = 12
     DUPLICATE = 13
-    STALE_POSITION = 14
-    JUMP = 15
+    IMPOSSIBLE_SPEED = 14
+    STALE_POSITION = 15
+    JUMP = 16
 
     @property
     def text(self) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import zoneinfo
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import PositiveFloat, field_validator, model_validator
 
@@ -40,11 +40,11 @@ class ParseSettings(Settings):
     speed_column: str | None = None
     """The column of the device's speed; `none` to use none."""
     heading_column: str | None = None
-    """The column of the device's heading, in degrees clockwise from north; `none` to use none."""
+    """The column of the device's heading; `none` to use none."""
     altitude_column: str | None = None
     """The column of altitude; `none` to use none."""
     axis_order: Literal["lonlat", "latlon"] | None = None
-    """Which coordinate comes first where no column name says so."""
+    """Which coordinate comes first where neither column names nor a CRS say so, as in WKT."""
     date_order: DateOrder | None = None
     """The order of day, month and year in dates such as 03/04/2026."""
     time_zone: str | None = None
@@ -53,6 +53,10 @@ class ParseSettings(Settings):
     """The unit of times given as numbers; `days` are spreadsheet dates."""
     speed_unit: SpeedUnit | None = None
     """The unit of the speed column."""
+    heading_unit: Literal["deg", "rad"] | None = None
+    """The unit of the heading column."""
+    heading_from: Literal["north", "east", "east-clockwise"] | None = None
+    """Where a heading of 0 points: `north` turns clockwise like a compass, and `east` anticlockwise."""
     altitude_unit: Literal["m", "ft"] | None = None
     """The unit of the altitude column."""
     delimiter: str | None = None
@@ -60,11 +64,17 @@ class ParseSettings(Settings):
     decimal: Literal[".", ","] | None = None
     """The decimal mark in numbers such as 1,234."""
     encoding: str = "utf-8"
-    """The encoding of delimited text, such as cp1252 or utf-16."""
+    """The encoding of delimited text and NMEA, such as cp1252 or utf-16."""
     layer: str | None = None
     """The layer of a GeoPackage, or the sheet of a workbook, that holds the traces."""
     skip_broken: bool = False
     """Leave out files that cannot be read, and list them, where the run would otherwise stop."""
+
+    def options(self) -> dict[str, Any]:
+        """The settings that say how to read a file, and differ from their defaults."""
+        return self.model_dump(
+            include=set(ParseSettings.model_fields) - {"skip_broken"}, exclude_defaults=True
+        )
 
     @field_validator("time_zone")
     @classmethod
@@ -90,7 +100,7 @@ class ParseSettings(Settings):
     def _check_delimiter(cls, delimiter: str | None) -> str | None:
         if delimiter is not None and not re.fullmatch(r"tab|space|\\t|[\t !#-~]", delimiter):
             raise ValueError("give one ASCII character, or tab, or space")
-        return "tab" if delimiter == r"\t" else delimiter
+        return {r"\t": "tab", "\t": "tab", " ": "space"}.get(delimiter or "", delimiter)
 
 
 class ReadSettings(ParseSettings):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
@@ -17,9 +17,11 @@ class SplitSettings(Settings):
     until: date | None = None
     """Leave out fixes after this day (UTC)."""
     window_days: PositiveFloat | None = None
-    """Keep only this many days, counted back from the newest fix, so that closed roads fade."""
+    """Keep only this many days, counted back from the newest day of traffic, so that closed roads fade."""
     drop_stopped: bool = True
     """Leave out the fixes of standing vehicles, whose jitter would draw roads."""
+    drop_rounded: bool = True
+    """Leave out traces whose degrees are rounded to three decimals, about 100 m, which would draw a grid."""
     drop_spikes: bool = True
     """Leave out single fixes that a reflection threw aside."""
     min_step_m: NonNegativeFloat = 8.0
@@ -28,8 +30,8 @@ class SplitSettings(Settings):
     """Past this, the line between two fixes no longer follows a road (Qiu and Wang, section 3)."""
     max_step_ratio: NonNegativeFloat = 5.0
     """Allow steps of this many times `step_m` where that is longer, as sparse traces need."""
-    max_gap_s: PositiveFloat | None = 180.0
-    """Split where a vehicle moved on unrecorded for longer than this."""
+    max_gap_s: PositiveFloat | Literal["auto"] | None = "auto"
+    """Split where a vehicle moved on unrecorded for longer. `auto` is 180, or 2.5 usual intervals if more."""
     noise_m: PositiveFloat | None = None
     """Sideways spread of passes along one road, as a standard deviation. Measured if not given."""
     step_m: PositiveFloat | None = None

@@ -1,39 +1,58 @@
 """The `split_traces` stage: the moving fixes of a period, in unbroken pieces."""
 
+import logging
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time
 
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.compute.batches import batches_of, concat_batches, rows_of, sample_rows
+from roadmap_pipeline.compute.batches import BATCH_ROWS, batches_of, concat_batches, rows_of, sample_rows
 from roadmap_pipeline.compute.kernels import kernel
-from roadmap_pipeline.compute.runs import starts_run
+from roadmap_pipeline.compute.runs import run_ends, starts_run
 from roadmap_pipeline.errors import SettingsError, TooLittleDataError
 from roadmap_pipeline.geometry.angles import dot, norm
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
-from roadmap_pipeline.traces.scales import choose_tile_m, measure_noise_m, measure_step_m
+from roadmap_pipeline.traces.scales import choose_tile_m, coarse, measure_noise_m, measure_step_m
 from roadmap_pipeline.traces.split_settings import SplitSettings
+
+log = logging.getLogger(__name__)
 
 DAY_S = 86_400.0
 SAME_PLACE_M = 50.0
 """A recording that resumes this near to where it paused continues the same piece."""
 SPIKE_RATIO, MIN_SPIKE_M = 1.5, 25.0
 """Both steps of a spike are this many times those around them, and longer than ordinary noise."""
+MIN_GAP_S, GAP_INTERVALS = 180.0, 2.5
+"""A pause is a gap past three minutes or, where fixes are rarer, once more than one in a row is missing."""
+MIN_DAY_SHARE = 0.1
+"""The newest fixes move a date window only once they are this share of a usual day's."""
 COLUMNS = ("trace", "x", "y", "time_s", "speed_mps", "heading_deg", "altitude_m")
 
 
 def split_traces(tables: Tables, settings: SplitSettings) -> dict[str, pd.DataFrame]:
     """Thin the traces by distance, cut them at jumps and gaps, and measure their scales."""
     raw = tables["raw_traces"]
+    if raw.empty:
+        raise TooLittleDataError("There are no fixes. Give traces of moving vehicles.")
     period = _period(raw["time_s"].to_numpy(np.float64), bool(tables["site"]["dated"].iloc[0]), settings)
-    fixes = concat_batches(_moving(batch, period, settings) for batch in batches_of(raw, "trace"))
+    skipped = _rounded_traces(tables["traces"]) if settings.drop_rounded else np.empty(0, int)
+    max_gap_s = _auto_gap_s(raw) if settings.max_gap_s == "auto" else settings.max_gap_s
+
+    def usable(batch: pd.DataFrame) -> np.ndarray:
+        wanted = ~np.isin(batch["trace"], skipped) & ~(batch["stopped"].to_numpy() & settings.drop_stopped)
+        return wanted if np.isnan(period[0]) else wanted & batch["time_s"].between(*period).to_numpy()
+
+    fixes = concat_batches(
+        _moving(batch, usable(batch), max_gap_s, settings) for batch in batches_of(raw, "trace")
+    )
     rows = sample_rows(len(fixes))
     sample = rows_of(fixes[["x", "y", "last_step_m"]], rows)
     if not (sample["last_step_m"] > 0).any():
-        usable = sum(_usable(batch, period, settings).sum() for batch in batches_of(raw))
+        count = sum(usable(batch).sum() for batch in batches_of(raw))
         raise TooLittleDataError(
-            f"No vehicle moves in the {usable:,} usable fixes of {len(raw):,}, so they show no road. "
+            f"No vehicle moves in the {count:,} usable fixes of {len(raw):,}, so they show no road. "
             "Give traces of moving vehicles, and check the vehicle column and any date range."
         )
     step_m = settings.step_m or measure_step_m(sample["last_step_m"].to_numpy())
@@ -53,22 +72,43 @@ def split_traces(tables: Tables, settings: SplitSettings) -> dict[str, pd.DataFr
     }
 
 
-def _usable(raw: pd.DataFrame, period: tuple[float, float], settings: SplitSettings) -> np.ndarray:
-    wanted = np.ones(len(raw), bool) if np.isnan(period[0]) else raw["time_s"].between(*period).to_numpy()
-    return wanted & ~(raw["stopped"].to_numpy() & settings.drop_stopped)
+def _rounded_traces(traces: pd.DataFrame) -> np.ndarray:
+    """The traces whose coordinates are too coarse for a map. Raises if that is all of them."""
+    rounded = traces[traces["rounded"]] if "rounded" in traces else traces[:0]  # 0.1.0 stored no such column
+    if len(rounded):
+        cause = (
+            f"{rounded['file'].iloc[0]}: the coordinates are rounded to three decimals or fewer, about 100 m"
+        )
+        if len(rounded) == len(traces):
+            raise TooLittleDataError(
+                f"{cause}, which is too coarse to show roads. Export them again with five decimals or more.",
+                settings=["drop_rounded"],
+            )
+        log.warning("%s, so the map leaves out %s.", cause, counted(len(rounded), "trace"))
+    return rounded["trace"].to_numpy()
 
 
-def _moving(raw: pd.DataFrame, period: tuple[float, float], settings: SplitSettings) -> pd.DataFrame:
+def _auto_gap_s(raw: pd.DataFrame) -> float:
+    """The longest pause that is no gap, from the median interval between the fixes of a moving vehicle."""
+    sample = rows_of(raw[["trace", "time_s", "stopped"]], sample_rows(len(raw)))
+    steps = sample[["trace", "time_s"]].diff()[~sample["stopped"]]
+    interval_s = steps["time_s"][(steps["trace"] == 0) & (steps["time_s"] > 0)].median()
+    return max(MIN_GAP_S, GAP_INTERVALS * coarse(interval_s)) if interval_s > 0 else MIN_GAP_S
+
+
+def _moving(
+    raw: pd.DataFrame, usable: np.ndarray, max_gap_s: float | None, settings: SplitSettings
+) -> pd.DataFrame:
     """The kept fixes of whole traces, with `after_gap` and `last_step_m` (NaN for a trace's first)."""
     trace, time_s = raw["trace"].to_numpy(), raw["time_s"].to_numpy(np.float64)
     xy = np.column_stack([raw["x"], raw["y"]])
-    fix = np.flatnonzero(thinned(xy, starts_run(trace), _usable(raw, period, settings), settings.min_step_m))
+    fix = np.flatnonzero(thinned(xy, starts_run(trace), usable, settings.min_step_m))
     if settings.drop_spikes:
         fix = fix[~_spikes(xy[fix], trace[fix])]
     step_m = norm(np.diff(xy.take(fix, 0), axis=0, prepend=np.nan))
     columns = {
         "fix": fix + raw.index[0],
-        "after_gap": np.diff(np.cumsum(_follows_gap(xy, time_s, settings.max_gap_s))[fix], prepend=0) > 0,
+        "after_gap": np.diff(np.cumsum(_follows_gap(xy, time_s, max_gap_s))[fix], prepend=0) > 0,
         "last_step_m": np.where(starts_run(trace[fix]), np.nan, step_m),
     }
     return pd.DataFrame(columns | {name: raw[name].to_numpy()[fix] for name in COLUMNS}, copy=False)
@@ -91,8 +131,8 @@ def _period(time_s: np.ndarray, dated: bool, settings: SplitSettings) -> tuple[f
     start_s = _epoch_s(settings.since, time.min) if settings.since else np.nanmin(time_s)
     end_s = _epoch_s(settings.until, time.max) if settings.until else np.inf
     end_s = np.max(time_s, where=time_s <= end_s, initial=-np.inf)
-    if settings.window_days:
-        start_s = max(start_s, end_s - settings.window_days * DAY_S)
+    if settings.window_days and start_s <= end_s:
+        start_s = max(start_s, _end_of_traffic_s(time_s, end_s) - settings.window_days * DAY_S)
     if start_s > end_s:
         first, last = (datetime.fromtimestamp(s, UTC).date() for s in (np.nanmin(time_s), np.nanmax(time_s)))
         raise TooLittleDataError(
@@ -100,6 +140,18 @@ def _period(time_s: np.ndarray, dated: bool, settings: SplitSettings) -> tuple[f
             "Change split_traces.since or until."
         )
     return start_s, end_s
+
+
+def _end_of_traffic_s(time_s: np.ndarray, end_s: float) -> float:
+    """The newest time up to `end_s`, passing over later days that have too few fixes to trust their dates."""
+    time_s = time_s[:: len(time_s) // BATCH_ROWS + 1]
+    time_s = np.sort(time_s[time_s <= end_s])
+    if not len(time_s):
+        return end_s
+    day = time_s // DAY_S
+    first, last = run_ends(day)
+    usual_fixes = np.median(last - first + 1)
+    return time_s[last[-1 - int(MIN_DAY_SHARE * usual_fixes)]]
 
 
 def _epoch_s(day: date, clock: time) -> float:

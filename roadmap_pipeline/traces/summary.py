@@ -9,6 +9,7 @@ import pandas as pd
 
 from roadmap_pipeline.geometry import projection
 from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.columns.names import names_a_vehicle
 
 
 def summarize(tables: Tables) -> dict[str, Any]:
@@ -36,6 +37,17 @@ def summarize(tables: Tables) -> dict[str, Any]:
         "layouts": _layouts(sources[sources["error"].isna()]),
         "skipped": sources[["file", "error"]].dropna().to_dict("records"),
     }
+
+
+def guessed_vehicle_column(tables: Tables) -> str | None:
+    """A file and column, for a message, whose values were taken for vehicles without anything saying so."""
+    sources = tables["sources"]
+    for source in sources[sources["fixes_kept"] > 0].to_dict("records"):
+        column = json.loads(source["guesses"]).get("vehicle_column", "none")
+        # Release 0.1.0 did not record whether the user chose the column, so there its name alone decides.
+        if source.get("vehicle_guessed", column != "none" and not names_a_vehicle(column)):
+            return f'column "{column}" of {source["file"]}'
+    return None
 
 
 def _bounds(x: np.ndarray, y: np.ndarray, crs: str) -> list[float]:

@@ -43,6 +43,13 @@ class Table:
     """Values of `Reading` fields that are known, and so are neither guessed nor taken from options."""
     notes: Mapping[str, Any] = field(default_factory=dict)
     """The guesses made in getting at the rows, such as the delimiter."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Values of `Reading` fields that are usual for the layout, and that an option may replace."""
+
+    @property
+    def has_geometry(self) -> bool:
+        """Whether the format itself gives each row a geometry, beside its attributes."""
+        return "geometry_column" in self.facts or self.facts.get("x_column") == X
 
     def batches(self, columns: Sequence[int]) -> Iterator[Batch]:
         return self.read(columns) if self.read else iter([self.first])

@@ -84,7 +84,7 @@ def shown(value):
 
 
 def choices_of(annotation):
-    if get_origin(annotation) is Literal:
+    if get_origin(annotation) is Literal and len(get_args(annotation)) > 1:
         return f" One of {', '.join(f'`{choice}`' for choice in get_args(annotation))}."
     return "".join(map(choices_of, get_args(annotation)))
 

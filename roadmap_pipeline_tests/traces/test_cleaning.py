@@ -61,14 +61,6 @@ def test_a_shuttle_that_turns_at_one_exact_place_is_not_stale(tmp_path):
     assert in_metres(tmp_path, np.tile([0, 300, 600, 900, 600, 300], 6), interval_s=30)["dropped"].empty
 
 
-def test_dates_1024_weeks_early_are_moved_forward(tmp_path, clean):
-    table = fleet()
-    table.loc[10:59, "time"] -= pd.Timedelta(weeks=1024)
-    tables = read_text(tmp_path, table)
-    assert_same_fixes(tables, clean)
-    assert tables["summary"]["dates_mended"] == 50
-
-
 @pytest.mark.parametrize("order", ["oldest first", "newest first", "shuffled"])
 def test_ten_hertz_with_whole_seconds_keeps_every_fix_in_order(tmp_path, order):
     table = fleet(2, 100, interval_s=0.1)

@@ -272,3 +272,18 @@ def test_a_day_without_a_fix_is_no_broken_file(tmp_path):
     TABLE.to_csv(tmp_path / "monday.csv", index=False)
     TABLE.assign(lon=None, lat=None).to_csv(tmp_path / "tuesday.csv", index=False)
     assert read(tmp_path)["summary"]["dropped"] == {"no_position": 120}
+
+
+@pytest.mark.parametrize("name", ["course_no", "order", "Fuhre"])
+@pytest.mark.parametrize(("interval_s", "start_every_s"), [(2, 1), (2, 50), (120, 7)])
+def test_interleaved_trips_under_an_unusual_name(tmp_path, name, interval_s, start_every_s):
+    table = fleet(12, interval_s=interval_s)
+    table["time"] += pd.to_timedelta(table.index // 30 * (start_every_s - 7), unit="s")
+    table = table.assign(occupied=table.index // 8 % 2, satellites=table.index % 5).sort_values("time")
+    tables = read_text(tmp_path, table.rename(columns={"vehicle_id": name}))
+    assert_same_fixes(tables, read_text(tmp_path, table))
+
+
+def test_a_status_column_does_not_cut_one_trip(tmp_path):
+    table = fleet(1, 200).drop(columns="vehicle_id")
+    assert read_text(tmp_path, table.assign(occupied=table.index // 8 % 2))["summary"]["traces"] == 1

@@ -244,3 +244,17 @@ def test_long_lines_with_heights_as_hex_wkb(tmp_path, flavor):
 def test_half_an_emoji_in_json_does_no_harm(tmp_path):
     record = r'[{"vehicle": "bus \ud83d\ude8c \ud83d", "lat": 52.5, "lon": 13.4}]'
     assert read_text(tmp_path, record, "feed.json")["traces"]["vehicle"][0] == "bus \U0001f68c \ufffd"
+
+
+@pytest.mark.parametrize(("ending", "kept"), [(",A,V", 2), (",D,S", 2), (",N,V", 1)])
+def test_nmea_4_10(tmp_path, ending, kept):
+    at = [nmea_position(13.4, 52.5 + step * 1e-4) for step in range(2)]
+    lines = [
+        f"GNRMC,235945.00,A,{at[0]},19.8,89.4,210326,,{ending}",
+        f"GNGNS,235946.00,{at[1]},AAN,12,0.8,40.5,44.0,,,V",
+        "GNZDA,235946.00,21,03,2026,00,00",
+    ]
+    tables = read_text(tmp_path, "".join(map(nmea_sentence, lines)), "a.nmea")
+    assert (len(tables["raw_traces"]), tables["summary"]["end"]) == (kept, "2026-03-21T23:59:46+00:00")
+    assert tables["raw_traces"]["altitude_m"].iloc[-1] == 40.5
+    assert tables["raw_traces"]["speed_mps"].count() == kept - 1

@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from roadmap_pipeline.errors import SettingsError, TooLittleDataError
+from roadmap_pipeline.errors import RoadmapError, SettingsError, TooLittleDataError
 from roadmap_pipeline.simulation.roads import town_of
 from roadmap_pipeline.simulation.traffic import drive
 from roadmap_pipeline.traces.split_settings import SplitSettings
 from roadmap_pipeline.traces.splitting import split_traces
 from roadmap_pipeline_tests.simulation.tables import raw_tables
+from roadmap_pipeline_tests.traces.reads import read_text
+from roadmap_pipeline_tests.traces.writers import fleet
 
 DAY_S = 86_400
 
@@ -19,7 +21,11 @@ def split(x, y=0.0, *, trace=0, time_s=np.nan, stopped=False, dated=True, **sett
         {"trace": trace, "x": np.array(x, float), "y": y, "time_s": time_s, "stopped": stopped}
     )
     raw = raw.assign(speed_mps=np.nan, heading_deg=np.nan, altitude_m=np.nan)
-    tables = {"raw_traces": raw, "site": pd.DataFrame({"dated": [dated]})}
+    tables = {
+        "raw_traces": raw,
+        "traces": raw[["trace"]].drop_duplicates(),
+        "site": pd.DataFrame({"dated": [dated]}),
+    }
     return split_traces(tables, SplitSettings(**settings))["split_traces"]
 
 
@@ -74,3 +80,46 @@ def test_scales_follow_the_data(noise_m, interval_s):
     scales = split_traces(raw_tables(fixes), SplitSettings())["scales"].iloc[0]
     assert scales["noise_m"] == pytest.approx(noise_m, rel=0.3)
     assert scales["step_m"] == pytest.approx(11 * interval_s, rel=0.3)
+
+
+@pytest.mark.parametrize("interval_s", [200, 300])
+def test_the_gap_follows_the_interval_unless_it_is_given(interval_s):
+    x, time_s = 800 * np.arange(8), interval_s * np.array([0, 1, 2, 3, 9, 10, 11, 12])
+    assert split(x, time_s=time_s)["piece"].tolist() == [0] * 4 + [1] * 4
+    assert split(x, time_s=time_s, max_gap_s=180)["piece"].nunique() == 8
+
+
+def test_rounded_coordinates_are_left_out_or_refused(tmp_path):
+    table = fleet(4, 60)
+    rounded = table.round({"lon": 3, "lat": 3})
+    with pytest.raises(TooLittleDataError, match=r"export\.csv: .* rounded to three decimals"):
+        split_traces(read_text(tmp_path, rounded), SplitSettings())
+    tables = read_text(tmp_path, pd.concat([rounded[:60], table[60:].round({"lon": 4, "lat": 4})]))
+    kept = split_traces(tables, SplitSettings())["split_traces"]["trace"].unique()
+    assert set(tables["traces"]["vehicle"][kept]) == {"v1", "v2", "v3"}
+
+
+def test_degenerate_input_gives_tables_or_a_clear_error(tmp_path):
+    random, outcomes = np.random.default_rng(0), set()
+    for _ in range(50):
+        count = random.choice([1, 2, 3, 5, 12])
+        step_deg, step_s = (
+            random.choice([0, 1e-7, 1e-4, 0.002, 0.5]),
+            random.choice([0, 0.01, 1, 4e4, 1e8, np.nan]),
+        )
+        table = pd.DataFrame(random.choice([random.normal, random.uniform])(size=(count, 3)).cumsum(axis=0))
+        table = table.set_axis(["time", "lon", "lat"], axis=1) * [step_s, step_deg, step_deg] + [
+            1.7e9,
+            13.40001,
+            52.5,
+        ]
+        table = table.assign(vehicle=random.integers(0, random.choice([1, 9]), count), speed=0, heading=1)
+        settings = SplitSettings(**random.choice([{}, {"window_days": 1}, SplitSettings.paper]))
+        try:
+            scales = split_traces(read_text(tmp_path, table), settings)["scales"]
+        except RoadmapError as error:
+            outcomes.add(type(error))
+        else:
+            assert np.isfinite(scales).all(axis=None)
+            outcomes.add(None)
+    assert {None, TooLittleDataError} <= outcomes

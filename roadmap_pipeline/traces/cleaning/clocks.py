@@ -1,24 +1,11 @@
 """Times that receivers and exports get wrong."""
 
-import logging
-
 import numpy as np
 
 from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.messages import counted
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
-from roadmap_pipeline.traces.columns.dates import DAY_S
-from roadmap_pipeline.traces.columns.times import EARLIEST_S, LATEST_S
 from roadmap_pipeline.traces.reasons import Reason
-
-log = logging.getLogger(__name__)
-
-ROLLOVER_DAYS = 1024 * 7
-"""GPS counts weeks in ten bits, and old receivers start again at zero."""
-
-ROLLOVER_SLACK_DAYS = 366
-"""How near to the other dates an early one must come, once moved, to be taken as rolled over."""
 
 TICKS_S = (60.0, 1.0)
 """What exports round times to: spreadsheets to minutes, and many loggers to seconds."""
@@ -30,29 +17,6 @@ MIN_CRAWL_STEPS = 10
 MAX_CRAWL_MPS = 0.1
 MIN_CRAWL_M = 30.0
 """Traces that all go this far and never faster have a clock in a smaller unit than seconds."""
-
-
-def mend_dates(fixes: Fixes) -> None:
-    """Move rolled-over dates to where they belong, and drop those that no receiver can have measured."""
-    time_s = fixes["time_s"]
-    dated = fixes.of_file(fixes.files["dated"])
-    possible = dated & (time_s > EARLIEST_S) & (time_s < LATEST_S)
-    days = np.flatnonzero(np.bincount((time_s[possible] * (1 / DAY_S)).astype(np.int64)))
-    for before in np.flatnonzero(np.diff(days) > ROLLOVER_DAYS / 2):
-        later = days[before + 1 :]
-        moved = days[: before + 1] + ROLLOVER_DAYS
-        early_days = moved[np.abs(moved[:, None] - later).min(axis=1) <= ROLLOVER_SLACK_DAYS] - ROLLOVER_DAYS
-        if (early := dated & np.isin(np.floor(time_s * (1 / DAY_S)), early_days)).any():
-            time_s[early] += ROLLOVER_DAYS * DAY_S
-            fixes.files["dates_mended"] += np.bincount(
-                fixes.of_label("file")[early], minlength=len(fixes.files)
-            )
-            log.warning(
-                "A GPS rollover dated %s 1,024 weeks before the rest; moved forward",
-                counted(early.sum(), "fix"),
-            )
-    impossible = (dated & ~possible & ~np.isnan(time_s)) | (np.abs(time_s) > LATEST_S)
-    fixes.drop(impossible, Reason.IMPOSSIBLE_TIME)
 
 
 def settle_missing_times(fixes: Fixes) -> None:

@@ -1,6 +1,7 @@
 """The speed and heading that the device reports, checked against how its positions move."""
 
 import logging
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,13 @@ SPAN_S, MAX_SPAN_STEPS = 3.0, 100
 MAX_HEADING_ERROR_DEG = 45.0
 """A column that is typically further from the direction of travel is some other angle."""
 
+HEADING_SCALES = {"deg": 1.0, "rad": 180 / np.pi}
+HEADING_ORIGINS = {"north": (0.0, 1), "east": (90.0, -1), "east-clockwise": (90.0, 1)}
+"""The compass heading of an angle of zero, and whether angles grow clockwise (1) or anticlockwise (-1)."""
+COMPASS = ("deg", "north")
+OTHER_CONVENTION_ERROR_DEG = 20.0
+"""Among several conventions one may fit by chance, so any but the compass must fit this closely."""
+
 NORTH_CELL_M = 4096.0
 """Within a cell of this size, true north keeps its direction to a tenth of a degree."""
 
@@ -48,13 +56,7 @@ def settle_device_measures(fixes: Fixes, crs: str) -> None:
     if "speed" in fixes:
         _settle_speeds(fixes, moves)
     if "heading_deg" in fixes:
-        heading = np.where(
-            (fixes["heading_deg"] >= -180) & (fixes["heading_deg"] <= 360), fixes["heading_deg"], np.nan
-        )
-        if (heading < -1).sum() < np.isfinite(heading).sum() / 100:
-            heading[heading < 0] = np.nan  # -1 stands for unknown
-        fixes["heading_deg"] = (heading + _true_north_deg(fixes, crs)) % 360
-        _check_headings(fixes, moves)
+        _settle_headings(fixes, moves, crs)
 
 
 def _moves(fixes: Fixes) -> pd.DataFrame:
@@ -119,19 +121,63 @@ def _unit_of(ratios: pd.Series, seconds: pd.Series) -> str | None:
     return next((unit for unit, (low, high) in ranges.items() if low <= ratio <= high), None)
 
 
-def _check_headings(fixes: Fixes, moves: pd.DataFrame) -> None:
-    heading, file, guesses = fixes["heading_deg"], fixes.of_label("file"), fixes.files["guesses"].tolist()
-    errors = np.fmin(
-        *(np.abs(turn_deg(heading[moves[end]], moves["heading_deg"].to_numpy())) for end in ("start", "end"))
-    )
+def _settle_headings(fixes: Fixes, moves: pd.DataFrame, crs: str) -> None:
+    """Read each heading column in the convention that best fits the direction of travel."""
+    file, guesses = fixes.of_label("file"), fixes.files["guesses"].tolist()
+    north_deg = np.broadcast_to(_true_north_deg(fixes, crs), len(fixes))
+    heading_deg = np.full(len(fixes), np.nan)
     for files in _alike(fixes, "heading"):
-        usable = np.isin(file[moves["start"]], files) & np.isfinite(errors)
-        if usable.sum() >= MIN_MOVES and np.median(errors[usable]) > MAX_HEADING_ERROR_DEG:
+        rows = np.isin(file, files)
+        angle = np.where(rows & (np.abs(fixes["heading_deg"]) <= 360), fixes["heading_deg"], np.nan)
+        if (angle < -1).sum() < np.isfinite(angle).sum() / 100:
+            angle[angle == -1] = np.nan  # stands for unknown
+        stated = guesses[files[0]].get("heading_unit"), guesses[files[0]].get("heading_from")
+        if convention := _best_convention(angle, moves[rows[moves["start"]]], *stated):
+            unit, origin = convention
+            # North is true north; east is the x axis, which is on the grid already.
+            offset_deg = north_deg[rows] if origin == "north" else 0.0
+            heading_deg[rows] = (_to_compass(angle[rows], unit, origin) + offset_deg) % 360
+            verdict = {"heading_unit": unit, "heading_from": origin}
+        else:
             name, column = fixes.files["file"].iloc[files[0]], guesses[files[0]]["heading_column"]
-            log.warning('%s: "%s" does not follow the direction of travel, so it is left out.', name, column)
-            heading[np.isin(file, files)] = np.nan
-            for each in files:
-                guesses[each]["heading_column"] = "none"
+            log.warning(
+                '%s: "%s" is not seen to follow the direction of travel, so it is left out.', name, column
+            )
+            verdict = {"heading_column": "none"}
+        for each in files:
+            guesses[each] |= verdict
+    fixes["heading_deg"] = heading_deg
+
+
+def _to_compass(angle: np.ndarray, unit: str, origin: str) -> np.ndarray:
+    zero_deg, sign = HEADING_ORIGINS[origin]
+    return zero_deg + sign * HEADING_SCALES[unit] * angle
+
+
+def _best_convention(
+    angle: np.ndarray, moves: pd.DataFrame, unit: str | None, origin: str | None
+) -> tuple[str, str] | None:
+    """The unit and origin, where not stated, with the least mean error; None if they do not fit the moves."""
+    may_be_radians = np.nan_to_num(angle).any() and not (np.abs(angle) > 2 * np.pi + 0.01).any()
+    units = [unit] if unit else list(HEADING_SCALES) if may_be_radians else ["deg"]
+    conventions = list(product(units, [origin] if origin else HEADING_ORIGINS))
+    ends = angle[moves[["start", "end"]].to_numpy()]
+    known = np.isfinite(ends).any(axis=1)
+    if known.sum() < MIN_MOVES:
+        return conventions[0] if len(conventions) == 1 or units == ["deg"] else None
+    travel_deg = moves[["heading_deg"]].to_numpy()[known]
+    errors_deg = {
+        each: np.nanmin(np.abs(turn_deg(_to_compass(ends[known], *each), travel_deg)), axis=1)
+        for each in conventions
+    }
+    best = min(conventions, key=lambda each: errors_deg[each].mean())
+    if np.median(errors_deg[best]) <= OTHER_CONVENTION_ERROR_DEG:
+        return best
+    usual = conventions[0]
+    is_usable = (usual == COMPASS or len(conventions) == 1) and np.median(
+        errors_deg[usual]
+    ) <= MAX_HEADING_ERROR_DEG
+    return usual if is_usable else None
 
 
 def _true_north_deg(fixes: Fixes, crs: str) -> np.ndarray | float:

@@ -94,6 +94,12 @@ class Fixes:
         steps[starts_run(self["key"])] = np.nan
         return steps
 
+    def group_by_key(self) -> None:
+        """Bring the rows of each key together, keeping their order, and number the keys from 0."""
+        if (np.diff(self["key"]) < 0).any():
+            self.take(np.argsort(self["key"], kind="stable"))
+        self.cut()
+
     def cut(self, starts_trace: np.ndarray | bool = False) -> None:
         """Number the keys from 0, with a new one wherever `starts_trace` is true."""
         self["key"] = np.cumsum(starts_run(self["key"]) | starts_trace) - 1

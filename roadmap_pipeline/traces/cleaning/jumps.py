@@ -107,9 +107,7 @@ def drop_jumps(fixes: Fixes, max_speed_mps: float) -> None:
     fixes["key"] = np.repeat(strand, np.diff(bounds))
     reason = _judge_strands(fixes, bounds[:-1], run_key)[fixes["key"]]
     fixes.drop(reason != Reason.KEPT, reason[reason != Reason.KEPT])
-    if (np.diff(fixes["key"]) < 0).any():
-        fixes.take(np.argsort(fixes["key"], kind="stable"))
-    fixes.cut()
+    fixes.group_by_key()
 
 
 def _judge_strands(fixes: Fixes, first: np.ndarray, trace: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ def assign_keys(fixes: Fixes) -> None:
     dated = fixes.files["dated"].to_numpy()[labels["file"]]
     scope = np.where(dated & has_id & labels["part"].isna(), -1, labels["file"])
     fixes["key"] = _groups(labels[["vehicle", "trace_id", "part"]].assign(scope=scope))[fixes["label"]]
+    fixes.group_by_key()
 
 
 def drop_duplicates(fixes: Fixes) -> None:
@@ -47,8 +48,6 @@ def drop_duplicates(fixes: Fixes) -> None:
 
 def sort_by_time(fixes: Fixes) -> None:
     """Sort by key and time. A key whose rows are of several vehicles, one after another, is cut up first."""
-    if (np.diff(fixes["key"]) < 0).any():
-        fixes.take(np.argsort(fixes["key"], kind="stable"))
     fixes.cut()
     steps_s = fixes.steps_s()
     if (steps_s < 0).any():

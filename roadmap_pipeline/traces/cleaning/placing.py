@@ -20,6 +20,9 @@ STRAY_SHARE = 0.05
 MAX_GIVEN_SCALE_ERROR = 0.02
 """A CRS that the user chose may be as far from true as a UTM zone is at the site's limit."""
 
+FLOAT32_ERROR_DEG = 8e-6
+"""How far from a round number a longitude can be after a database stored it in single precision."""
+
 DECIMALS = 3
 """Millimetres: the same positions then are equal whatever format and CRS they came in."""
 
@@ -36,11 +39,27 @@ def place(fixes: Fixes, settings: ReadSettings) -> str:
         )
     for name in crs_names:
         _drop_impossible(fixes, name)
+    fixes.labels["rounded"] = _rounded_labels(
+        fixes, [name for name in crs_names if projection.is_geographic(name)]
+    )
     is_local = crs_names in ([], [LOCAL])
     crs = _place_locally(fixes, settings) if is_local else _place_on_globe(fixes, crs_names, settings)
     for axis in "xy":
         fixes[axis] = np.round(fixes[axis], DECIMALS) + 0.0
     return crs
+
+
+def _rounded_labels(fixes: Fixes, geographic: list[str]) -> np.ndarray:
+    """The labels all of whose positions are degrees with three decimals or fewer."""
+    label, count = fixes["label"], len(fixes.labels)
+    rows = np.flatnonzero(fixes.of_file(fixes.files["crs"].isin(geographic)))
+    for axis in "xy":
+        degrees = fixes[axis][rows]
+        rows = rows[np.abs(degrees - degrees.round(3)) < FLOAT32_ERROR_DEG]
+    rounded = np.bincount(label[rows], minlength=count) == np.bincount(label, minlength=count)
+    rows = rows[rounded[label[rows]]]
+    # One line along a meridian or a parallel has round numbers because somebody drew it so.
+    return rounded & all(len(np.unique(fixes[axis][rows])) > 2 for axis in "xy")
 
 
 def _drop_impossible(fixes: Fixes, crs: str) -> None:

@@ -51,14 +51,12 @@ def find_stops(fixes: Fixes) -> np.ndarray:
     return stopped
 
 
-def cut_into_trips(fixes: Fixes, gap_s: float) -> None:
-    """Where times are dates, start a trace when a vehicle moves again after `gap_s` of silence or rest."""
-    key, time_s = fixes["key"], fixes["time_s"]
-    moving = np.flatnonzero(~fixes["stopped"] & fixes.of_file(fixes.files["dated"]))
-    resumes = moving[1:][(np.diff(time_s[moving]) > gap_s) & (np.diff(key[moving]) == 0)]
-    starts = np.zeros(len(key), bool)
-    starts[resumes] = True
-    fixes.cut(starts)
+def resumes(fixes: Fixes, stopped: np.ndarray, gap_s: float) -> np.ndarray:
+    """True where a vehicle moves again after more than `gap_s` of silence or standing."""
+    moving = np.flatnonzero(~stopped)
+    found = np.zeros(len(fixes), bool)
+    found[moving[1:]] = (np.diff(fixes["time_s"][moving]) > gap_s) & (np.diff(fixes["key"][moving]) == 0)
+    return found
 
 
 @inner_kernel

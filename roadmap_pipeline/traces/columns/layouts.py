@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from roadmap_pipeline.geometry.projection import WGS84
-from roadmap_pipeline.traces.columns.names import spelling_of
+from roadmap_pipeline.traces.columns.names import SURVEY_FOOT_M, spelling_of
 from roadmap_pipeline.traces.columns.shapes import expand_shapes
 from roadmap_pipeline.traces.table import Table
 
@@ -39,8 +39,8 @@ def only(**facts: Any) -> dict[str, Any]:
 
 DEGREES = {"x_column": "lon", "y_column": "lat", "crs": WGS84}
 
-NGSIM_FACTS = only(
-    x_column="Global_X", y_column="Global_Y", in_feet=True, time_column="Global_Time",
+NGSIM_COLUMNS = only(
+    x_column="Global_X", y_column="Global_Y", xy_unit_m=SURVEY_FOOT_M, time_column="Global_Time",
     speed_column="v_Vel", speed_unit="ft/s", vehicle_column="Vehicle_ID", type_column="v_Class",
     type_names={"1": "motorcycle", "2": "car", "3": "truck"},
     part_column="Total_Frames",  # the recordings reuse ids, and this tells the vehicles apart
@@ -102,7 +102,7 @@ WITHOUT_HEADER = (
         "id lat lon time previous next",
         only(**DEGREES, time_column="time", time_unit="s"),
     ),
-    Layout("NGSIM", rf"(\d+ ){{3}}1\d{{12}}( {FLOAT}){{14}}", NGSIM_NAMES, NGSIM_FACTS),
+    Layout("NGSIM", rf"(\d+ ){{3}}1\d{{12}}( {FLOAT}){{14}}", NGSIM_NAMES, NGSIM_COLUMNS),
 )
 
 
@@ -124,10 +124,12 @@ def with_known_header(table: Table) -> Table:
     """The table, with the facts of the public layout whose column names it has."""
     names = [spelling_of(name) for name in table.names]
     if NGSIM_SIGNATURE.issubset(names):
-        return replace(table, layout="NGSIM", facts={**NGSIM_FACTS, **table.facts})
+        return replace(table, layout="NGSIM", defaults=NGSIM_COLUMNS)
     if PORTO_SIGNATURE.issubset(names):
-        facts = {"crs": WGS84, "axis_order": "lonlat", "time_unit": "s", "type_column": "none"}
+        facts = {"crs": WGS84, "axis_order": "lonlat", "time_unit": "s"}
         notes = {**table.notes, "interval_s": PORTO_INTERVAL_S}
-        table = replace(table, layout="Porto taxis", facts=facts, notes=notes)
+        table = replace(
+            table, layout="Porto taxis", facts=facts, notes=notes, defaults={"type_column": "none"}
+        )
         return expand_shapes(table, names.index("polyline"), names.index("timestamp"), PORTO_INTERVAL_S)
     return table

@@ -32,7 +32,9 @@ USUAL_NAMES = {
     "speed": """
         speed velocity spd vel sog groundspeed speedoverground geschwindigkeit vitesse velocidad velocidade
         snelheid 速度 v""",
-    "heading": "heading bearing course cog azimuth courseoverground hdg direction angle kurs richtung rumbo",
+    "heading": """
+        heading bearing course cog azimuth courseoverground hdg direction angle kurs richtung rumbo
+        yaw psi""",
     "altitude": "altitude alt elevation ele elev z hohe hoehe altitud altura",
 }
 """For each role, its names from the surest to the least sure, in the form that `key_of` gives."""
@@ -48,6 +50,9 @@ TELLING_WORDS = {
     "altitude": {"altitude", "elevation"},
 }
 """A longer name with one of these words, such as `vehicle.position.latitude`, ranks after the usual ones."""
+
+VAGUE_VEHICLE_NAMES = {"uid", "objectid", "agentid", "unit"}
+"""These may name a vehicle, but as well a trip or a track."""
 
 DATE_WORDS = {"date", "datum", "fecha", "data", "day"}
 
@@ -77,9 +82,13 @@ UNIT_PATTERNS = {
         "ns": r"ns|nanos|nanoseconds",
         "s": r"s|secs?|seconds?",
     },
-    "length": {"ft": r"ft|feet|foot", "m": r"m|met(er|re)s?"},
+    "length": {"ft": r"ft|feet|foot", "m": r"m|met(er|re)s?", "km": "km", "cm": "cm", "mm": "mm"},
+    "angle": {"rad": r"rad|radians?"},
 }
 """How units end a name, once `words_of` has turned its punctuation into spaces."""
+
+SURVEY_FOOT_M = 1200 / 3937
+METRES_PER_UNIT = {"m": 1.0, "ft": 0.3048, "km": 1000.0, "cm": 0.01, "mm": 0.001}
 
 ANY_UNIT = re.compile(
     " ({})$".format("|".join(p for units in UNIT_PATTERNS.values() for p in units.values()))
@@ -93,7 +102,7 @@ def words_of(name: str) -> str:
     The accented letters of a Windows-1252 file come as escapes.
     """
     unescaped = re.sub(r"\\x([a-f][0-9a-f])", lambda byte: chr(int(byte[1], 16)), name[:200])
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unescaped)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[XYZxyz])(?=ft$)", " ", unescaped)
     plain = "".join(char for char in unicodedata.normalize("NFKD", spaced) if not unicodedata.combining(char))
     return " ".join(re.findall(r"[^\W_]+", plain.casefold()))
 
@@ -129,6 +138,11 @@ def candidates(names: tuple[str, ...], role: str) -> tuple[int, ...]:
     return tuple(sorted(fitting, key=lambda number: ranks_of(names[number])[role]))
 
 
+def names_a_vehicle(name: str) -> bool:
+    """Whether a column's name plainly says that it identifies a vehicle, its device or its driver."""
+    return "vehicle" in ranks_of(name) and key_of(re.split(r"[./:]", name)[-1]) not in VAGUE_VEHICLE_NAMES
+
+
 def names_a_position(names: tuple[str, ...]) -> bool:
     """Whether the names include both coordinates, or a geometry."""
     roles = {role for name in names for role in ranks_of(name)}
@@ -137,11 +151,11 @@ def names_a_position(names: tuple[str, ...]) -> bool:
 
 @lru_cache(maxsize=1024)
 def unit_in(name: str, quantity: str) -> str | None:
-    """The unit of speed, time or length that a column's name states."""
+    """The unit of speed, time, length or angle that a column's name states."""
     words = words_of(name)
     found = (
         unit
         for unit, pattern in UNIT_PATTERNS[quantity].items()
-        if re.search(rf"(^| |speed)({pattern})$", words)
+        if re.search(rf"(^| |speed|\b[xyz](?=m$))({pattern})$", words)
     )
     return next(found, None)

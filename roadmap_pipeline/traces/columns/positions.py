@@ -1,12 +1,14 @@
 """Which columns hold the position, in which order and in which CRS."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 
 from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.geometry import projection
 from roadmap_pipeline.traces.columns import times
-from roadmap_pipeline.traces.columns.names import ranks_of, unit_in, words_of
+from roadmap_pipeline.traces.columns.names import METRES_PER_UNIT, ranks_of, spelling_of, unit_in, words_of
 from roadmap_pipeline.traces.columns.numbers import decimal_mark, is_text, to_degrees, to_numbers
 from roadmap_pipeline.traces.columns.reading import Reading, find_column, listed
 from roadmap_pipeline.traces.columns.shapes import expand_shapes, holds_shapes
@@ -14,8 +16,8 @@ from roadmap_pipeline.traces.limits import MAX_COORDINATE
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Batch, Table
 
-FOOT_M = 0.3048
-SURVEY_FOOT_M = 1200 / 3937
+GEOMETRY_FACTS = ("geometry_column", "x_column", "y_column", "crs")
+UNITS_PER_DEGREE = {"e7": 1e7, "e6": 1e6, "rad": np.pi / 180}
 
 MAX_SPREAD_DEG = 5.0
 """Unnamed coordinates that spread further are metres near an origin: as degrees they would span 500 km."""
@@ -26,7 +28,12 @@ MIN_DECIMALS = 3
 
 def with_positions(table: Table, settings: ParseSettings) -> Table:
     """The table, with its shapes expanded if it has those in place of two coordinate columns."""
-    if "x_column" in table.facts or (settings.x_column and "geometry_column" not in table.facts):
+    if _names_other_columns(table, settings):
+        facts = {name: value for name, value in table.facts.items() if name not in GEOMETRY_FACTS}
+        return replace(table, facts=facts)
+    if "x_column" in table.facts or (
+        not table.has_geometry and (settings.x_column or "x_column" in table.defaults)
+    ):
         return table
     if wanted := table.facts.get("geometry_column") or settings.geometry_column:
         column = find_column(table, wanted, "geometry")
@@ -39,11 +46,21 @@ def with_positions(table: Table, settings: ParseSettings) -> Table:
     return table if column is None else expand_shapes(table, column)
 
 
+def _names_other_columns(table: Table, settings: ParseSettings) -> bool:
+    """Whether the options choose two attributes of a GIS layer in place of its geometry."""
+    spellings = set(map(spelling_of, table.names))
+    wanted = (settings.x_column, settings.y_column)
+    return table.has_geometry and all(name and spelling_of(name) in spellings for name in wanted)
+
+
 def settle_positions(reading: Reading) -> None:
     """Fill in the x and y columns and the CRS."""
     if reading.crs is not None:
         try:
-            reading.crs = projection.crs_name(reading.crs)
+            reading.crs, reading.z_unit_m = (
+                projection.crs_name(reading.crs),
+                projection.height_unit_m(reading.crs),
+            )
         except SettingsError as error:
             if reading.crs_is_stated:
                 raise InputError(f"it states a CRS that cannot be used: {error}") from error
@@ -74,14 +91,13 @@ def _coordinate(reading: Reading, batch: Batch, axis: str) -> np.ndarray:
             return np.where(negative, -np.abs(degrees), degrees)
         return degrees
     numbers = to_numbers(values, reading.decimal or ".")
-    if reading.in_feet and abs(projection.unit_m(crs) - FOOT_M) > 1e-3:
-        return numbers * (SURVEY_FOOT_M / projection.unit_m(crs))
-    return numbers
+    scale = reading.xy_unit_m / projection.unit_m(crs) if reading.xy_unit_m else 1.0
+    return numbers if abs(scale - 1) < 1e-5 else numbers * scale  # a name's feet are the CRS's own feet
 
 
 def _degrees(values: pa.Array, name: str) -> np.ndarray:
-    """Degrees, also from whole numbers under a name such as `latitudeE7`."""
-    return to_degrees(values) / {"e7": 1e7, "e6": 1e6}.get(words_of(name)[-2:], 1.0)
+    """Degrees, also under a name such as `latitudeE7` or `lat_rad`."""
+    return to_degrees(values) / UNITS_PER_DEGREE.get(unit_in(name, "angle") or words_of(name)[-2:], 1.0)
 
 
 def _sample(reading: Reading, axis: str) -> np.ndarray:
@@ -168,8 +184,9 @@ def _settle_crs(reading: Reading) -> None:
     x_name, y_name = reading.name("x"), reading.name("y")
     named_degrees = "lon" in ranks_of(x_name) and "lat" in ranks_of(y_name)
     is_planar = reading.crs is not None and not projection.is_geographic(reading.crs)
-    reading.in_feet |= unit_in(x_name, "length") == "ft"
-    if not named_degrees and (reading.crs == projection.LOCAL or (reading.in_feet and reading.crs is None)):
+    reading.xy_unit_m = METRES_PER_UNIT.get(unit_in(x_name, "length") or "", reading.xy_unit_m)
+    is_scaled = reading.xy_unit_m not in (None, 1.0)
+    if not named_degrees and (reading.crs == projection.LOCAL or (is_scaled and reading.crs is None)):
         reading.crs = projection.LOCAL
         return
     x, y = _sample(reading, "x"), _sample(reading, "y")
@@ -184,6 +201,12 @@ def _settle_crs(reading: Reading) -> None:
         raise InputError(
             f"{shown} look like degrees, not like {reading.crs}. Remove --crs.", settings=["crs"]
         )
+    if are_degrees and not fit_as_named and reading.unnamed_axes:
+        order = "latlon" if reading.axis_order == "lonlat" else "lonlat"
+        raise InputError(
+            f"its coordinates seem to be swapped: a latitude cannot pass 90. Pass --axis-order {order}.",
+            settings=["axis_order"],
+        )
     if are_degrees and not fit_as_named:
         raise InputError(
             f"{shown} seem to be swapped: a latitude cannot pass 90. "
@@ -196,7 +219,8 @@ def _settle_crs(reading: Reading) -> None:
             "Pass --crs with their EPSG code, or --crs local for plain metres.",
             settings=["crs"],
         )
-    reading.crs = projection.WGS84 if is_planar else reading.crs or projection.WGS84
+    if is_planar or reading.crs is None:
+        reading.crs, reading.z_unit_m = projection.WGS84, 1.0
 
 
 def _find_hemispheres(reading: Reading) -> None:

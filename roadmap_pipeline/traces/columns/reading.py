@@ -21,6 +21,8 @@ class Reading:
     columns: dict[str, int | None] = field(default_factory=dict)
     """The column of each role that is settled; None if the table has none for it."""
     crs: str | None = None
+    z_unit_m: float = 1.0
+    """The unit of height of the CRS as it was given, which `crs` no longer has once it is settled."""
     crs_is_stated: bool = False
     """Whether the file itself, and not an option, gives `crs`."""
     axis_order: str | None = None
@@ -30,23 +32,28 @@ class Reading:
     time_zone: str | None = None
     time_unit: str | None = None
     speed_unit: str | None = None
+    heading_unit: str | None = None
+    heading_from: str | None = None
     altitude_unit: str | None = None
     decimal: str | None = None
     unnamed_axes: bool = False
     """Nothing says which of the two coordinates comes first."""
-    in_feet: bool = False
+    xy_unit_m: float | None = None
+    """The length of one unit of x and y, where that is known apart from the CRS."""
     undated: bool = False
     """The clock is no date, however large its values."""
     file_is_vehicle: bool = False
+    vehicle_guessed: bool = False
+    """Whether the vehicle column may as well number trips: no option, layout or plain name says."""
     no_altitude: float | None = None
     """The value that stands for a missing altitude."""
     type_names: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table, settings: ParseSettings) -> "Reading":
-        options = {name: value for name, value in vars(settings).items() if value is not None}
+        options = settings.options()
         switched_off = {name: value for name, value in options.items() if value == "none"}
-        known: dict[str, Any] = options | dict(table.facts) | switched_off
+        known: dict[str, Any] = dict(table.defaults) | options | dict(table.facts) | switched_off
         columns = {
             role: find_column(table, known[f"{role}_column"], role)
             for role in ROLES

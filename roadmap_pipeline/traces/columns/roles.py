@@ -6,7 +6,17 @@ import pyarrow.compute as pc
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns import dates, times
-from roadmap_pipeline.traces.columns.names import DATE_WORDS, RANKS, ranks_of, spelling_of, unit_in, words_of
+from roadmap_pipeline.traces.columns.names import (
+    DATE_WORDS,
+    METRES_PER_UNIT,
+    RANKS,
+    key_of,
+    names_a_vehicle,
+    ranks_of,
+    spelling_of,
+    unit_in,
+    words_of,
+)
 from roadmap_pipeline.traces.columns.numbers import (
     decimal_mark,
     flags,
@@ -19,8 +29,11 @@ from roadmap_pipeline.traces.columns.positions import read_positions
 from roadmap_pipeline.traces.columns.reading import Reading
 from roadmap_pipeline.traces.table import SAMPLE_ROWS, Batch
 
-GROUPING_GAIN = 3.0
-"""A column names vehicles if following each of its values in turn makes the path this many times shorter."""
+LEAP_RATIO = 3.0
+"""A step this many times longer or faster than a vehicle's usual one leads to another vehicle's row."""
+
+TIE_RATIO = 1.05
+"""Two columns group the rows equally well if the paths through their groups are this close in length."""
 
 
 def settle_time(reading: Reading) -> times.TimeReading:
@@ -63,12 +76,17 @@ def settle_measures(reading: Reading) -> None:
             with_numbers = (n for n in reading.named(role) if _has_numbers(reading.table.sample(n)[:50]))
             reading.columns[role] = next(with_numbers, None)
     reading.speed_unit = reading.speed_unit or _unit(reading, "speed", "speed")
-    reading.altitude_unit = reading.altitude_unit or _unit(reading, "altitude", "length") or "m"
+    reading.heading_unit = reading.heading_unit or _unit(reading, "heading", "angle")
+    in_feet = key_of(reading.name("altitude")) == "z" and abs(reading.z_unit_m - METRES_PER_UNIT["ft"]) < 1e-3
+    reading.altitude_unit = (
+        reading.altitude_unit or _unit(reading, "altitude", "length") or ("ft" if in_feet else "m")
+    )
 
 
-def settle_ids(reading: Reading) -> None:
+def settle_ids(reading: Reading, clock: times.TimeReading) -> None:
     """Fill in the columns of vehicle, trace and vehicle type."""
-    may_search = "vehicle" not in reading.columns and "part" not in reading.columns
+    is_stated = "vehicle" in reading.columns
+    may_search = not is_stated and "part" not in reading.columns
     for role in ("vehicle", "trace"):
         if role not in reading.columns:
             fitting = [number for number in reading.named(role) if _can_be_id(reading, number, role)]
@@ -79,13 +97,15 @@ def settle_ids(reading: Reading) -> None:
         reading.columns["trace"] = next(iter(reading.named("id")), None)
     if may_search and reading.columns["vehicle"] is None and reading.columns["trace"] is None:
         repeating = [number for number in reading.named("id") if _repeats(reading, number)]
-        reading.columns["vehicle"] = repeating[0] if repeating else _find_by_grouping(reading)
+        reading.columns["vehicle"] = repeating[0] if repeating else _find_by_grouping(reading, clock)
         leads_nameless_table = reading.table.names[0] == "1" and 0 in reading.free_columns()
         if reading.columns["vehicle"] is None and leads_nameless_table and _repeats(reading, 0, 0.8):
             reading.columns["vehicle"] = 0
     for role in ("vehicle", "trace"):
         if (number := reading.columns[role]) is not None:
             refuse_rounded(reading.table.sample(number), reading.name(role))
+    if not is_stated and reading.columns["vehicle"] is not None:
+        reading.vehicle_guessed = not names_a_vehicle(reading.name("vehicle"))
 
 
 def _find_time(reading: Reading) -> int | None:
@@ -184,22 +204,27 @@ def _can_be_id(reading: Reading, number: int, role: str) -> bool:
     return _repeats(reading, number) if name in ("objectid", "uid", "unit", "tid") else True
 
 
-def _find_by_grouping(reading: Reading) -> int | None:
-    """The column without a telling name that sorts the rows into vehicles, if one does."""
+def _find_by_grouping(reading: Reading, clock: times.TimeReading) -> int | None:
+    """The column with an unknown name that groups the rows into vehicles or trips, if one does.
+
+    Such a column changes its value mostly where the position leaps, whether the groups are interleaved or
+    follow each other. Of several, the best gives the shortest path, with a leap added for each group.
+    """
     table = reading.table
-    free = [n for n in reading.free_columns() if not ranks_of(table.names[n]) and _repeats(reading, n)]
-    free = [number for number in free if len(table.first.columns[number].unique()) > 1]
+    free = [n for n in reading.free_columns() if ranks_of(table.names[n]).keys() <= {"sequence", "id"}]
+    free = [n for n in free if _repeats(reading, n) and len(table.first.columns[n].unique()) > 1]
     if not free:
         return None
     batch = table.first.take(np.arange(min(len(table.first.line), 4 * SAMPLE_ROWS)))
-    xy = np.column_stack(read_positions(reading, batch))
-    steps = _steps(xy, np.zeros(len(xy), int))
-    if not len(steps):
-        return None
+    time_s = np.full(len(batch.line), np.nan)
+    if reading.columns["time"] is not None:
+        time_s = times.to_seconds(time_values(reading, batch), clock, reading.name("time"))
+    xyt = np.column_stack([*read_positions(reading, batch), time_s])
     groups = {n: batch.columns[n].dictionary_encode(null_encoding="encode").indices.to_numpy() for n in free}
-    interleaved = {n: np.median(each) for n, group in groups.items() if len(each := _steps(xy, group))}
-    found = [n for n, step in interleaved.items() if GROUPING_GAIN * step < np.median(steps)]
-    found = found or [n for n, group in groups.items() if _cuts_at_jumps(xy, group, np.median(steps))]
+    lengths = {n: length for n, group in groups.items() if (length := _grouped_length(xyt, group))}
+    found = sorted(
+        (n for n in lengths if lengths[n] <= TIE_RATIO * min(lengths.values())), key=lengths.__getitem__
+    )
     if any(not np.array_equal(groups[found[0]], groups[other]) for other in found[1:]):
         names = " or ".join(f'"{table.names[number]}"' for number in found[:4])
         raise InputError(
@@ -209,15 +234,20 @@ def _find_by_grouping(reading: Reading) -> int | None:
     return found[0] if found else None
 
 
-def _steps(xy: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """The lengths of the moves from each row to the next of its group."""
+def _grouped_length(xyt: np.ndarray, group: np.ndarray) -> float | None:
+    """The length of the path through the groups in turn; None unless most changes of group are leaps."""
     order = np.argsort(group, kind="stable")
-    steps = np.hypot(*np.diff(xy[order], axis=0).T)[np.diff(group[order]) == 0]
-    return steps[steps > 0]
+    length, duration = _moves(np.diff(xyt[order], axis=0)[np.diff(group[order]) == 0])
+    leap_length, leap_duration = _moves(np.diff(xyt, axis=0)[np.diff(group) != 0])
+    if not len(length) or not len(leap_length):
+        return None
+    is_leap = leap_length > LEAP_RATIO * np.median(length)
+    if (usual_duration := np.median(duration)) > 0:
+        is_leap |= leap_length > LEAP_RATIO * np.median(length) / usual_duration * leap_duration
+    return float(length.sum() + group.max() * np.median(leap_length)) if is_leap.mean() > 0.5 else None
 
 
-def _cuts_at_jumps(xy: np.ndarray, group: np.ndarray, usual_step: float) -> bool:
-    """Whether each value has one run of rows, and the position leaps where most runs end."""
-    ends = np.diff(group) != 0
-    leaps = np.hypot(*np.diff(xy, axis=0).T)[ends] > GROUPING_GAIN * usual_step
-    return bool(ends.sum() == group.max() and leaps.sum() > len(leaps) / 2)
+def _moves(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The length and duration of those steps in x, y and time that change the position."""
+    length = np.hypot(steps[:, 0], steps[:, 1])
+    return length[length > 0], np.abs(steps[length > 0, 2])

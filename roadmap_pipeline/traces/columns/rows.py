@@ -14,6 +14,7 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns import positions, roles, times
 from roadmap_pipeline.traces.columns.dates import DateOrders
 from roadmap_pipeline.traces.columns.layouts import with_known_header
+from roadmap_pipeline.traces.columns.names import METRES_PER_UNIT, spelling_of
 from roadmap_pipeline.traces.columns.numbers import decimal_mark, is_missing, is_text, to_ids, to_numbers
 from roadmap_pipeline.traces.columns.reading import ROLES, Reading
 from roadmap_pipeline.traces.reasons import Reason
@@ -53,6 +54,8 @@ class Rows:
     guesses: dict[str, Any] = field(default_factory=dict)
     header: Sequence[str] = ()
     date_orders: DateOrders = field(default_factory=DateOrders)
+    vehicle_guessed: bool = False
+    options_used: Sequence[str] = ()
 
 
 def read_rows(table: Table, settings: ParseSettings, file_stem: str) -> Rows:
@@ -71,7 +74,7 @@ def read_rows(table: Table, settings: ParseSettings, file_stem: str) -> Rows:
     positions.settle_positions(reading)
     clock = roles.settle_time(reading)
     roles.settle_measures(reading)
-    roles.settle_ids(reading)
+    roles.settle_ids(reading, clock)
 
     converter = _Converter(reading, clock)
     used = sorted({number for number in reading.columns.values() if number is not None})
@@ -85,7 +88,18 @@ def read_rows(table: Table, settings: ParseSettings, file_stem: str) -> Rows:
         labels = [(file_stem, *label[1:]) for label in labels]
     dated = not reading.undated and _is_dated(columns.get("time_s", np.empty(0)))
     guesses = _guesses(reading, clock, dated)
-    return Rows(table.layout, columns, labels, reading.crs, dated, guesses, table.names, reading.date_orders)
+    return Rows(
+        table.layout,
+        columns,
+        labels,
+        reading.crs,
+        dated,
+        guesses,
+        table.names,
+        reading.date_orders,
+        reading.vehicle_guessed,
+        _options_used(reading, settings, guesses),
+    )
 
 
 def _in_sequence(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -115,16 +129,36 @@ def _guesses(reading: Reading, clock: times.TimeReading, dated: bool) -> dict[st
     guesses |= {f"{role}_column": "none" for role in ("time", "vehicle") if role not in has}
     guesses |= {
         "axis_order": reading.axis_order if reading.unnamed_axes else None,
-        "decimal": reading.decimal,
-        "date_order": reading.date_order if dated else None,
-        "time_unit": reading.time_unit or (ASSUMED_SECONDS if clock.numeric else None)
-        if "time" in has
+        "decimal": reading.decimal
+        if any(
+            is_text(reading.table.sample(reading.columns[role] or 0))
+            for role in has & {"x", "y", *NUMBER_ROLES}
+        )
         else None,
+        "date_order": reading.date_order if dated and not clock.numeric else None,
+        "time_unit": reading.time_unit or ASSUMED_SECONDS if clock.numeric else None,
         "time_zone": reading.time_zone or "UTC" if dated and reading.time_unit in (None, "days") else None,
         "speed_unit": reading.speed_unit if "speed" in has else None,
+        "heading_unit": reading.heading_unit if "heading" in has else None,
+        "heading_from": reading.heading_from if "heading" in has else None,
         "altitude_unit": reading.altitude_unit if "altitude" in has else None,
     }
     return {name: value for name, value in guesses.items() if value is not None}
+
+
+def _options_used(reading: Reading, settings: ParseSettings, guesses: dict[str, Any]) -> list[str]:
+    """The options that agree with how the table was read. The others were overruled or did not apply."""
+    x, y = (reading.columns[axis] or 0 for axis in "xy")
+    actual = {"axis_order": "latlon" if y < x else "lonlat"} | guesses
+
+    def is_used(name: str, value: str) -> bool:
+        if value == "none":
+            return True
+        if name.endswith("_column") and name in actual:
+            return name not in reading.table.facts or spelling_of(value) == spelling_of(actual[name])
+        return value == actual.get(name)
+
+    return [name for name, value in settings.options().items() if is_used(name, value)]
 
 
 class _Converter:
@@ -210,7 +244,7 @@ class _Converter:
                 found[name] = to_numbers(values, self.reading.decimal or decimal_mark(values[:1000]) or ",")
         if "altitude_m" in found:
             known = np.where(found["altitude_m"] == self.reading.no_altitude, np.nan, found["altitude_m"])
-            found["altitude_m"] = known * (positions.FOOT_M if self.reading.altitude_unit == "ft" else 1.0)
+            found["altitude_m"] = known * METRES_PER_UNIT[self.reading.altitude_unit or "m"]
         return found
 
     def _is_filler(self, batch: Batch, unplaced: np.ndarray) -> np.ndarray:

@@ -91,14 +91,19 @@ def expand_shapes(
     facts |= position_facts(*(first.columns[width + offset] for offset in (2, 3, 4)))
     notes = {**table.notes, "geometry_column": table.names[column]}
     names = [*table.names, X, Y, Z, TIME, PART]
-    return Table(table.layout, names, first, read if table.read else None, facts | dict(table.facts), notes)
+    facts |= table.facts
+    defaults = dict(table.defaults)
+    if "unnamed_axes" not in facts and "crs" not in facts:
+        # WKT has longitude first by its specification, but with no CRS stated some exports differ.
+        facts["unnamed_axes"], defaults["axis_order"] = True, "lonlat"
+    return Table(table.layout, names, first, read if table.read else None, facts, notes, defaults)
 
 
 def position_facts(z: pa.Array, times: pa.Array, parts: pa.Array) -> dict[str, Any]:
     """The roles of the columns that come out of geometries."""
     facts: dict[str, Any] = {"x_column": X, "y_column": Y}
     if np.nan_to_num(to_numbers(z)).any():
-        facts |= {"altitude_column": Z, "altitude_unit": "m"}
+        facts["altitude_column"] = Z
     if parts.null_count < len(parts):
         # What a row says of time, speed or heading holds for a whole line, not for its vertices.
         facts |= {

@@ -21,7 +21,7 @@ from roadmap_pipeline.traces.columns.layouts import (
 )
 from roadmap_pipeline.traces.formats import pneuma
 from roadmap_pipeline.traces.formats.headers import HEAD_ROWS, MEASURED, Header, header_by_shape, named_header
-from roadmap_pipeline.traces.formats.text import BLOCK_CHARS, MAX_CELL_LINES, text_blocks
+from roadmap_pipeline.traces.formats.text import BLOCK_CHARS, MAX_CELL_LINES, encoding_note, text_blocks
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Batch, Table, table_of, text_batch
 
@@ -63,7 +63,7 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
         return (split(line, block) for line, block in text_blocks(member, settings.encoding))
 
     notes: dict[str, object] = {"delimiter": {"\t": "tab", " ": "space"}.get(delimiter, delimiter)}
-    notes |= {"header_line": header.first_row} if header.is_named else {}
+    notes |= encoding_note(settings) | ({"header_line": header.first_row} if header.is_named else {})
     return Table(
         name, header.names, split(1, text), read if len(text) >= BLOCK_CHARS - 1 else None, facts, notes
     )

@@ -45,7 +45,8 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
             if layout == "GeoPackage"
             else None
         )
-        about, features = pyogrio.read_arrow(path, layer=layer)
+        # As timestamps, GDAL would give times that state no zone as UTC.
+        about, features = pyogrio.read_arrow(path, layer=layer, datetime_as_string=True)
         features.validate(full=True)
     columns = dict(enumerate(map(plain_column, features.columns)))
     facts = {"geometry_column": about["geometry_name"] or "wkb_geometry"} if about["geometry_type"] else {}

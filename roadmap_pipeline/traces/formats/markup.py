@@ -129,6 +129,7 @@ def _table(layout: str, rows: list[Row]) -> Table:
         return table_of(layout, {}, [])
     line, *values = map(list, zip(*rows, strict=True))
     columns = dict(zip(NAMES, values, strict=True))
-    facts = only(**DEGREES, speed_unit="m/s", altitude_unit="m")
+    facts = only(**DEGREES, altitude_unit="m", decimal=".")
     facts |= {f"{role}_column": name for name, role in ROLES.items() if any(columns[name])}
-    return table_of(layout, columns, line, facts=facts)
+    # GPX 1.1 has no speed of its own. Most extensions give it in m/s, as GPX 1.0 did.
+    return table_of(layout, columns, line, facts=facts, defaults={"speed_unit": "m/s"})

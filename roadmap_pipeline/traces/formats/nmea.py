@@ -12,14 +12,15 @@ import pynmea2
 from roadmap_pipeline.traces.archives import Member
 from roadmap_pipeline.traces.columns.dates import DAY_S
 from roadmap_pipeline.traces.columns.layouts import DEGREES, only
-from roadmap_pipeline.traces.formats.text import text_blocks
+from roadmap_pipeline.traces.formats.text import encoding_note, text_blocks
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Table, table_of
 
-SENTENCE = re.compile(r"\$(?!P)[A-Z]{2}(RMC|GGA|GLL|ZDA),[^*$]*(\*[0-9A-Fa-f]{2})?")
+SENTENCE = re.compile(r"\$(?!P)[A-Z]{2}(RMC|GGA|GNS|GLL|ZDA),[^*$]*(\*[0-9A-Fa-f]{2})?")
 FACTS = only(
     **DEGREES, time_column="time", time_unit="s", speed_column="speed", speed_unit="knots",
-    heading_column="course", altitude_column="altitude", altitude_unit="m",
+    heading_column="course", heading_unit="deg", heading_from="north",
+    altitude_column="altitude", altitude_unit="m",
 )  # fmt: skip
 
 
@@ -38,7 +39,7 @@ class Fix:
 
 
 def read_table(member: Member, settings: ParseSettings) -> Table:
-    """A row for each instant that an RMC, GGA or GLL sentence tells of."""
+    """A row for each instant that an RMC, GGA, GNS or GLL sentence tells of."""
     fixes = list(_fixes(member, settings))
     columns = {name: np.array([getattr(fix, name) for fix in fixes]) for name in Fix.__dataclass_fields__}
     rows = np.flatnonzero(columns["has_position_sentence"])
@@ -46,7 +47,7 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
         return table_of("NMEA", {}, [])
     columns["time"] = _times(columns["clock_s"], columns["day_s"])
     wanted = {name: columns[name] for name in ("lon", "lat", "time", "speed", "course", "altitude")}
-    table = table_of("NMEA", wanted, columns["line"], facts=FACTS)
+    table = table_of("NMEA", wanted, columns["line"], facts=FACTS, notes=encoding_note(settings))
     batch = replace(table.first, malformed=columns["is_damaged"] & np.isnan(columns["lat"]))
     return replace(table, first=batch.take(rows))
 
@@ -77,7 +78,7 @@ def _fixes(member: Member, settings: ParseSettings) -> Iterator[Fix]:
 def _add(fix: Fix, sentence: pynmea2.NMEASentence, kind: str) -> None:
     if isinstance(clock := sentence.timestamp, time):
         fix.clock_s = clock.hour * 3600 + clock.minute * 60 + clock.second + clock.microsecond / 1e6
-    if kind != "ZDA" and not (sentence.is_valid and sentence.lat and sentence.lon):
+    if kind != "ZDA" and not (_has_fix(sentence, kind) and sentence.lat and sentence.lon):
         return
     if kind == "ZDA" and not sentence.year:
         return
@@ -85,7 +86,7 @@ def _add(fix: Fix, sentence: pynmea2.NMEASentence, kind: str) -> None:
         fix.day_s = (day - date(1970, 1, 1)).days * DAY_S
     if kind == "RMC":
         fix.speed, fix.course = _number(sentence.spd_over_grnd), _number(sentence.true_course)
-    if kind == "GGA":
+    if kind in ("GGA", "GNS"):
         fix.altitude = _number(sentence.altitude)
     if kind != "ZDA":
         if sentence.lat_dir not in ("N", "S") or sentence.lon_dir not in ("E", "W"):
@@ -93,8 +94,20 @@ def _add(fix: Fix, sentence: pynmea2.NMEASentence, kind: str) -> None:
         fix.lon, fix.lat = sentence.longitude, sentence.latitude
 
 
+def _has_fix(sentence: pynmea2.NMEASentence, kind: str) -> bool:
+    """Whether the receiver had a position. Mode N means that it had none.
+
+    pynmea2's `is_valid` also rejects the navigational status V that NMEA 4.10 added to RMC, which says only
+    that the receiver does not monitor its integrity.
+    """
+    if kind == "RMC":
+        return sentence.status == "A" and sentence.mode_indicator != "N"
+    return bool(sentence.mode_indicator.strip("N") if kind == "GNS" else sentence.is_valid)
+
+
 def _number(value: object) -> float:
-    return value if isinstance(value, float) else np.nan
+    """pynmea2 leaves a field as text if it has no type for it, or if it cannot be converted."""
+    return float(text) if re.fullmatch(r"-?\d+\.?\d*", text := str(value)) else np.nan
 
 
 def _times(clock_s: np.ndarray, day_s: np.ndarray) -> np.ndarray:

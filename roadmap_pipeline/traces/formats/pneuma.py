@@ -11,7 +11,7 @@ from roadmap_pipeline.compute.runs import expand_runs
 from roadmap_pipeline.traces.archives import Member
 from roadmap_pipeline.traces.columns.layouts import DEGREES, only
 from roadmap_pipeline.traces.columns.numbers import to_numbers
-from roadmap_pipeline.traces.formats.text import text_blocks
+from roadmap_pipeline.traces.formats.text import encoding_note, text_blocks
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Batch, Table
 
@@ -51,8 +51,12 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     first = split(1, text)
     steps = np.diff(to_numbers(first.columns[len(FIELDS) - 1][:1000]))
     in_ms = (steps >= MIN_STEP_MS).sum() > len(steps) / 2
-    facts = FACTS | {"time_unit": "ms" if in_ms else "s"}
-    return Table("pNEUMA", list(FIELDS), first, read, facts, {"header_line": header_line})
+    notes = {
+        "header_line": header_line,
+        "delimiter": delimiter.replace("\t", "tab"),
+        **encoding_note(settings),
+    }
+    return Table("pNEUMA", list(FIELDS), first, read, FACTS, notes, {"time_unit": "ms" if in_ms else "s"})
 
 
 def _split(block: str, first_line: int, delimiter: str, group: int) -> Batch:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces import limits
 from roadmap_pipeline.traces.archives import Member
+from roadmap_pipeline.traces.settings import ParseSettings
 
 BLOCK_CHARS = 4 * limits.MB
 MAX_CELL_LINES = 200
@@ -41,6 +42,11 @@ def text_blocks(member: Member, encoding: str) -> Iterator[tuple[int, str]]:
     finally:
         if not member.stream.closed:
             stream.detach()
+
+
+def encoding_note(settings: ParseSettings) -> dict[str, str]:
+    """The encoding, for a table's notes, unless it is the default."""
+    return {"encoding": settings.encoding} if "encoding" in settings.options() else {}
 
 
 def _rest_of_record(stream: io.TextIOWrapper, block: str, first_line: int) -> str:

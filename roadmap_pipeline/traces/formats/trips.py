@@ -16,7 +16,7 @@ GUESSES = {f"{role}_column": TRIPS.facts[f"{role}_column"] for role in ("x", "y"
 
 def read_trip(member: Member, settings: ParseSettings) -> Rows | None:
     """What the general reader gives for a faultless trip file in metres; None for any other file."""
-    if not re.match(TRIPS.file_name, member.name) or settings.crs is None or settings.time_column:
+    if not re.match(TRIPS.file_name, member.name) or settings.crs is None or len(settings.options()) > 1:
         return None
     crs = projection.crs_name(settings.crs)
     data = member.stream.read(IN_MEMORY_BYTES)

@@ -1,0 +1,50 @@
+"""The check that every reader option takes effect.
+
+The files of a dataset may be in several formats, so an option need apply to only one of them.
+"""
+
+import logging
+
+import pandas as pd
+
+from roadmap_pipeline.errors import SettingsError
+from roadmap_pipeline.traces.settings import ParseSettings
+
+log = logging.getLogger(__name__)
+
+FALLBACKS = ("crs", "time_zone")
+"""These apply to whatever states no CRS or zone of its own, references and outputs included."""
+
+APPLIES_TO = {
+    "axis_order": "coordinates whose order neither column names nor a CRS state",
+    "date_order": "dates written as text",
+    "time_unit": "times written as numbers, in a format that does not fix their unit",
+    "speed_unit": "a speed column, in a format that does not fix its unit",
+    "heading_unit": "a heading column",
+    "heading_from": "a heading column",
+    "altitude_unit": "altitudes, in a format that does not fix their unit",
+    "delimiter": "delimited text",
+    "decimal": "numbers written as text in a table",
+    "encoding": "delimited text and NMEA",
+    "layer": "GeoPackages and workbooks",
+}
+
+
+def refuse_unused_options(files: pd.DataFrame, settings: ParseSettings) -> None:
+    """Raise if an option was given that the reading of none of the parsed files used."""
+    files = files[files["rows_read"] > 0]
+    if files.empty:
+        return
+    used = set(" ".join(files["options_used"].unique()).split())
+    place = files["file"].iloc[0] + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
+    unused = [name for name in settings.options() if name not in used]
+    if "time_zone" in unused:
+        log.info("%s: the time zone changes no time. It applies only to dates that state no zone.", place)
+    if refused := [name for name in unused if name not in FALLBACKS]:
+        name, layouts = refused[0], ", ".join(files["layout"].unique())
+        scope = APPLIES_TO.get(name, "tables whose format leaves the choice of that column open")
+        raise SettingsError(
+            f"{place} ({layouts}): --{name.replace('_', '-')} would have no effect. "
+            f"It applies only to {scope}. Remove it.",
+            settings=[name],
+        )
