@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+PARALLEL_COSINE = 0.8
+"""Two roads are parallel, and one goes straight on from another, within 37 degrees."""
+
 
 def heading_of(dx: ArrayLike, dy: ArrayLike) -> np.ndarray:
     """The heading of a step of `dx` east and `dy` north."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roadmap_pipeline.compute.kernels import contiguous, in_chunks, inner_kernel, kernel
+from roadmap_pipeline.geometry.angles import PARALLEL_COSINE
 from roadmap_pipeline.geometry.grid import Grid, cell_key, column_span
 from roadmap_pipeline.geometry.polylines import Polylines
 
@@ -31,6 +32,10 @@ class Nearest(NamedTuple):
     def cosine(self, direction: np.ndarray) -> np.ndarray:
         """Between each point's own unit `direction` and its lines."""
         return self.east * direction[:, :1] + self.north * direction[:, 1:]
+
+    def parallel(self, direction: np.ndarray) -> np.ndarray:
+        """Where a line runs in its point's `direction`, or against it."""
+        return np.abs(self.cosine(direction)) > PARALLEL_COSINE
 
     def abreast(self, lines: Polylines) -> np.ndarray:
         """Where the nearest place is beside the point, and not an end of its line."""

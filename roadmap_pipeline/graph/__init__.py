@@ -1,1 +1,1 @@
-"""The road graph, and reading maps into it."""
+"""The one road graph: its edits, its shortest paths, and reading maps into it."""
