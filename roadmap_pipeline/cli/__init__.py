@@ -51,37 +51,23 @@ def _roadmap(
     """
 
 
-def _spare_the_collector() -> None:
-    """Imports make many objects and no garbage. Searching them, again and at exit, is time lost."""
+def _tune_process() -> None:
+    """Speed up the command with process-wide settings, which a library must leave alone."""
+    # Imports make many objects and no garbage, so searching them during the run and at exit is wasted.
     gc.set_threshold(OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)
-
-
-def _spare_the_cores() -> None:
-    """Our matrices are small, so BLAS's threads would only spin on the cores that the kernels need."""
+    # Our matrices are small, and idle BLAS threads would spin on the cores that the kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
-
-def _spare_the_allocator() -> None:
-    """glibc keeps freed memory for reuse only in blocks up to the largest yet freed, and at most 32 MB.
-
-    Until then it asks the system for each array's pages afresh.
-    """
-    bytes(30 << 20)
-
-
-def _spare_the_disk() -> None:
-    """GDAL writes only to scratch files, and the copy that is kept is synced."""
+    # GDAL writes only to scratch files, and the copy that is kept is synced.
     os.environ.setdefault("OGR_SQLITE_SYNCHRONOUS", "OFF")
+    # glibc reuses freed blocks only up to the largest size yet freed (at most 32 MB), so free a large one.
+    bytes(30 << 20)
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. A fault that the user can mend is shown without a traceback."""
     if arguments is None:
-        _spare_the_collector()
-        _spare_the_cores()
-        _spare_the_allocator()
-        _spare_the_disk()
+        _tune_process()
     try:
         app(arguments, prog_name="roadmap")
     except (RoadmapError, OSError) as error:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-"""Names come from users' files, and must not steer the terminal or break a table's rows."""
+"""Names come from users' files, and must not send escape codes to the terminal or break a table's rows."""
 
 
 def print_json(value: Any) -> None:
@@ -35,7 +35,7 @@ def _cell(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """What JSON can hold: every kind of missing value as None, times as ISO text, arrays as lists."""
+    """Convert to what JSON can hold: missing values as None, times as ISO text, arrays as lists."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):

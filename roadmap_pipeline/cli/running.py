@@ -104,9 +104,7 @@ def run(
     workspace = api.workspace()
     chosen = [workspace.dataset(name).name for name in dict.fromkeys(names or workspace.names(fetched=True))]
     if every and (waiting := [name for name in workspace.names() if name not in chosen]):
-        typer.echo(
-            f"Passed by until they are run by name, which fetches them: {', '.join(waiting)}", err=True
-        )
+        typer.echo(f"Skipped until they are run by name, which fetches them: {', '.join(waiting)}", err=True)
     if not chosen:
         typer.echo(
             f"There is nothing to run in {workspace.home / 'data'}. `roadmap add` defines a dataset.",

@@ -20,7 +20,7 @@ commands = typer.Typer()
 
 OptionalName = Annotated[str | None, typer.Argument(metavar="[NAME]", help="A dataset. By default, all.")]
 SHOWN_ROWS = 200
-"""More rows than this scroll by unread."""
+"""The most rows of a query that are printed as a table."""
 
 
 @commands.command()
@@ -134,7 +134,7 @@ def prune(
     ] = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """Free the versions that are not current or published, and that no kept one rests on."""
+    """Delete the versions that are neither current nor published, and that no kept one depends on."""
     workspace, pruned, faults = api.workspace(), {}, []
     with progress(spinner=False):
         for each in [name] if name else workspace.names():

@@ -1,4 +1,4 @@
-"""Files are written aside and renamed, so that nobody ever finds one half-written."""
+"""Atomic writes: a file is written under a temporary name and then renamed, so none is ever half-written."""
 
 import os
 import shutil
@@ -10,11 +10,11 @@ from pathlib import Path
 from roadmap_pipeline.errors import OutputError
 
 DRAFT_PREFIX = ".writing-"
-"""Of the hidden folders that drafts are written in. A run sweeps up those that a kill left behind."""
+"""The prefix of the temporary folders. A run deletes those that a killed process left behind."""
 
 
 def check_writable(path: Path) -> None:
-    """Refuse a path that cannot become a file, creating nothing. Missing folders are no obstacle."""
+    """Raise if no file can be written at `path`. Missing folders are allowed, and are not created here."""
     try:
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         is_folder = path.is_dir()

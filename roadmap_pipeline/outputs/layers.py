@@ -1,4 +1,4 @@
-"""A map's tables under the names, and with the columns, that they have in an export."""
+"""The map's tables as the layers of an export."""
 
 import geopandas as gpd
 import numpy as np
@@ -7,6 +7,7 @@ import shapely
 
 from roadmap_pipeline.settings import Tables
 
+KMH_PER_MPS = 3.6
 LANE_COUNTS = ["lanes_forward", "lanes_backward"]
 
 

@@ -24,10 +24,10 @@ NEAR_M = 40.0
 """Findings and lanes are shown only this near to published roads, which allows for a misplaced road."""
 
 WITHOUT_PLACES = ("site", "edge_lanes", "evaluation_metrics", "evaluation_scope")
-"""Tables that tell of no place and no vehicle."""
+"""Tables that hold no position and no vehicle."""
 
 OF_ROADS = ("inferred_map", "nodes", "turns", "areas", "changes", "reference", "lane_tables", "lane_changes")
-"""Tables of places, which tell of no vehicle once its ids and times are taken out."""
+"""Tables with positions that identify no vehicle once their ids and times are taken out."""
 
 
 def check_privacy(tables: Tables, settings: ExportSettings) -> None:
@@ -114,7 +114,7 @@ def _passes_by_user(tables: Tables, settings: ExportSettings) -> pd.DataFrame:
 def _shared_stretches(edges: pd.DataFrame, passes: pd.DataFrame, min_users: int) -> pd.DataFrame:
     """By row of `edges`, the longest stretch that enough users drove, as the shares `start` and `end` of it.
 
-    An edge's own count is too lenient: many may drive its first hundred metres, and one the rest, home.
+    The edge's own count is not enough: many may drive its first hundred metres, and only one the rest.
     """
     cells = np.maximum(1, np.round(edges["length_m"].to_numpy() / CELL_M)).astype(int)
     row, place = expand_runs(cells)

@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import networkx as nx
+import numpy as np
 import pandas as pd
+import shapely
 
-from roadmap_pipeline.outputs.export import driving
-from roadmap_pipeline.outputs.layers import edges_of
+from roadmap_pipeline.outputs.export.routing import ROUTABLE_HIGHWAY, assumed_speed_mps, routing_map
+from roadmap_pipeline.outputs.layers import KMH_PER_MPS, edges_of
 from roadmap_pipeline.outputs.privacy import publishable
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
@@ -44,29 +46,28 @@ def _graph(tables: Tables, settings: ExportSettings) -> nx.MultiDiGraph:
     places = pd.DataFrame({"x": nodes.geometry.x, "y": nodes.geometry.y, "street_count": nodes["degree"]})
     graph.add_nodes_from(zip(nodes["node_id"].tolist(), _records(places), strict=True))
 
-    both_ways = driving.open_both_ways(edges, settings)
-    edges = edges.assign(oneway=~both_ways, speed_mps=driving.assumed_speed_mps(edges["speed_median_mps"]))
-    links = driving.links_of(edges, both_ways)
-    arcs = pd.DataFrame(
+    edges = edges.assign(speed_mps=assumed_speed_mps(edges["speed_median_mps"]))
+    arcs = routing_map(edges, settings, split=False).arcs
+    attributes = pd.DataFrame(
         {
-            "osmid": links["edge_id"],
-            "highway": driving.ROUTABLE_HIGHWAY,
-            "oneway": links["oneway"],
-            "reversed": ~links["forward"],
-            "length": links["length_m"],
-            "speed_kph": links["speed_mps"] * driving.KMH_PER_MPS,
-            "travel_time": links["length_m"] / links["speed_mps"],
-            "grade": links["grade"].where(links["forward"], -links["grade"]),
-            **{name: links[name] for name in ("lanes", "passes", "confidence")},
-            "geometry": links.geometry.where(links["forward"], links.geometry.reverse()),
+            "osmid": arcs["edge_id"],
+            "highway": ROUTABLE_HIGHWAY,
+            "oneway": ~arcs["both_ways"],
+            "reversed": ~arcs["forward"],
+            "length": arcs["length_m"],
+            "speed_kph": arcs["speed_mps"] * KMH_PER_MPS,
+            "travel_time": arcs["length_m"] / arcs["speed_mps"],
+            "grade": arcs["grade"].where(arcs["forward"], -arcs["grade"]),
+            **{name: arcs[name] for name in ("lanes", "passes", "confidence")},
+            "geometry": np.where(arcs["forward"], arcs["geometry"], shapely.reverse(arcs["geometry"].array)),
         }
     )
-    graph.add_edges_from(zip(links["start"].tolist(), links["end"].tolist(), _records(arcs), strict=True))
+    graph.add_edges_from(zip(arcs["start"].tolist(), arcs["end"].tolist(), _records(attributes), strict=True))
     return graph
 
 
 def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    """osmnx leaves out what is unknown."""
+    """A dict per row, without its missing values, as osmnx expects."""
     return [
         {name: value for name, value in row.items() if pd.notna(value)} for row in table.to_dict("records")
     ]

@@ -12,9 +12,10 @@ from osmium.osm import mutable
 from roadmap_pipeline.compute.atomic import written_in_scratch
 from roadmap_pipeline.compute.authorship import GENERATOR
 from roadmap_pipeline.geometry.angles import heading_of, turn_deg
-from roadmap_pipeline.outputs.export import driving
-from roadmap_pipeline.outputs.export.ways import Ways, ways_of
-from roadmap_pipeline.outputs.layers import edges_of
+from roadmap_pipeline.geometry.projection import WGS84, transform
+from roadmap_pipeline.graph.road_graph import RoadGraph
+from roadmap_pipeline.outputs.export.routing import MIN_SPEED_MPS, ROUTABLE_HIGHWAY, routing_map
+from roadmap_pipeline.outputs.layers import KMH_PER_MPS, edges_of
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 
@@ -22,7 +23,7 @@ EDITOR_HIGHWAY = "road"
 """OpenStreetMap's word for a road that a mapper has yet to classify."""
 
 STRAIGHT_DEG = 45.0
-"""A restriction's name tells straight on from left and right; routers go by its members."""
+"""A restriction on a turn of less than this is named `no_straight_on`. Routers go by its members."""
 
 
 def write_osm(tables: Tables, path: Path, settings: ExportSettings) -> None:
@@ -43,10 +44,11 @@ def write_josm(tables: Tables, path: Path, settings: ExportSettings) -> None:
 def _write(tables: Tables, path: Path, settings: ExportSettings, encoding: str, *, editor: bool) -> None:
     """Ids count from 1, since routers keep fewer bits of an id than an `edge_id` has."""
     edges = edges_of(tables)
-    edges = edges.assign(both_ways=driving.open_both_ways(edges, settings))
-    ways, in_degrees = ways_of(edges), ways_of(edges.to_crs(4326))
-    moves = driving.movements_of(driving.links_of(edges, edges["both_ways"]), tables["turns"], settings)
-    sign, version, highway = (-1, None, EDITOR_HIGHWAY) if editor else (1, 1, driving.ROUTABLE_HIGHWAY)
+    roads = routing_map(edges, settings)
+    graph, bans = roads.graph, roads.turns(tables["turns"], settings).query("banned")
+    x, y = graph.segments.xy.T
+    lon_lat = np.column_stack(transform(x, y, edges.crs.to_wkt(), WGS84))
+    sign, version, highway = (-1, None, EDITOR_HIGHWAY) if editor else (1, 1, ROUTABLE_HIGHWAY)
     header = osmium.io.Header()
     for name, value in {"generator": GENERATOR, "xml_josm_upload": "false"}.items():
         header.set(name, value)
@@ -55,13 +57,15 @@ def _write(tables: Tables, path: Path, settings: ExportSettings, encoding: str, 
             written_in_scratch(path, f"map.{encoding}") as scratch,
             osmium.SimpleWriter(scratch, header=header) as writer,
         ):
-            for number, place in enumerate(in_degrees.xy.tolist(), 1):
+            for number, place in enumerate(lon_lat.tolist(), 1):
                 writer.add_node(mutable.Node(id=sign * number, version=version, location=place))
-            for number, way in enumerate(ways.table.itertuples(), 1):
-                nodes = (sign * (ways.points_of(way.first, way.last) + 1)).tolist()
+            for number, way in enumerate(roads.ways.itertuples(), 1):
+                nodes = (
+                    sign * (graph.vertex[slice(*graph.lines.bounds[number - 1 : number + 1])] + 1)
+                ).tolist()
                 tags = {"highway": highway, **_tags(way)}
                 writer.add_way(mutable.Way(id=sign * number, version=version, nodes=nodes, tags=tags))
-            for number, (members, tags) in enumerate(_restrictions(ways, moves[moves["banned"]], sign), 1):
+            for number, (members, tags) in enumerate(_restrictions(graph, bans, sign), 1):
                 relation = mutable.Relation(id=sign * number, version=version, members=members, tags=tags)
                 writer.add_relation(relation)
     except RuntimeError as error:
@@ -71,7 +75,7 @@ def _write(tables: Tables, path: Path, settings: ExportSettings, encoding: str, 
 def _tags(way: Any) -> dict[str, str]:
     """`maxspeed` is the legal limit, which traces do not tell; routers read `maxspeed:practical` too."""
     forward, backward = getattr(way, "lanes_forward", pd.NA), getattr(way, "lanes_backward", pd.NA)
-    speed_kmh = np.maximum(way.speed_median_mps, driving.MIN_SPEED_MPS) * driving.KMH_PER_MPS
+    speed_kmh = np.maximum(way.speed_median_mps, MIN_SPEED_MPS) * KMH_PER_MPS
     numbers = {
         "lanes": forward + backward if way.both_ways else forward,
         "lanes:forward": forward if way.both_ways else None,
@@ -87,20 +91,17 @@ def _tags(way: Any) -> dict[str, str]:
     )
 
 
-def _restrictions(ways: Ways, bans: pd.DataFrame, sign: int) -> Iterator[tuple[list[Any], dict[str, str]]]:
+def _restrictions(
+    graph: RoadGraph, bans: pd.DataFrame, sign: int
+) -> Iterator[tuple[list[Any], dict[str, str]]]:
     """The members and tags of a relation for each banned turn."""
-    from_way = ways.at_end(bans["from_edge"], bans["from_forward"])
-    to_way = ways.at_end(bans["to_edge"], ~bans["to_forward"])
-    first, last = ways.table["first"].to_numpy(), ways.table["last"].to_numpy()
-    via = ways.point[np.where(bans["from_forward"], last[from_way], first[from_way])]
-    before = ways.point[np.where(bans["from_forward"], last[from_way] - 1, first[from_way] + 1)]
-    after = ways.point[np.where(bans["to_forward"], first[to_way] + 1, last[to_way] - 1)]
-    arriving, leaving = ways.xy[via] - ways.xy[before], ways.xy[after] - ways.xy[via]
+    from_arc, to_arc = bans["from_arc"].to_numpy(), bans["to_arc"].to_numpy()
+    arriving, leaving = -graph.departure[from_arc ^ 1], graph.departure[to_arc]
     right_deg = turn_deg(heading_of(*arriving.T), heading_of(*leaving.T))
     names = np.select(
         [right_deg > STRAIGHT_DEG, right_deg < -STRAIGHT_DEG], ["right_turn", "left_turn"], "straight_on"
     )
-    ids = sign * (np.column_stack([from_way, via, to_way]) + 1)
+    ids = sign * (np.column_stack([from_arc // 2, graph.start_node[to_arc], to_arc // 2]) + 1)
     for (from_id, via_id, to_id), name in zip(ids.tolist(), names, strict=True):
         members = [("w", from_id, "from"), ("n", via_id, "via"), ("w", to_id, "to")]
         yield members, {"type": "restriction", "restriction": f"no_{name}"}

@@ -10,8 +10,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.outputs.export import driving
-from roadmap_pipeline.outputs.export.ways import Ways, ways_of
+from roadmap_pipeline.outputs.export.routing import RoutingMap, assumed_speed_mps, routing_map
 from roadmap_pipeline.outputs.formats import sumo_paths
 from roadmap_pipeline.outputs.layers import edges_of
 from roadmap_pipeline.outputs.settings import ExportSettings
@@ -25,17 +24,12 @@ def write_sumo(tables: Tables, path: Path, settings: ExportSettings) -> None:
     """Write NAME.nod.xml, .edg.xml, .con.xml and .netccfg, whichever of them `path` names."""
     paths = sumo_paths(path)
     edges = _on_wgs84(edges_of(tables))
-    edges = edges.assign(
-        both_ways=driving.open_both_ways(edges, settings),
-        speed_mps=driving.assumed_speed_mps(edges["speed_p85_mps"]),
-    )
-    ways = ways_of(edges)
-    origin = np.floor(ways.xy.min(axis=0)) if len(edges) else np.zeros(2)
-    links = driving.links_of(_with_junctions(ways), ways.table["both_ways"])
-    moves = driving.movements_of(driving.links_of(edges, edges["both_ways"]), tables["turns"], settings)
-    _write_xml(paths[".nod.xml"], "nodes", [_location(ways, origin, edges.crs), *_nodes(ways, links, origin)])
-    _write_xml(paths[".edg.xml"], "edges", _edges(ways, links, origin))
-    _write_xml(paths[".con.xml"], "connections", _connections(ways, moves))
+    roads = routing_map(edges.assign(speed_mps=assumed_speed_mps(edges["speed_p85_mps"])), settings)
+    corners = edges.total_bounds.reshape(2, 2) if len(edges) else np.zeros((2, 2))
+    origin, names = np.floor(corners[0]), _edge_names(roads.arcs)
+    _write_xml(paths[".nod.xml"], "nodes", [_location(origin, corners, edges.crs), *_nodes(roads, origin)])
+    _write_xml(paths[".edg.xml"], "edges", _edges(roads, names, origin))
+    _write_xml(paths[".con.xml"], "connections", _connections(roads.turns(tables["turns"], settings), names))
     files = {
         "node-files": paths[".nod.xml"],
         "edge-files": paths[".edg.xml"],
@@ -53,32 +47,14 @@ def _on_wgs84(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return edges.to_crs(edges.estimate_utm_crs())
 
 
-def _with_junctions(ways: Ways) -> pd.DataFrame:
-    """The ways, between nodes named by their `node_id` or, where an edge was cut, by the edge and part."""
-    table = ways.table
-    edge = table["edge_id"].astype(str)
-    cut_before, cut_after = (edge + "." + (table["part"] + step).astype(str) for step in (0, 1))
-    return table.assign(
-        way=np.arange(len(table)),
-        from_node=table["from_node"].astype(str).where(table["part"] == 0, cut_before),
-        to_node=table["to_node"].astype(str).where(table["part"] == table["parts"] - 1, cut_after),
-    )
+def _edge_names(arcs: pd.DataFrame) -> pd.Series:
+    """By arc, as netconvert names OpenStreetMap's ways: `-` against the direction, `#` before the part."""
+    part = ("#" + arcs["part"].astype(str)).where(arcs["parts"] > 1, "")
+    return (arcs["edge_id"].where(arcs["forward"], -arcs["edge_id"])).astype(str) + part
 
 
-def _edge_ids(ways: Ways, way: Any, forward: Any) -> list[str]:
-    """As netconvert names OpenStreetMap's ways: `-` against the direction, `#` before the part."""
-    rows = ways.table.iloc[way]
-    return [
-        ("" if ahead else "-") + str(edge_id) + (f"#{part}" if parts > 1 else "")
-        for ahead, edge_id, part, parts in zip(
-            forward, rows["edge_id"], rows["part"], rows["parts"], strict=True
-        )
-    ]
-
-
-def _location(ways: Ways, origin: np.ndarray, crs: Any) -> Element:
-    """What lets SUMO turn its coordinates, which start at zero, into longitude and latitude."""
-    corners = np.array([origin, ways.xy.max(axis=0) if len(ways.xy) else origin])
+def _location(origin: np.ndarray, corners: np.ndarray, crs: Any) -> Element:
+    """The element with which SUMO turns its coordinates, which start at zero, into longitude and latitude."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # SUMO takes no other form
         projection = crs.to_proj4().removesuffix(" +type=crs") if crs else "!"
     return "location", {
@@ -89,41 +65,37 @@ def _location(ways: Ways, origin: np.ndarray, crs: Any) -> Element:
     }
 
 
-def _nodes(ways: Ways, links: pd.DataFrame, origin: np.ndarray) -> Iterable[Element]:
-    ahead = links[links["forward"]]
-    vertex = dict(zip([*ahead["start"], *ahead["end"]], [*ahead["first"], *ahead["last"]], strict=True))
-    for node, (x, y) in zip(vertex, ways.xy[ways.point[list(vertex.values())]] - origin, strict=True):
-        yield "node", {"id": node, "x": f"{x:.2f}", "y": f"{y:.2f}"}
+def _nodes(roads: RoutingMap, origin: np.ndarray) -> Iterable[Element]:
+    node_ids = np.unique(roads.ways[["from_node", "to_node"]])
+    for node_id, (x, y) in zip(node_ids, roads.graph.node_xy - origin, strict=True):
+        yield "node", {"id": node_id, "x": f"{x:.2f}", "y": f"{y:.2f}"}
 
 
-def _edges(ways: Ways, links: pd.DataFrame, origin: np.ndarray) -> Iterable[Element]:
+def _edges(roads: RoutingMap, names: pd.Series, origin: np.ndarray) -> Iterable[Element]:
     """The 85th-percentile speed stands in for the limit, as it does for traffic engineers."""
-    for edge_id, link in zip(
-        _edge_ids(ways, links["way"], links["forward"]), links.itertuples(), strict=True
-    ):
-        shape = ways.xy[ways.points_of(link.first, link.last)] - origin
+    lines = roads.graph.arc_lines(roads.arcs.index.to_numpy())
+    for row, (name, arc) in enumerate(zip(names, roads.arcs.itertuples(), strict=True)):
         attributes = {
-            "id": edge_id,
-            "from": link.start,
-            "to": link.end,
-            "numLanes": 1 if pd.isna(link.lanes) else link.lanes,
-            "speed": f"{link.speed_mps:.2f}",
-            "spreadType": "roadCenter" if link.both_ways else "center",
-            "shape": _positions(shape if link.forward else shape[::-1]),
+            "id": name,
+            "from": arc.start,
+            "to": arc.end,
+            "numLanes": 1 if pd.isna(arc.lanes) else arc.lanes,
+            "speed": f"{arc.speed_mps:.2f}",
+            "spreadType": "roadCenter" if arc.both_ways else "center",
+            "shape": _positions(lines.vertices(row) - origin),
         }
         yield "edge", attributes
 
 
-def _connections(ways: Ways, moves: pd.DataFrame) -> Iterable[Element]:
+def _connections(turns: pd.DataFrame, names: pd.Series) -> Iterable[Element]:
     """Listing one connection of an edge bans its others, so every open turn is listed, made or not.
 
     A U-turn is open where one was made, and at a dead end.
     """
-    dead_end = moves.groupby(driving.TURN_KEY[:2])["u_turn"].transform("all")
-    moves = moves[~moves["banned"] & (~moves["u_turn"] | dead_end | (moves["passes"] > 0))]
-    from_ids = _edge_ids(ways, ways.at_end(moves["from_edge"], moves["from_forward"]), moves["from_forward"])
-    to_ids = _edge_ids(ways, ways.at_end(moves["to_edge"], ~moves["to_forward"]), moves["to_forward"])
-    return [("connection", {"from": start, "to": end}) for start, end in zip(from_ids, to_ids, strict=True)]
+    dead_end = turns.groupby("from_arc")["u_turn"].transform("all")
+    turns = turns[~turns["banned"] & (~turns["u_turn"] | dead_end | (turns["passes"] > 0))]
+    pairs = zip(names[turns["from_arc"]], names[turns["to_arc"]], strict=True)
+    return [("connection", {"from": start, "to": end}) for start, end in pairs]
 
 
 def _positions(xy: Any, separator: str = " ") -> str:

@@ -1,4 +1,4 @@
-"""A sheet on which fixes and lines are drawn to scale, at a cost that hardly grows with their number."""
+"""A map figure for fixes and lines. Fixes are rasterized, so that their number hardly matters."""
 
 import io
 from collections.abc import Mapping, Sequence
@@ -19,10 +19,10 @@ from roadmap_pipeline.outputs.plots import colours
 
 DPI = 100
 BAND_PX = 56
-"""The height of the heading above the sheet, and of the legend below it, on a sheet of `WIDTH_PX`."""
+"""The height of the title above the map and of the legend below it."""
 WIDTH_PX = 1000
 HEIGHT_SHARES = (0.45, 0.9)
-"""The sheet takes the shape of what is drawn, between these heights for its width."""
+"""The least and the greatest ratio of the map's height to its width."""
 MARGIN = 1.08
 MIN_SPAN_M = 100.0
 PALETTE_SIZE = 256
@@ -48,7 +48,7 @@ def plain(axes: Axes) -> Axes:
 
 
 class Canvas:
-    """Frames the points `around`. `zoom` multiplies the pixels, and leaves the layout as it is."""
+    """A figure that fits the points `around`. `zoom` multiplies its resolution."""
 
     def __init__(self, around: np.ndarray, title: str, subtitle: str, zoom: int = 1) -> None:
         low, high = (around.min(axis=0), around.max(axis=0)) if len(around) else np.zeros((2, 2))
@@ -111,7 +111,7 @@ class Canvas:
 
     @property
     def line_width(self) -> float:
-        """In points: a road's own width where that can be seen, and still a clear line where it cannot."""
+        """A road's line width in points: true to scale where possible, but always visible."""
         return float(np.clip(6000 / self._span_m[0], 0.6, 2.0))
 
     def png(self) -> bytes:

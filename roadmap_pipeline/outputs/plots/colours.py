@@ -1,4 +1,4 @@
-"""The colours that the pictures and the report share, told apart with any colour vision."""
+"""The colours that the pictures and the report share, chosen for colour-blind readers too."""
 
 INK = "#1c2733"
 PAPER = "#fbfaf7"
@@ -16,7 +16,7 @@ DIRECTIONS = {"Two-way": TWO_WAY, "One-way": ONE_WAY, "Seen one way only": SEEN_
 """An edge's class is its number here: see `layers.direction_classes`."""
 
 DISTINCT = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6f4c9b", "#8a8a1e")
-"""For things that only need telling from their neighbours: clusters, strokes and lanes."""
+"""A qualitative palette, for clusters, strokes and lanes."""
 
 RAMP = ("#f0b93a", "#e8743b", "#c43b62", "#7a2182", "#26114f")
-"""From little to much."""
+"""A sequential palette, from low to high."""

@@ -17,12 +17,12 @@ from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 
 MAX_FIXES = 500_000
-"""About one for each pixel; more change nothing that can be seen."""
+"""About one for each pixel, so that more would not show."""
 
 MAX_DOTS = 60_000
 
 OUTSIDE_SHARE = 0.0005
-"""The share of fixes left outside the frame on each side, so that a stray one does not shrink the rest."""
+"""The share of fixes left outside the frame on each side, so that an outlier does not shrink the rest."""
 
 
 def stage_picture(stage: str, tables: Tables, settings: ExportSettings | None = None) -> bytes | None:

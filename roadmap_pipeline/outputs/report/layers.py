@@ -14,8 +14,7 @@ import shapely
 
 from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.geometry.projection import WGS84, transform
-from roadmap_pipeline.outputs.export.driving import KMH_PER_MPS
-from roadmap_pipeline.outputs.layers import direction_classes, edges_of
+from roadmap_pipeline.outputs.layers import KMH_PER_MPS, direction_classes, edges_of
 from roadmap_pipeline.outputs.plots import colours
 from roadmap_pipeline.outputs.privacy import shown_fixes
 from roadmap_pipeline.outputs.settings import ExportSettings
