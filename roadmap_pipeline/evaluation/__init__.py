@@ -1,1 +1,1 @@
-"""Scores against a reference, and differences between maps."""
+"""Scores of a map, against a reference or against its traces."""

@@ -7,16 +7,23 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.errors import InputError, SettingsError
-from roadmap_pipeline.evaluation.driving import Network
+from roadmap_pipeline.errors import SettingsError
+from roadmap_pipeline.evaluation.distances import DrivingDistances
 from roadmap_pipeline.evaluation.geo import THRESHOLDS_M, geo_shares
 from roadmap_pipeline.evaluation.offset import offset_hint
-from roadmap_pipeline.evaluation.reference import aligned, driven_part, ids_along, is_covered
-from roadmap_pipeline.evaluation.roads import Roads, has_passes
+from roadmap_pipeline.evaluation.reference import (
+    aligned,
+    driven_part,
+    has_passes,
+    ids_along,
+    is_covered,
+    marked_part,
+)
 from roadmap_pipeline.evaluation.settings import EvaluationSettings
 from roadmap_pipeline.evaluation.topology import junction_shares, reachable_share, route_agreement, topo_share
 from roadmap_pipeline.evaluation.traces import fit_scores, held_out_scores
-from roadmap_pipeline.geometry.noding import directed
+from roadmap_pipeline.graph.reading.graphs import graph_of
+from roadmap_pipeline.graph.road_graph import RoadGraph
 from roadmap_pipeline.settings import Tables
 
 
@@ -33,16 +40,18 @@ def evaluate(
     `reference` the roads scored against. `infer` makes a map from `split_traces`, for held-out traces.
     """
     edges = tables["inferred_map"]
-    inferred = Roads.from_frame(edges[["oneway", "geometry"]])
-    if not len(inferred):
-        raise InputError("The map has no roads, so there is nothing to score. Infer it from more traces.")
-    scores = {"map_km": inferred.length_m / 1000, "reachable_share": reachable_share(inferred)}
-    result = {}
-    statement = "There is no reference map, so these scores show how well the map holds together."
-    if reference is not None:
+    inferred = graph_of(edges)
+    scores, result = {"map_km": _length_km(inferred)}, {}
+    statement = "The map has no roads, so there is nothing to score."
+    if len(inferred):
+        scores["reachable_share"] = reachable_share(inferred)
+        statement = "There is no reference map, so these scores show how well the map holds together."
+    if len(inferred) and reference is not None:
         reference = aligned(reference, edges)
-        truth, statement = _truth(reference, tables, offset_hint(edges, reference))
-        scores |= compare(inferred, truth)
+        truth, statement = _truth(reference, tables)
+        statement = f"{statement} {offset_hint(edges, reference)}".rstrip()
+        if len(truth):
+            scores |= compare(inferred, truth)
         result["reference"] = _as_frame(truth, reference)
     if "split_traces" in tables:
         scores |= fit_scores(tables)
@@ -64,19 +73,16 @@ def evaluate(
     }
 
 
-def compare(inferred: Roads, truth: Roads) -> dict[str, float]:
+def compare(inferred: RoadGraph, truth: RoadGraph) -> dict[str, float]:
     """Scores of the part of a map that lies in the area which the truth covers."""
     segments = inferred.segments
-    inferred = Roads.from_segments(segments.take(is_covered(segments.middle, truth.lines)))
+    inferred = RoadGraph.from_segments(segments.keep(is_covered(segments.middle, truth.lines)))
+    scores = {"compared_km": _length_km(inferred), "reference_km": _length_km(truth)}
     if not len(inferred):
-        raise InputError(
-            "The map has no road in the area that the reference covers. "
-            "Check that both show the same place, and the CRS of each."
-        )
-    scores = {"compared_km": inferred.length_m / 1000, "reference_km": truth.length_m / 1000}
+        return scores
     for limit_m, precision, recall in zip(THRESHOLDS_M, *geo_shares(inferred, truth), strict=True):
         scores |= _with_f("geo", precision, recall, f"_{limit_m}m")
-    ours, theirs = Network.of(inferred), Network.of(truth)
+    ours, theirs = DrivingDistances(inferred), DrivingDistances(truth)
     return (
         scores
         | _with_f("topo", topo_share(ours, theirs), topo_share(theirs, ours))
@@ -85,26 +91,23 @@ def compare(inferred: Roads, truth: Roads) -> dict[str, float]:
     )
 
 
-def _truth(reference: gpd.GeoDataFrame, tables: Tables, hint: str) -> tuple[Roads, str]:
-    """The roads to score against, and the words that say which they are, ending in any `hint`."""
+def _truth(reference: gpd.GeoDataFrame, tables: Tables) -> tuple[RoadGraph, str]:
+    """The roads to score against, and the words that say which they are."""
     if has_passes(reference):
-        truth = Roads.from_frame(reference)
+        truth = marked_part(reference)
         which = "that the reference marks as driven, in the directions of its passes."
     elif "split_traces" in tables:
         truth = driven_part(reference, tables["split_traces"], tables["scales"]["noise_m"].item())
         which = "of the reference that the traces drove, in the directions driven."
     else:
-        truth = Roads.from_frame(reference)
+        truth = graph_of(reference)
         which = (
             "of the whole reference, in their legal directions. Roads that nobody drove count as missed: "
             "give the traces to score against the driven roads alone."
         )
     if not len(truth):
-        raise InputError(
-            "No road of the reference was driven. "
-            + (hint or "Check that it shows the traces' place, and its CRS.")
-        )
-    return truth, f"Compared with the {truth.length_m / 1000:,.1f} km of roads {which} {hint}".rstrip()
+        return truth, "No road of the reference was driven. Check that it shows the traces' place."
+    return truth, f"Compared with the {_length_km(truth):,.1f} km of roads {which}"
 
 
 def _with_f(name: str, precision: float, recall: float, suffix: str = "") -> dict[str, float]:
@@ -113,7 +116,12 @@ def _with_f(name: str, precision: float, recall: float, suffix: str = "") -> dic
     return {f"{name}_{part}{suffix}": float(value) for part, value in shares.items()}
 
 
-def _as_frame(truth: Roads, reference: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    lines = directed(truth.lines, np.arange(len(truth)), truth.forward)
-    columns = {"reference_id": ids_along(lines, reference), "oneway": truth.forward != truth.backward}
+def _length_km(graph: RoadGraph) -> float:
+    return graph.lines.length_m.sum() / 1000
+
+
+def _as_frame(truth: RoadGraph, reference: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    forward, backward = truth.attributes.allowed.T
+    lines = truth.reverse_edges(~forward).lines
+    columns = {"reference_id": ids_along(lines, reference), "oneway": forward != backward}
     return gpd.GeoDataFrame(columns, geometry=lines.to_shapely(), crs=reference.crs)

@@ -6,12 +6,14 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.evaluation.roads import Roads, Segments
-from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.projection import WGS84, choose_metric_crs, crs_name, middle_of, transform
-from roadmap_pipeline.mapping.graph import Graph
-from roadmap_pipeline.mapping.matching import Matcher
+from roadmap_pipeline.graph.parallel import COMPETING_M, Neighbours
+from roadmap_pipeline.graph.reading.graphs import graph_of
+from roadmap_pipeline.graph.road_graph import RoadGraph
+from roadmap_pipeline.graph.segments import Attributes
+from roadmap_pipeline.matching.matcher import Matcher
+from roadmap_pipeline.matching.result import MatchResult
 
 SITE_VERTICES = 1000
 """About this many of a map's vertices tell where it is."""
@@ -21,16 +23,13 @@ NEARBY_M = 500.0
 """Reference roads this far outside the box of the traces or the map can still be part of a route."""
 REFERENCE_SIGMA_M = 6.0
 """How far a reference's lines are from the traffic, on top of the traces' noise."""
-WRONG_WAY_TOLL_PER_M = 0.04
-"""The matcher's extra cost of driving against a one-way."""
-RIVALS, RIVAL_M = 8, 50.0
-"""A road competes for traces with this many others, if they pass this near to its middle."""
-RARITY_WEIGHT = 0.5
-"""Taking a road costs this share of the log odds against it: the first match's counts are only a guess."""
+CROSSOVER_WEIGHT = 0.5
+"""A quiet link between busy roads costs this share of the log odds against it. One that noise opened would
+shorten every route nearby."""
 MIN_RUN_M = 200.0
 """A shorter unbroken match is mostly noise that happened to fall on a side road."""
 CROP_STEP_M = 25.0
-"""The reference is cropped in pieces of at most this length."""
+"""The reference is cropped in pieces of about this length."""
 
 
 def in_metres(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
@@ -60,7 +59,7 @@ def in_crs_of(edges: gpd.GeoDataFrame, other: gpd.GeoDataFrame, name: str) -> gp
 def aligned(reference: gpd.GeoDataFrame, edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     """A reference in the CRS of the map `edges`. It is an error if the two lie apart."""
     reference = in_crs_of(edges, reference, "reference")
-    if near(reference, edges.total_bounds).empty:
+    if len(edges) and near(reference, edges.total_bounds).empty:
         raise InputError(
             f"The reference has no road within {NEARBY_M:.0f} m of the map. "
             "Check that both show the same place, and the CRS of each."
@@ -114,48 +113,53 @@ def ids_at(xy: np.ndarray, owner: np.ndarray, owners: int, reference: gpd.GeoDat
     )
 
 
-def driven_part(reference: gpd.GeoDataFrame, fixes: pd.DataFrame, noise_m: float) -> Roads:
+def has_passes(reference: gpd.GeoDataFrame) -> bool:
+    """Whether a reference says how often each of its lines was driven each way."""
+    return {"forward", "backward"} <= set(reference.select_dtypes(["number", "bool"]).columns)
+
+
+def marked_part(reference: gpd.GeoDataFrame) -> RoadGraph:
+    """The lines that have passes, each in the directions of those."""
+    is_driven = reference[["forward", "backward"]].to_numpy() > 0
+    rows = is_driven.any(1)
+    lines = Polylines.from_shapely(reference.geometry[rows])
+    return RoadGraph.from_ways(lines, Attributes.of(len(lines), allowed=is_driven[rows]))
+
+
+def driven_part(reference: gpd.GeoDataFrame, fixes: pd.DataFrame, noise_m: float) -> RoadGraph:
     """The stretches of the reference that the fixes match to, each in the directions driven."""
-    roads = Roads.from_frame(near(reference, _box_of(fixes)))
-    passes = _passes(roads, fixes, noise_m)
-    pieces = Polylines.from_shapely(shapely.segmentize(roads.lines.to_shapely(), CROP_STEP_M))
+    graph = graph_of(near(reference, _box_of(fixes)), fixed=True).resample(CROP_STEP_M)
+    passes = match_to_reference(graph, fixes, noise_m).passes
+    run_m = passes["driven_m"].groupby(passes["run"]).transform("sum")
+    passes = passes[run_m >= min(MIN_RUN_M, run_m.median() / 2)]
 
-    line_start_m = np.cumsum(pieces.length_m) - pieces.length_m
-    odometer_m = line_start_m[pieces.line] + pieces.along_m
-    first = pieces.segments
-    middle_m = (odometer_m[first] + odometer_m[first + 1]) / 2
-    span_m = np.sort(passes[["from_m", "to_m"]].to_numpy(), axis=1) + line_start_m[passes["edge"], None]
+    # With the edges laid end to end, a pass drives the segments whose middles lie between its two ends.
+    lines, segments = graph.lines, graph.segments
+    edge_start_m = np.cumsum(lines.length_m) - lines.length_m
+    middle_m = np.cumsum(segments.length_m) - segments.length_m / 2
+    span_m = np.sort(passes[["from_m", "to_m"]].to_numpy(), axis=1) + edge_start_m[passes["edge"], None]
     entered, left = np.searchsorted(middle_m, span_m).T
+    change, direction = np.zeros((len(middle_m) + 1, 2)), 1 - passes["forward"].to_numpy(np.int64)
+    np.add.at(change, (entered, direction), 1)
+    np.add.at(change, (left, direction), -1)
+    is_driven = np.cumsum(change, axis=0)[:-1] > 0
+    segments = segments._replace(attributes=Attributes.of(len(is_driven), allowed=is_driven))
+    return RoadGraph.from_segments(segments.keep(is_driven[:, 0] | is_driven[:, 1]))
 
-    def is_driven(rows: np.ndarray) -> np.ndarray:
-        enters, leaves = (np.bincount(at[rows], minlength=len(first) + 1) for at in (entered, left))
-        return np.cumsum(enters - leaves)[:-1] > 0
 
-    forward = passes["forward"].to_numpy(bool)
-    return Roads.from_segments(
-        Segments(pieces.xy[first], pieces.xy[first + 1], is_driven(forward), is_driven(~forward))
+def match_to_reference(graph: RoadGraph, fixes: pd.DataFrame, noise_m: float) -> MatchResult:
+    """Match twice, the second time with penalties from the first, so that noise drives no side road."""
+    noise_m, neighbours = float(np.hypot(noise_m, REFERENCE_SIGMA_M)), Neighbours(graph.lines, COMPETING_M)
+    passes = np.bincount(Matcher(graph, noise_m).match(fixes).pass_arc, minlength=2 * len(graph)).reshape(
+        -1, 2
     )
+    penalty_per_m = neighbours.parallel_penalty_per_m(passes) + _crossover_penalty_per_m(neighbours, passes)
+    return Matcher(graph, noise_m, penalty_per_m=penalty_per_m).match(fixes)
 
 
-def _passes(roads: Roads, fixes: pd.DataFrame, noise_m: float) -> pd.DataFrame:
-    """Match twice: one noisy trace must not make a footpath beside a busy road count as driven."""
-    graph, xy, piece = Graph.from_lines(roads.lines), fixes[["x", "y"]].to_numpy(), fixes["piece"].to_numpy()
-    noise_m = float(np.hypot(noise_m, REFERENCE_SIGMA_M))
-    toll_per_m = WRONG_WAY_TOLL_PER_M * ~np.column_stack([roads.forward, roads.backward]).ravel()
-    passes = Matcher(graph, noise_m, toll_per_m=toll_per_m).match(xy, piece).passes
-    toll_per_m += _rarity_toll_per_m(roads.lines, passes)
-    passes = Matcher(graph, noise_m, toll_per_m=toll_per_m).match(xy, piece).passes
-    run_m = (passes["to_m"] - passes["from_m"]).abs().groupby(passes["run"]).transform("sum")
-    return passes[run_m >= min(MIN_RUN_M, run_m.median() / 2)]
-
-
-def _rarity_toll_per_m(lines: Polylines, passes: pd.DataFrame) -> np.ndarray:
-    """By arc, for being less driven than a rival. A quiet road with no rival pays nothing.
-
-    The toll is for the whole arc, so that a short link across a median is no cheaper than a long footpath.
-    """
-    count = np.bincount(2 * passes["edge"] + ~passes["forward"], minlength=2 * len(lines)).reshape(-1, 2)
-    rivals = LineIndex(lines, RIVAL_M).nearest(lines.middle, RIVALS).line
-    busiest = np.append(count.max(axis=1), 0)[rivals].max(axis=1, keepdims=True)
-    odds = np.maximum((1 + busiest) / (1 + count), 1)
-    return (RARITY_WEIGHT * np.log(odds) / lines.length_m[:, None]).ravel()
+def _crossover_penalty_per_m(neighbours: Neighbours, passes: np.ndarray) -> np.ndarray:
+    """By arc, for a short link that lies across busier roads, such as a gap in a median."""
+    crossing = ~neighbours.parallel_within(COMPETING_M)
+    busiest = (np.append(passes.max(1), 0)[neighbours.near.line] * crossing).max(1)
+    odds = (1 + pd.Series(busiest).groupby(neighbours.edge).min().to_numpy()[:, None]) / (1 + passes)
+    return (CROSSOVER_WEIGHT * np.log(np.maximum(odds, 1)) / neighbours.lines.length_m[:, None]).ravel()

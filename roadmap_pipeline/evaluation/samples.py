@@ -1,11 +1,10 @@
-"""Places along roads, and the nearest place on another map that runs the same way."""
+"""Sample points along lines, and the nearest point on other lines that has a like heading."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from roadmap_pipeline.compute.runs import expand_runs
-from roadmap_pipeline.evaluation.roads import Segments
 from roadmap_pipeline.geometry.angles import heading_of, turn_deg
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
@@ -58,15 +57,15 @@ def counterparts(
     """The nearest place on `lines` that heads within `max_angle_deg` of each sample."""
     count, first, folds = len(samples.xy), lines.segments, 2 if either_way else 1
     found = Counterparts(np.full(count, -1), np.zeros(count), np.full(count, np.inf))
-    segments = Segments.of(lines, *np.ones((2, len(lines)), bool))
-    their_deg = heading_of(*(segments.end - segments.start).T)
+    segments = Polylines(lines.xy[np.add.outer(first, [0, 1]).ravel()], 2 * np.arange(len(first) + 1))
+    their_deg = heading_of(*(lines.xy[first + 1] - lines.xy[first]).T)
     our_deg = np.round(heading_of(*samples.direction.T) / HEADING_BIN_DEG) * HEADING_BIN_DEG % (360 / folds)
     for heading_deg in np.unique(our_deg):
         rows = np.flatnonzero(our_deg == heading_deg)
         alike = np.flatnonzero(
             np.abs(turn_deg(folds * heading_deg, folds * their_deg)) <= folds * max_angle_deg
         )
-        nearest = LineIndex(segments.take(alike).lines, radius_m).nearest(samples.xy[rows])
+        nearest = LineIndex(segments.take(alike), radius_m).nearest(samples.xy[rows])
         hit = nearest.line[:, 0] >= 0
         rows, vertex = rows[hit], first[alike[nearest.line[hit, 0]]]
         found.line[rows] = lines.line[vertex]

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.errors import TooLittleDataError
-from roadmap_pipeline.mapping.matching import match_traces
+from roadmap_pipeline.graph.reading.graphs import graph_of
+from roadmap_pipeline.matching.matcher import Matcher
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
@@ -47,8 +48,10 @@ def held_out_scores(tables: Tables, share: float, infer: Callable[[Tables], Tabl
 
 
 def _matched_fit(tables: Tables, fixes: pd.DataFrame) -> dict[str, float]:
-    match = match_traces(tables["inferred_map"], fixes, tables["scales"]["noise_m"].item())
-    return _fit(fixes, match.fixes["edge"].to_numpy() >= 0, match.passes)
+    graph = graph_of(tables["inferred_map"].assign(oneway=False))
+    match = Matcher(graph, tables["scales"]["noise_m"].item()).match(fixes)
+    passes = fixes[["trace", "piece"]].iloc[match.passes["first"]].assign(run=match.passes["run"].to_numpy())
+    return _fit(fixes, match.fixes["edge"].to_numpy() >= 0, passes)
 
 
 def _fit(fixes: pd.DataFrame, is_matched: np.ndarray, passes: pd.DataFrame) -> dict[str, float]:

@@ -10,13 +10,13 @@ import pandas as pd
 
 from roadmap_pipeline.compute.runs import run_bounds
 from roadmap_pipeline.compute.viterbi import Transitions, decode, transitions_of
-from roadmap_pipeline.evaluation.driving import possible_turns
-from roadmap_pipeline.evaluation.roads import Roads
+from roadmap_pipeline.evaluation.distances import U_TURN_COSINE
 from roadmap_pipeline.evaluation.samples import Samples
 from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.nearest import LineIndex
-from roadmap_pipeline.geometry.noding import directed, turn_cosine
+from roadmap_pipeline.geometry.noding import end_nodes, meeting_pairs, turn_cosine
 from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.graph.road_graph import RoadGraph
 
 STEP_M = 10.0
 FAR_M = 45.0
@@ -40,7 +40,7 @@ BATCH_ARCS = 2000
 
 
 def conflate(
-    arcs: Polylines, passes: np.ndarray, roads: Roads, tolerance_m: float, shift: np.ndarray
+    arcs: Polylines, passes: np.ndarray, roads: RoadGraph, tolerance_m: float, shift: np.ndarray
 ) -> pd.DataFrame:
     """A row per step along `arcs`, which are moved by `shift` first.
 
@@ -50,7 +50,7 @@ def conflate(
     samples, index = Samples.of(arcs, STEP_M), LineIndex(roads.lines, FAR_M)
     behind, ahead = (arcs.point_at(samples.line, samples.along_m + step_m) for step_m in (-CHORD_M, CHORD_M))
     samples = samples._replace(xy=samples.xy + shift, direction=unit(ahead - behind))
-    is_illegal = ~np.column_stack([roads.forward, roads.backward]).ravel()
+    is_illegal = ~roads.attributes.allowed.ravel()
     transitions, visits = _transitions(roads), _with_context(arcs, passes, samples)
     bounds = run_bounds(visits["arc"].to_numpy())
     tables = []
@@ -78,7 +78,7 @@ def conflate(
 
 
 def _candidates(
-    steps: Samples, index: LineIndex, roads: Roads, is_illegal: np.ndarray, tolerance_m: float
+    steps: Samples, index: LineIndex, roads: RoadGraph, is_illegal: np.ndarray, tolerance_m: float
 ) -> tuple[np.ndarray, ...]:
     """Each step's states, with their costs, distances along their roads and offsets.
 
@@ -101,10 +101,10 @@ def _candidates(
     )
 
 
-def _transitions(roads: Roads) -> Transitions:
+def _transitions(roads: RoadGraph) -> Transitions:
     """Staying is free, and a turn costs by its angle. A jump costs as much as leaving and returning."""
     state, no_road = np.arange(2 * len(roads)), 2 * len(roads)
-    ways = directed(roads.lines, state // 2, state % 2 == 0)
+    ways = roads.arc_lines(state)
     before, after = possible_turns(ways)
     before, after = before[before != after], after[before != after]
     right_angles = np.arccos(turn_cosine(ways, before, after).clip(-1, 1)) / (np.pi / 2)
@@ -117,6 +117,13 @@ def _transitions(roads: Roads) -> Transitions:
         no_road + 1,
         default_cost=2 * LEAVE_COST,
     )
+
+
+def possible_turns(arcs: Polylines) -> tuple[np.ndarray, np.ndarray]:
+    start, end = end_nodes(arcs)
+    before, after = meeting_pairs(end, start)
+    onward = turn_cosine(arcs, before, after) > U_TURN_COSINE
+    return before[onward], after[onward]
 
 
 def _with_context(arcs: Polylines, passes: np.ndarray, samples: Samples) -> pd.DataFrame:

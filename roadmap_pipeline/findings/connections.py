@@ -8,13 +8,14 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from roadmap_pipeline.evaluation.driving import Network
+from roadmap_pipeline.evaluation.distances import DrivingDistances
 from roadmap_pipeline.evaluation.reference import ids_at
-from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.evaluation.samples import Samples
 from roadmap_pipeline.findings.overlay import PARALLEL_DEG, Overlay
 from roadmap_pipeline.findings.table import SUSPICION_FACTOR, findings
 from roadmap_pipeline.geometry.angles import heading_of, turn_deg
+from roadmap_pipeline.graph.road_graph import RoadGraph
+from roadmap_pipeline.graph.segments import Attributes
 
 ARM_M = 40.0
 """A test drive starts this far before the place that it tests, and ends as far after it."""
@@ -51,7 +52,7 @@ def missing_connections(overlay: Overlay, turns: pd.DataFrame, explained: np.nda
     drives = Drives(*map(np.append, _seen_turns(overlay, turns), along_edges))
     is_sound = arcs.is_well_driven[drives.before] & arcs.is_well_driven[drives.after]
     drives = drives.take(is_sound & (drives.passes >= overlay.settings.min_passes))
-    open_roads = Network.of(Roads(overlay.roads.lines, *np.ones((2, len(overlay.roads)), bool)))
+    open_roads = DrivingDistances(RoadGraph.from_lines(overlay.roads.lines))
     drives = drives.take(_detour_m(overlay, drives, open_roads) > DETOUR_M)
 
     lines = _geometry(overlay, drives)
@@ -66,7 +67,15 @@ def suspected_turn_bans(overlay: Overlay, turns: pd.DataFrame) -> gpd.GeoDataFra
     """Turns between busy roads that the reference allows and nobody makes, though many make their reverse."""
     arcs, seen = overlay.arcs, _seen_turns(overlay, turns)
     enough = SUSPICION_FACTOR * overlay.settings.min_passes
-    driven, legal = Network(arcs.lines, (seen.before, seen.after)), Network.of(overlay.roads)
+    one_way = Attributes.of(len(arcs.lines), allowed=np.array([True, False]))
+    driven, legal = (
+        DrivingDistances(RoadGraph.from_lines(arcs.lines, one_way)),
+        DrivingDistances(overlay.roads),
+    )
+    made = pd.MultiIndex.from_arrays(driven.graph.turns[:2]).isin(
+        pd.MultiIndex.from_arrays([2 * seen.before, 2 * seen.after])
+    )
+    driven.adjacency.turn_cost[:] = np.where(made, 0, np.inf)
     reverse = turns.assign(
         from_edge=turns["to_edge"],
         from_forward=~turns["to_forward"].astype(bool),
@@ -83,9 +92,9 @@ def suspected_turn_bans(overlay: Overlay, turns: pd.DataFrame) -> gpd.GeoDataFra
     )
     drives = drives.take(_detour_m(overlay, drives, driven) > DETOUR_M)
     drives = drives.take(_detour_m(overlay, drives, legal) <= DETOUR_M / 2)
-    twins = [legal.twins(places, overlay.tolerance_m, PARALLEL_DEG) for places in _ends(overlay, drives)]
+    twins = [legal.snap(places, overlay.tolerance_m, PARALLEL_DEG) for places in _ends(overlay, drives)]
     arms = legal.samples.line[twins]
-    landmark = np.hstack([legal.arcs.middle[arm] for arm in arms])
+    landmark = np.hstack([legal.graph.lines.middle[arm >> 1] for arm in arms])
     approaches = drives._replace(passes=arcs.passes[drives.before])
     return _as_findings(overlay, "suspected_turn_ban", approaches, landmark).assign(next_edge=-1)
 
@@ -113,10 +122,20 @@ def _ends(overlay: Overlay, drives: Drives) -> tuple[Samples, Samples]:
     )
 
 
-def _detour_m(overlay: Overlay, drives: Drives, network: Network) -> np.ndarray:
+def _detour_m(overlay: Overlay, drives: Drives, network: DrivingDistances) -> np.ndarray:
     """How much longer the best route on `network` is than each drive; NaN if an end is off it."""
     start, end = _ends(overlay, drives)
-    best_m = network.shortest_m(start, end, overlay.tolerance_m, PARALLEL_DEG, 2 * ARM_M + DETOUR_M)
+    options = []
+    for places in (start, end):
+        pairs = network.samples_near(places, overlay.tolerance_m, PARALLEL_DEG).sort_values("away_m")
+        options.append(
+            pairs.assign(arc=network.samples.line[pairs["sample"]]).drop_duplicates(["other", "arc"])
+        )
+    routes = options[0].merge(options[1], on="other")
+    route_m = network.distance_m(
+        routes["sample_x"].to_numpy(), routes["sample_y"].to_numpy(), 2 * ARM_M + DETOUR_M
+    )
+    best_m = pd.Series(route_m).groupby(routes["other"]).min().reindex(range(len(start.xy))).to_numpy()
     drive_m = end.along_m - start.along_m + drives.at_m * (drives.before != drives.after)
     return best_m - drive_m
 

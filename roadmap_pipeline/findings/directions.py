@@ -30,7 +30,7 @@ def suspected_oneways(overlay: Overlay) -> gpd.GeoDataFrame:
     is_sure = overlay.edges["oneway_sure"].to_numpy(bool)[arcs.edge] & arcs.is_well_driven
     is_sure &= arcs.passes >= SUSPICION_FACTOR * overlay.settings.min_passes
     is_sure &= _is_avoided(overlay)[arcs.edge]
-    is_two_way = (roads.forward & roads.backward)[fits["road"]]
+    is_two_way = roads.attributes.allowed[fits["road"]].all(1)
     fits = fits[is_sure[fits["arc"]] & is_two_way & (fits["offset_m"].abs() <= overlay.tolerance_m)]
     opposite = counterparts(overlay.places(fits).reversed(), arcs.lines, FAR_M, PARALLEL_DEG)
     return _by_road(overlay, "suspected_oneway", fits[opposite.line < 0])

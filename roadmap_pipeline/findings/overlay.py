@@ -6,15 +6,15 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.evaluation.samples import Samples, counterparts
 from roadmap_pipeline.findings.conflation import conflate
 from roadmap_pipeline.findings.settings import ChangeSettings
+from roadmap_pipeline.findings.table import MIN_CONFIDENCE, PARALLEL_DEG
 from roadmap_pipeline.geometry.angles import right_of
 from roadmap_pipeline.geometry.noding import directed
 from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.graph.reading.graphs import graph_of
 
-PARALLEL_DEG = 40.0
 TOLERANCE_RANGE_M = (10.0, 25.0)
 TOLERANCE_QUARTILES = 11.0
 """The tolerance is this many times the lower quartile of the distance between the maps: 3.5 deviations
@@ -24,13 +24,11 @@ MAX_SHIFT_M = 15.0
 SHIFT_PRIOR_SAMPLES = 100
 """A shift must show on more road than this many samples stand for."""
 SURVEY_STEP_M = 20.0
-MIN_CONFIDENCE = 0.78
-"""Where an edge below this differs from the other map, the mistake is most often the inferred map's."""
 MIN_DIRECTION_SHARE = 0.2
 """A direction with less than this share of an edge's passes may be slips of matching."""
 
 
-class Arcs(NamedTuple):
+class DrivenDirections(NamedTuple):
     """Each edge in each direction that it was driven."""
 
     lines: Polylines
@@ -46,7 +44,7 @@ class Overlay:
     def __init__(self, edges: gpd.GeoDataFrame, other: gpd.GeoDataFrame, settings: ChangeSettings) -> None:
         self.edges, self.other, self.settings = edges, other, settings
         self.lines = Polylines.from_shapely(edges.geometry)
-        self.roads = Roads.from_frame(other[["oneway", "geometry"]])
+        self.roads = graph_of(other)
         passes = edges[["passes_forward", "passes_backward"]].to_numpy()
         self.passes = passes.sum(1)
 
@@ -55,7 +53,7 @@ class Overlay:
         is_road &= edges["confidence"].to_numpy() >= MIN_CONFIDENCE
         enough = np.minimum(passes.max(1), np.maximum(settings.min_passes, MIN_DIRECTION_SHARE * self.passes))
         own, forward = passes[edge, backward], backward == 0
-        self.arcs = Arcs(
+        self.arcs = DrivenDirections(
             directed(self.lines, edge, forward), edge, forward, own, is_road[edge] & (own >= enough[edge])
         )
 

@@ -7,7 +7,6 @@ from scipy.spatial import KDTree
 
 from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.evaluation.reference import ids_along, ids_at, is_covered
-from roadmap_pipeline.evaluation.roads import Roads, Segments
 from roadmap_pipeline.evaluation.samples import Samples, counterparts
 from roadmap_pipeline.findings.conflation import FAR_M
 from roadmap_pipeline.findings.overlay import PARALLEL_DEG, Overlay
@@ -15,6 +14,7 @@ from roadmap_pipeline.findings.table import findings
 from roadmap_pipeline.findings.verdicts import Verdicts
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.graph.road_graph import RoadGraph
 
 GAP_M = 25.0
 """A stretch goes on through a gap this short, as where it leaves or crosses a road at a slant."""
@@ -85,7 +85,7 @@ def clear_share(overlay: Overlay, found: gpd.GeoDataFrame, clearance_m: float) -
     return np.bincount(samples.line, is_clear) / np.bincount(samples.line)
 
 
-def _stretches(overlay: Overlay, is_marked: np.ndarray) -> Roads:
+def _stretches(overlay: Overlay, is_marked: np.ndarray) -> RoadGraph:
     """The marked steps as lines, without the short pieces."""
     arc, step_m = overlay.fits["arc"].to_numpy(), overlay.fits["length_m"].to_numpy()
     min_length_m = overlay.settings.min_length_m
@@ -96,11 +96,12 @@ def _stretches(overlay: Overlay, is_marked: np.ndarray) -> Roads:
     kept = is_marked | is_gap
     edge, step = overlay.arcs.edge[arc[kept]], overlay.edge_steps[kept]
     start, end = (overlay.lines.point_at(edge, (step + side) * step_m[kept]) for side in (0, 1))
-    stretches = Roads.from_segments(Segments(start, end, *np.ones((2, len(start)), bool)))
-    is_stub = (stretches.degree[stretches.ends] == 1).any(0) & (stretches.lines.length_m < min_length_m)
-    is_stub &= (stretches.degree[stretches.ends] > 2).any(0)
-    stretches = Roads.from_segments(stretches.take(np.flatnonzero(~is_stub)).segments)
-    return stretches.take(np.flatnonzero(stretches.piece_length_m >= min_length_m))
+    stretches = RoadGraph.from_ways(Polylines.from_arrays(list(np.stack([start, end], axis=1))))
+    degree = stretches.degree[stretches.ends]
+    is_stub = (degree == 1).any(1) & (degree > 2).any(1) & (stretches.lines.length_m < min_length_m)
+    stretches = stretches.keep_edges(~is_stub)
+    component_m = np.bincount(stretches.component, stretches.lines.length_m)[stretches.component]
+    return stretches.keep_edges(component_m >= min_length_m)
 
 
 def _tips(lines: np.ndarray) -> np.ndarray:

@@ -4,7 +4,12 @@ import geopandas as gpd
 import numpy as np
 from numpy.typing import ArrayLike
 
+from roadmap_pipeline.geometry.angles import PARALLEL_COSINE
+
 BOTH_WAYS = -1
+PARALLEL_DEG = float(np.degrees(np.arccos(PARALLEL_COSINE)))
+MIN_CONFIDENCE = 0.78
+"""Where an edge below this differs from the other map, the mistake is most often the inferred map's."""
 SUSPICION_FACTOR = 3
 """Never seeing something proves less than seeing it, and needs this many times the passes."""
 

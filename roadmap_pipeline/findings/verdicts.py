@@ -8,7 +8,6 @@ import pandas as pd
 from roadmap_pipeline.evaluation.samples import counterparts
 from roadmap_pipeline.findings.conflation import FAR_M
 from roadmap_pipeline.findings.overlay import MIN_DIRECTION_SHARE, PARALLEL_DEG, Overlay
-from roadmap_pipeline.geometry.noding import directed
 
 ABREAST_M = 30.0
 """Steps that match the same part of a road, of this length, are side by side."""
@@ -65,8 +64,8 @@ def _is_other_carriageway(overlay: Overlay) -> np.ndarray:
     is_shared = is_wrong & (is_legal.groupby(_abreast(fits)).transform("sum") > 0).to_numpy()
     is_dual = (arcs.passes >= (1 - MIN_DIRECTION_SHARE) * overlay.passes[arcs.edge])[fits["arc"]]
 
-    oneway = np.flatnonzero(roads.forward != roads.backward)
-    oneways = directed(roads.lines, oneway, roads.forward[oneway])
+    allowed = roads.attributes.allowed
+    oneways = roads.arc_lines(np.flatnonzero(allowed & ~allowed[:, ::-1]))
     is_dual[is_shared] |= (
         counterparts(overlay.places(fits[is_shared]), oneways, FAR_M, PARALLEL_DEG).line >= 0
     )

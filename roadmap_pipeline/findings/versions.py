@@ -3,15 +3,16 @@
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
-from roadmap_pipeline.findings.conflation import FAR_M
-from roadmap_pipeline.findings.overlay import Overlay
+from roadmap_pipeline.evaluation.reference import ids_at
+from roadmap_pipeline.evaluation.samples import Samples, counterparts
 from roadmap_pipeline.findings.settings import ChangeSettings
-from roadmap_pipeline.findings.stretches import absent_stretches, clear_share
-from roadmap_pipeline.findings.table import SUSPICION_FACTOR
-from roadmap_pipeline.findings.verdicts import verdicts_of
+from roadmap_pipeline.findings.table import MIN_CONFIDENCE, PARALLEL_DEG, SUSPICION_FACTOR, findings
+from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.geometry.polylines import Polylines
 
-CLEARANCE_SPREADS = 6.0
+CLEARANCE_SPREADS, CLEARANCE_RANGE_M = 6.0, (10.0, 45.0)
 """Within this many times the spread of the fixes, two versions may just draw one road differently."""
 
 
@@ -40,15 +41,28 @@ def unused_roads(
     )
     found = _absent(earlier, recent, enough, "unused_road")
     found = found[found["reference_ids"] != ""]
-    ids = earlier["edge_id"].astype(str).to_numpy()[found["edge"]]
-    return found.assign(reference_ids=ids, landmark=ids)
+    return found.assign(reference_ids=found["landmark"])
 
 
 def _absent(
     edges: gpd.GeoDataFrame, other: gpd.GeoDataFrame, settings: ChangeSettings, kind: str
 ) -> gpd.GeoDataFrame:
-    """Stretches that get clear of every edge of `other`, whichever way that was seen driven."""
-    overlay = Overlay(edges, other.assign(reference_id=other["edge_id"].astype(str), oneway=False), settings)
-    found = absent_stretches(overlay, verdicts_of(overlay).absent, kind)
-    clearance_m = min(FAR_M, np.fmax(overlay.tolerance_m, CLEARANCE_SPREADS * edges["spread_m"].median()))
-    return found[clear_share(overlay, found, clearance_m) > 0]
+    """Well-driven edges that get clear of `other`, and have no parallel edge of it for `min_length_m`."""
+    clearance_m = np.clip(np.nan_to_num(CLEARANCE_SPREADS * edges["spread_m"].median()), *CLEARANCE_RANGE_M)
+    lines, others = (Polylines.from_shapely(each.geometry) for each in (edges, other))
+    samples, index = Samples.of(lines), LineIndex(others, clearance_m)
+    is_absent = counterparts(samples, others, clearance_m, PARALLEL_DEG, either_way=True).line < 0
+    is_clear = index.nearest(samples.xy).line[:, 0] < 0
+    passes = (edges["passes_forward"] + edges["passes_backward"]).to_numpy()
+    edge = np.flatnonzero(
+        (np.bincount(samples.line, samples.length_m * is_absent, len(lines)) >= settings.min_length_m)
+        & (np.bincount(samples.line, is_clear, len(lines)) > 0)
+        & (passes >= settings.min_passes)
+        & (edges["confidence"] >= MIN_CONFIDENCE)
+        & ~edges["in_area"]
+    )
+    geometry = edges.geometry.to_numpy()[edge]
+    ends = shapely.get_coordinates(shapely.get_point(geometry, [[0], [-1]]))
+    touches, owner = index.nearest(ends).line[:, 0] >= 0, np.tile(np.arange(len(edge)), 2)
+    ids = ids_at(ends[touches], owner[touches], len(edge), other.assign(reference_id=other["edge_id"]))
+    return findings(kind, geometry, edges["edge_id"].to_numpy()[edge, None], edge, passes[edge], ids)

@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter1d
 from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.geometry.angles import right_of, unit
 from roadmap_pipeline.simulation.roads import Town
-from roadmap_pipeline.simulation.routes import Arcs, Routes
+from roadmap_pipeline.simulation.routes import Routes
 
 STEP_M = 4.0
 LANE_WIDTH_M = 3.5
@@ -40,9 +40,9 @@ class _Path(NamedTuple):
     wait_s: np.ndarray
 
 
-def move(town: Town, arcs: Arcs, routes: Routes, parked_s: float, rng: np.random.Generator) -> Motion:
+def move(town: Town, routes: Routes, parked_s: float, rng: np.random.Generator) -> Motion:
     """Where each route's vehicle is, and when."""
-    path = _lane_path(arcs, routes, rng)
+    path = _lane_path(town, routes, rng)
     if town.depot is not None:
         path = _with_bays(path, town.depot, parked_s, rng)
     bounds = run_bounds(path.route)
@@ -59,25 +59,26 @@ def move(town: Town, arcs: Arcs, routes: Routes, parked_s: float, rng: np.random
     return Motion(np.column_stack([xy, altitude_m])[row], np.cumsum(step_s), run_bounds(path.route[row]))
 
 
-def _lane_path(arcs: Arcs, routes: Routes, rng: np.random.Generator) -> _Path:
-    length_m = arcs.lines.length_m[routes.arc]
+def _lane_path(town: Town, routes: Routes, rng: np.random.Generator) -> _Path:
+    length_m = town.arc_lines.length_m[routes.arc]
     steps = np.maximum(2, np.round(length_m / STEP_M)).astype(np.int64)
     is_last = np.roll(starts_run(routes.route), -1)
     leg, place = expand_runs(steps + is_last)
     arc, route, share = routes.arc[leg], routes.route[leg], place / steps[leg]
-    field = arcs.fields
+    field = {name: town.by_arc(name) for name in ("lanes", "oneway", "speed_mps", "kind", "rise_m")}
 
     lanes = field["lanes"][arc]
     lane = np.floor(rng.random(route[-1] + 1)[route] * lanes) + 0.5
     right_m = LANE_WIDTH_M * (lane - field["oneway"][arc] * lanes / 2)
-    right = right_of(arcs.lines.direction_at(arc, share * length_m[leg]))
-    xy = arcs.lines.point_at(arc, share * length_m[leg]) + right * right_m[:, None]
+    right = right_of(town.arc_lines.direction_at(arc, share * length_m[leg]))
+    xy = town.arc_lines.point_at(arc, share * length_m[leg]) + right * right_m[:, None]
 
     limit_mps = field["speed_mps"][arc] * rng.uniform(0.8, 1.1, route[-1] + 1)[route]
     wait_s = np.zeros(len(arc))
     free_flowing = np.isin(field["kind"], ("motorway", "roundabout"))
     merges = free_flowing[np.roll(routes.arc, -1)] & (field["kind"] == "ramp")[routes.arc]
-    yields = (arcs.end_degree[routes.arc] > 2) & ~free_flowing[routes.arc] & ~merges & ~is_last
+    ends_at_junction = town.graph.degree[town.graph.start_node[routes.arc ^ 1]] > 2
+    yields = ends_at_junction & ~free_flowing[routes.arc] & ~merges & ~is_last
     stop_line = np.flatnonzero(yields[leg] & (place == steps[leg] - 2))
     stops = rng.random(len(stop_line)) < STOP_SHARE
     limit_mps[stop_line] *= np.where(stops, 0.0, rng.uniform(0.4, 1.0, len(stops)))
@@ -125,7 +126,7 @@ def _speeds(step: np.ndarray, step_m: np.ndarray, limit_mps: np.ndarray, bounds:
     bend = np.hypot(*np.diff(direction, axis=0, append=direction[-1:]).T)
     bend[bounds[:-1]] = bend[bounds[1:] - 1] = 0
     cap = np.minimum(limit_mps**2, CORNERING_MPS2 * STEP_M / np.maximum(bend, 1e-9))
-    # Squared speed changes by at most 2 a s, so each cap casts a cone; a long gap parts the routes.
+    # Squared speed changes by at most 2 a s, so each limit also bounds its neighbours. A gap parts routes.
     gain = np.cumsum(2 * ACCELERATION_MPS2 * np.where(step_m > 0, step_m, 1000.0))
     accelerating = np.minimum.accumulate(cap - gain) + gain
     braking = np.minimum.accumulate((cap + gain)[::-1])[::-1] - gain

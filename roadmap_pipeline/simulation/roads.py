@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import geopandas as gpd
@@ -12,6 +13,8 @@ from numpy.typing import ArrayLike
 
 from roadmap_pipeline.geometry.noding import split_at_shared_vertices
 from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.graph.road_graph import RoadGraph
+from roadmap_pipeline.graph.segments import Attributes
 
 
 class Road(NamedTuple):
@@ -35,6 +38,20 @@ class Town:
     """A yard. Trips that start or end at a node inside it start or end in one of its bays."""
     slope: tuple[float, float] = (0.0, 0.0)
     """The rise of the ground per metre east and north."""
+
+    @cached_property
+    def graph(self) -> RoadGraph:
+        """With an edge for each row of `edges`."""
+        allowed = np.column_stack([np.ones(len(self.edges), bool), ~self.edges["oneway"]])
+        lines = Polylines.from_shapely(self.edges.geometry)
+        return RoadGraph.from_lines(lines, Attributes.of(len(lines), allowed=allowed))
+
+    @cached_property
+    def arc_lines(self) -> Polylines:
+        return self.graph.arc_lines(np.arange(2 * len(self.edges)))
+
+    def by_arc(self, column: str) -> np.ndarray:
+        return self.edges[column].to_numpy().repeat(2)
 
 
 def town_of(

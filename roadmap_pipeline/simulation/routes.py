@@ -1,21 +1,19 @@
-"""Where simulated vehicles go: quick routes between random or chosen places."""
+"""Where simulated vehicles go: the quickest routes between random or chosen places."""
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
 
-from roadmap_pipeline.geometry.noding import directed, end_nodes, meeting_pairs, turn_cosine
-from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.geometry.noding import turn_cosine
+from roadmap_pipeline.graph.search import NONE, Adjacency, reach
 from roadmap_pipeline.simulation.roads import Town
 
 MAX_TRIP_S = 400.0
 """At the speed limit. It keeps the search local in a large city."""
 SHARPEST_TURN_COSINE = -0.8
 RIGHT_ANGLE_COST_S = 6.0
-DEAD_END_APPEAL = 4.0
-"""Roads that end lead out of town, so more trips start and end on them."""
+DEAD_END_WEIGHT = 4
+"""Roads that end lead out of town, so this many times more trips start and end on them."""
 ORIGINS = 100
 """Routes drawn together share this many searches."""
 
@@ -27,49 +25,47 @@ class Routes(NamedTuple):
     arc: np.ndarray
 
 
-class Arcs:
-    """Each legal direction of each edge of a town, and the turns between them."""
+class Router:
+    """Finds legal routes over the arcs of a town's graph, with seconds as the cost."""
 
     def __init__(self, town: Town) -> None:
-        edges = town.edges
-        self.edge = np.concatenate([np.arange(len(edges)), np.flatnonzero(~edges["oneway"])])
-        self.forward = np.arange(len(self.edge)) < len(edges)
-        self.lines = directed(Polylines.from_shapely(edges.geometry), self.edge, self.forward)
-        self.fields = {name: edges[name].to_numpy()[self.edge] for name in edges.columns.drop("geometry")}
-        start, end = end_nodes(self.lines)
-        degree = np.bincount(np.concatenate([start[self.forward], end[self.forward]]))
-        self.start_degree, self.end_degree = degree[start], degree[end]
+        self.graph = graph = town.graph
+        backward, edge = np.nonzero(graph.attributes.allowed.T)
+        self.arcs = 2 * edge + backward
+        self.arc_s = town.arc_lines.length_m / town.by_arc("speed_mps")
 
-        before, after = meeting_pairs(end, start)
-        cosine = turn_cosine(self.lines, before, after)
-        hairpin = (self.end_degree[before] == 2) & (self.edge[before] != self.edge[after])
-        legal = (cosine > SHARPEST_TURN_COSINE) | hairpin
-        self._time_s = self.lines.length_m / self.fields["speed_mps"]
-        cost_s = self._time_s[after] + RIGHT_ANGLE_COST_S * (1 - cosine)
-        self._turns = csr_array((cost_s[legal], (before[legal], after[legal])), shape=(len(start),) * 2)
+        arriving, leaving, _ = graph.turns
+        cosine = turn_cosine(town.arc_lines, arriving, leaving)
+        is_bend = (graph.degree[graph.start_node[leaving]] == 2) & (arriving >> 1 != leaving >> 1)
+        turn_s = np.where(
+            (cosine > SHARPEST_TURN_COSINE) | is_bend, RIGHT_ANGLE_COST_S * (1 - cosine), np.inf
+        )
+        # The search charges 1 a metre before any penalty.
+        penalty_per_m = np.where(graph.attributes.allowed.ravel(), 1 / town.by_arc("speed_mps") - 1, np.inf)
+        self.adjacency = Adjacency.of_arcs(graph, turn_s, penalty_per_m)
 
     def random_routes(self, count: int, rng: np.random.Generator) -> Routes:
         """Routes from node to node; farther goals are likelier."""
-        appeal = np.where(self.start_degree == 1, DEAD_END_APPEAL, 1.0)
-        origins = np.resize(_weighted_shuffle(appeal, rng), min(count, ORIGINS))
-        time_s, previous = dijkstra(self._turns, indices=origins, limit=MAX_TRIP_S, return_predecessors=True)
+        start_weight = np.where(self.graph.degree[self.graph.start_node] == 1, DEAD_END_WEIGHT, 1)
+        origins = np.resize(rng.permutation(self.arcs.repeat(start_weight[self.arcs])), min(count, ORIGINS))
+        time_s, previous = self._search(origins, MAX_TRIP_S)
         search, goals = np.arange(count) % len(origins), np.empty(count, np.int64)
         for row, origin in enumerate(origins):
-            reached = np.flatnonzero(np.isfinite(time_s[row]))
-            reached = self._without_detours(reached, time_s[row, reached])
-            weight = time_s[row, reached] + self._time_s[origin]
-            weight *= np.where(self.end_degree[reached] == 1, DEAD_END_APPEAL, 1.0)
+            # Of each edge, the direction reached first: nobody rounds a block to come from the other side.
+            by_edge = time_s[row].reshape(-1, 2)
+            edges = np.flatnonzero(by_edge.min(1) <= MAX_TRIP_S)
+            reached = 2 * edges + by_edge[edges].argmin(1)
+            weight = (time_s[row, reached] + self.arc_s[origin]) * start_weight[reached ^ 1]
             goals[search == row] = rng.choice(reached, (search == row).sum(), p=weight / weight.sum())
         return _walk_back(previous, search, goals)
 
     def routes_between(self, places: np.ndarray, count: int) -> Routes:
         """Routes that take turns over `places`, pairs of points; each point means its nearest node."""
-        starts, ends = self.lines.xy[self.lines.bounds[:-1]], self.lines.xy[self.lines.bounds[1:] - 1]
         previous, goals = [], []
         for origin, goal in places:
-            first, last = _nearest_rows(starts, origin), _nearest_rows(ends, goal)
-            time_s, before = dijkstra(self._turns, indices=first, return_predecessors=True)
-            time_s = time_s[:, last] + self._time_s[first, None]
+            first, last = self._arcs_nearest(origin, end=0), self._arcs_nearest(goal, end=1)
+            time_s, before = self._search(first, np.inf)
+            time_s = time_s[:, last] + self.arc_s[first, None]
             if not np.isfinite(time_s.min()):
                 raise ValueError(f"No legal route leads from {origin} to {goal}.")
             row, column = np.unravel_index(time_s.argmin(), time_s.shape)
@@ -78,20 +74,20 @@ class Arcs:
         search = np.arange(count) % len(places)
         return _walk_back(np.array(previous), search, np.array(goals)[search])
 
-    def _without_detours(self, arcs: np.ndarray, time_s: np.ndarray) -> np.ndarray:
-        """Of each edge, the direction reached first: nobody rounds a block to come from the other side."""
-        by_time = arcs[np.argsort(time_s, kind="stable")]
-        return by_time[np.unique(self.edge[by_time], return_index=True)[1]]
+    def _search(self, origins: np.ndarray, limit_s: float) -> tuple[np.ndarray, np.ndarray]:
+        """By origin and arc: the time from the end of one to the end of the other, and the arc before."""
+        found = reach(self.adjacency, origins, self.adjacency.length_m[origins], limit_s)
+        shape, own = (len(origins), len(self.arc_s)), (np.arange(len(origins)), origins)
+        time_s, previous = np.full(shape, np.inf), np.full(shape, NONE, np.int32)
+        time_s[found.start, found.arc] = found.cost + self.arc_s[found.arc]
+        previous[found.start, found.arc] = np.where(found.parent == NONE, origins[found.start], found.parent)
+        time_s[own], previous[own] = 0, NONE
+        return time_s, previous
 
-
-def _weighted_shuffle(weight: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Row numbers in random order, each as many times as its weight."""
-    return rng.permutation(np.repeat(np.arange(len(weight)), weight.astype(int)))
-
-
-def _nearest_rows(xy: np.ndarray, point: np.ndarray) -> np.ndarray:
-    away_m = np.hypot(*(xy - point).T)
-    return np.flatnonzero(away_m == away_m.min())
+    def _arcs_nearest(self, point: np.ndarray, end: int) -> np.ndarray:
+        """The allowed arcs whose start (0) or end (1) is nearest to a point."""
+        away_m = np.hypot(*(self.graph.node_xy[self.graph.start_node[self.arcs ^ end]] - point).T)
+        return self.arcs[away_m == away_m.min()]
 
 
 def _walk_back(previous: np.ndarray, search: np.ndarray, goals: np.ndarray) -> Routes:

@@ -14,7 +14,7 @@ from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.geometry.angles import heading_of
 from roadmap_pipeline.simulation.motion import Motion, move
 from roadmap_pipeline.simulation.roads import Town
-from roadmap_pipeline.simulation.routes import Arcs
+from roadmap_pipeline.simulation.routes import Router
 
 MAX_ROUTES, ROUTES_PER_BATCH = 20_000, 500
 """Further trips repeat a route with new timing and noise, so that the cost follows the fixes."""
@@ -46,7 +46,7 @@ class Fleet:
     """Pairs of (origin, goal) points that the trips take in turn, in place of random ones."""
 
 
-class Traffic(NamedTuple):
+class Simulation(NamedTuple):
     fixes: pd.DataFrame
     """trip_id, vehicle_id, time (UTC), x, y, altitude_m, and from devices speed_mps and heading_deg."""
     driven: gpd.GeoDataFrame
@@ -58,29 +58,26 @@ def drive(town: Town, *, seed: int = 0, **fleet: Any) -> pd.DataFrame:
     return simulate(town, Fleet(**fleet), seed).fixes
 
 
-def simulate(town: Town, fleet: Fleet, seed: int = 0) -> Traffic:
+def simulate(town: Town, fleet: Fleet, seed: int = 0) -> Simulation:
     """Drive a fleet through a town. Fixes come by trip and time."""
-    rng, arcs = np.random.default_rng(seed), Arcs(town)
+    rng, router = np.random.default_rng(seed), Router(town)
     route_count = min(fleet.trips, MAX_ROUTES)
     repeats = np.bincount(np.arange(fleet.trips) % route_count)
-    passes, batches, trips_so_far = np.zeros(len(arcs.edge)), [], 0
+    passes, batches, trips_so_far = np.zeros(2 * len(town.edges)), [], 0
     for low in range(0, route_count, ROUTES_PER_BATCH):
         trips = repeats[low : low + ROUTES_PER_BATCH]
         if fleet.between is None:
-            routes = arcs.random_routes(len(trips), rng)
+            routes = router.random_routes(len(trips), rng)
         else:
-            routes = arcs.routes_between(np.roll(np.array(fleet.between, float), -low, axis=0), len(trips))
+            routes = router.routes_between(np.roll(np.array(fleet.between, float), -low, axis=0), len(trips))
         passes += np.bincount(routes.arc, trips[routes.route], len(passes))
-        batch = _record(move(town, arcs, routes, fleet.parked_s, rng), trips, fleet, rng)
+        batch = _record(move(town, routes, fleet.parked_s, rng), trips, fleet, rng)
         batches.append(batch.assign(trip_id=batch["trip_id"] + trips_so_far))
         trips_so_far += trips.sum()
 
-    forward, backward = (
-        np.bincount(arcs.edge, passes * way, len(town.edges)).astype(int)
-        for way in (arcs.forward, ~arcs.forward)
-    )
+    forward, backward = passes.reshape(-1, 2).astype(int).T
     driven = town.edges.assign(forward=forward, backward=backward)[forward + backward > 0]
-    return Traffic(_scheduled(pd.concat(batches, ignore_index=True), fleet, rng), driven)
+    return Simulation(_scheduled(pd.concat(batches, ignore_index=True), fleet, rng), driven)
 
 
 def _record(motion: Motion, trips: np.ndarray, fleet: Fleet, rng: np.random.Generator) -> pd.DataFrame:

@@ -11,9 +11,9 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline import infer
-from roadmap_pipeline.evaluation.roads import Roads
 from roadmap_pipeline.findings.changes import find_changes
 from roadmap_pipeline.findings.settings import ChangeSettings
+from roadmap_pipeline.graph.reading.graphs import graph_of
 from roadmap_pipeline.graph.reading.maps import read_source_map
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
@@ -28,7 +28,7 @@ KINDS_OF_DAMAGE = {"removed": ["missing_road", "missing_connection"], "reversed"
 
 def well_driven_stretches(reference, driven):
     """Lines between junctions, with their `rows` of the reference and whether they can be reversed."""
-    stretches = gpd.GeoDataFrame(geometry=Roads.from_frame(reference).lines.to_shapely(), crs=reference.crs)
+    stretches = gpd.GeoDataFrame(geometry=graph_of(reference).lines.to_shapely(), crs=reference.crs)
     middles = reference.interpolate(0.5, normalized=True)
     row, twin = driven.sindex.nearest(middles, max_distance=0.5, return_all=False)
     passes = np.zeros((len(reference), 2))

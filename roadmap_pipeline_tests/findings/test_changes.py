@@ -144,7 +144,7 @@ def test_a_road_still_in_the_map_is_unused_once_enough_traffic_has_passed_it_by(
 
 
 def test_an_earlier_map_of_another_place_makes_every_road_new_and_none_unused():
-    assert kinds(map_of(MAIN), None, map_of([(9000, 0), (9500, 0)])) == ["new_road"]
+    assert kinds(map_of([WEST, EAST]), None, map_of([(9000, 0), (9500, 0)])) == ["new_road"]
 
 
 def test_busier_findings_rank_first():
