@@ -59,7 +59,7 @@ def find_changes(
     edges = _checked(tables["inferred_map"], "map")
     nothing = np.empty(0, np.int64)
     found = [findings("", nothing, nothing, nothing, nothing, nothing)]
-    if reference is not None:
+    if len(edges) and reference is not None:
         reference = near(aligned(reference, edges), edges.total_bounds)
         if hint := offset_hint(edges, reference):
             log.warning(hint)

@@ -177,3 +177,12 @@ def test_a_reference_that_lies_beside_the_map_gets_a_hint(east_m, north_m, hint)
     reference = edges.set_geometry(edges.translate(east_m, north_m))
     scope = evaluate({"inferred_map": edges}, EvaluationSettings(), reference)["evaluation_scope"]
     assert bool(re.search(hint or "seems to lie", scope["statement"].item())) == bool(hint)
+
+
+@pytest.mark.parametrize("roads", [[], [[(0, 900), (50, 900)]]], ids=["empty", "one edge with no fix"])
+def test_a_map_or_a_reference_that_no_fix_matches_gives_no_comparison(roads):
+    traces, elsewhere = driven((MAIN[0], MAIN[-1])), lines([(0, 300), (50, 300)])
+    found = scores(lines(*roads), lines(MAIN, SIDE), traces)
+    assert found[["map_km", "fixes_matched_share"]].tolist() == [0.05 * len(roads), 0]
+    assert "geo_f_15m" not in found
+    assert "geo_f_15m" not in scores(lines(MAIN), elsewhere, traces)

@@ -206,3 +206,9 @@ def test_the_faults_of_the_sample_are_found_alike_in_the_tables_and_in_the_expor
     in_the_yard = stored.intersects(make_town(seed=1, motorway=True).depot)  # driven, and on no map
     assert sorted(stored["kind"][~in_the_yard]) == ["missing_road", "wrong_oneway"]
     assert stored["finding_id"].tolist() == exported["finding_id"].tolist()
+
+
+def test_an_empty_map_has_no_findings():
+    tables = map_of(*T_JUNCTION)
+    empty = {name: table[:0] for name, table in tables.items()}
+    assert kinds(empty, lines(MAIN), empty) == kinds(empty, None, tables) == []
