@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
-from roadmap_pipeline.engine.stage import Overrides, Preset, configure, inference_by
-from roadmap_pipeline.engine.stages import STAGE_BY_NAME, STAGES, run_in_memory, up_to
+from roadmap_pipeline.engine.stage import Overrides, Preset, configure
+from roadmap_pipeline.engine.stages import STAGE_BY_NAME, STAGES, inference_by, run_in_memory, up_to
 from roadmap_pipeline.errors import SettingsError
 from roadmap_pipeline.findings.settings import ChangeSettings
 from roadmap_pipeline.outputs.formats import check_output
@@ -150,7 +150,7 @@ def find_lanes(
         chosen,
         reference_lines=_read_lines(reference_line, crs) if reference_line else None,
         labels=labels and Path(labels),
-        infer=inference_by(STAGES, chosen),
+        infer=inference_by(chosen),
     )
     if output:
         write_lanes(tables, Path(output), guard)
@@ -176,7 +176,7 @@ def evaluate(
     lines = _read_lines(reference, crs) if reference else own() if own else None
     tables = _map_with_traces(road_map, traces, crs, chosen)
     last = {"evaluation_metrics": chosen["evaluation_metrics"]}
-    scored = run_in_memory(tables, last, reference=lines, infer=inference_by(STAGES, chosen))
+    scored = run_in_memory(tables, last, reference=lines, infer=inference_by(chosen))
     privacy = road_map.export_settings if isinstance(road_map, Result) else ExportSettings()
     return Result(scored, privacy, inputs=_inputs(road_map, reference, *_listed(traces or [])))
 
@@ -227,12 +227,12 @@ def workspace(home: str | Path | None = None) -> "Workspace":
 
 def load(name: str, version: str | None = None, *, home: str | Path | None = None) -> Result:
     """A dataset's published result, or the one that belongs with a kept version."""
-    from roadmap_pipeline.workspaces.plan import Plan
+    from roadmap_pipeline.workspaces.plan import DatasetPlan
 
     opened = workspace(home)
-    plan = Plan(opened.dataset(name), STAGES)
-    path = plan.extra_paths.get("reference")
-    reference = partial(_read_lines, path, plan.reference_crs) if path else None
+    plan = DatasetPlan(opened.dataset(name), STAGES)
+    path = plan.request.files.get("reference")
+    reference = partial(_read_lines, path, plan.request.files_crs) if path else None
     changes = cast(ChangeSettings, plan.settings["changes"])
     inputs = plan.definition.inputs(plan.dataset.folder)
     return Result(opened.tables(name, version), opened.export_settings(name), reference, changes, inputs)

@@ -131,7 +131,9 @@ def ui(
     from roadmap_pipeline.orchestration.serving import serve
 
     with progress(spinner=False):
-        serve(home, port, {"ROADMAP_CRON": cron, "ROADMAP_TIMEZONE": timezone})
+        serve(
+            "roadmap_pipeline.definitions", home, port, {"ROADMAP_CRON": cron, "ROADMAP_TIMEZONE": timezone}
+        )
 
 
 def _run_and_report(

@@ -1,44 +1,64 @@
 """What a stage is, and how its settings are chosen. The stages themselves are listed in `stages.py`."""
 
 import pkgutil
-from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_args, get_origin
 
 from pydantic import ValidationError
 
+from roadmap_pipeline.engine.arguments import Argument
+from roadmap_pipeline.engine.pins import Pin
 from roadmap_pipeline.errors import SettingsError
 from roadmap_pipeline.messages import suggest
-from roadmap_pipeline.settings import Settings, Tables
+from roadmap_pipeline.settings import Settings
 
 Preset: TypeAlias = Literal["default", "paper"]
 
 Overrides: TypeAlias = Mapping[str, Any]
 """Values by `stage.name`, as `--set` gives them."""
 
-OVER_TILES = "roadmap_pipeline.engine.tiling:over_tiles"
+
+class Merge(NamedTuple):
+    """The second half of a tiled stage: one function over the results of all tiles."""
+
+    function: str
+    reads: tuple[str, ...]
+    """The tables that it gets beside those results."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stage:
     """One step of the pipeline. Its code is named, not imported, so that listing the stages costs nothing."""
 
     name: str
     group: str
     description: str
-    inputs: tuple[str, ...]
-    """The stages just before it. It may read their tables, and those of every stage before them."""
     function: str
     """`module:name` of a pure function from tables and settings to tables."""
     settings: str
     """`module:name` of its settings class."""
-    extras: tuple[str, ...] = ()
-    """The function's keyword arguments: what it reads beside tables, such as a reference map."""
-    per_tile: tuple[str, ...] = ()
-    """If the function runs on each tile by itself: the tables that it reads there."""
+    reads: tuple[str, ...]
+    """The only tables that the function gets. A stage that reads none reads the source files."""
+    writes: tuple[str, ...]
+    """The tables that the stage may make. The one with its own name is its main table."""
+    arguments: Mapping[str, Argument] = field(default_factory=dict)
+    """The keyword arguments of the function, or of `merge` if there is one."""
+    tiled: bool = False
+    """Whether the function runs on each tile by itself."""
+    merge: Merge | None = None
+    pins: Mapping[str, Pin] = field(default_factory=dict)
+    """The settings that the stage chooses from the data, and that a dataset then keeps."""
+
+    @property
+    def all_reads(self) -> set[str]:
+        return {*self.reads, *(self.merge.reads if self.merge else ())}
+
+    @property
+    def contents_table(self) -> str | None:
+        """If the stage's results are files: the table that holds their bytes."""
+        return name if (name := f"{self.name}_contents") in self.writes else None
 
     @property
     def settings_class(self) -> type[Settings]:
@@ -58,18 +78,10 @@ class Stage:
         except ValidationError as error:
             raise SettingsError("\n".join(map(self._explain, error.errors()))) from None
 
-    def compute(self, tables: Tables | Sequence[Any], settings: Settings, **extras: Any) -> dict[str, Any]:
-        """Run the function. The first stage takes the sources in place of tables."""
-        if self.per_tile:
-            function = partial(pkgutil.resolve_name(OVER_TILES), self.function, self.per_tile)
-        else:
-            function = pkgutil.resolve_name(self.function)
-        return function(tables, settings, **{name: extras.get(name) for name in self.extras})
-
     def _from_text(self, name: str, text: str) -> Any:
-        """What pydantic does not read from text by itself: `a,b` for a list, and `none` for no value."""
-        field = self.settings_class.model_fields.get(name)
-        kinds = kinds_of(field.annotation) if field else set()
+        """Parse what pydantic does not: `a,b` as a list, and `none` as no value."""
+        setting = self.settings_class.model_fields.get(name)
+        kinds = kinds_of(setting.annotation) if setting else set()
         if text.lower() in ("none", "null") and NoneType in kinds and str not in kinds:
             return None
         if tuple in kinds:
@@ -106,26 +118,21 @@ def kinds_of(annotation: Any) -> set[Any]:
     return {origin or annotation}
 
 
-def inference_by(stages: Sequence[Stage], settings: Mapping[str, Settings]) -> Callable[[Tables], Tables]:
-    """The function from split traces to a map, which the evaluation runs on the traces not held out."""
-    before = leading_to(stages, "split_traces")
-
-    def infer(tables: Tables) -> Tables:
-        made: dict[str, Any] = {}
-        for stage in leading_to(stages, "inferred_map")[len(before) :]:
-            made |= stage.compute(ChainMap(made, tables), settings[stage.name])  # type: ignore[arg-type]
-        return made
-
-    return infer
-
-
 def leading_to(stages: Sequence[Stage], last: str) -> list[Stage]:
     """The stage named `last` and all that it rests on, in running order."""
     names = [stage.name for stage in stages]
     if last not in names:
         raise SettingsError(f'There is no stage "{last}". {suggest(last, names)}')
-    needed = {last}
+    needed, tables = [], {last}
     for stage in reversed(stages):
-        if stage.name in needed:
-            needed.update(stage.inputs)
-    return [stage for stage in stages if stage.name in needed]
+        if tables.intersection(stage.writes):
+            needed.append(stage)
+            tables |= stage.all_reads
+    return needed[::-1]
+
+
+def just_before(stages: Sequence[Stage], stage: Stage) -> list[Stage]:
+    """The stages that `stage` rests on, but for those that it reaches through another of them."""
+    before = leading_to(stages, stage.name)[:-1]
+    indirect = {each for other in before for each in leading_to(stages, other.name)[:-1]}
+    return [each for each in before if each not in indirect]

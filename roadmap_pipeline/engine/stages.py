@@ -2,134 +2,154 @@
 
 import logging
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from roadmap_pipeline.engine.stage import Stage, leading_to
+from roadmap_pipeline.engine.arguments import DatasetName, Earlier, Lineage, Rerun, SettingsOf, UserFile
+from roadmap_pipeline.engine.execution import compute, rerun_function
+from roadmap_pipeline.engine.pins import Pin, crs_holds, scale_holds
+from roadmap_pipeline.engine.stage import Merge, Stage, leading_to
 from roadmap_pipeline.settings import Settings, Tables
 
 log = logging.getLogger(__name__)
 
-TILING = ("scheduler", "tile_cache")
-"""The extras of a tiled stage. They say where tiles are computed and kept, and change no result."""
+TRACES = ("raw_traces", "traces", "dropped", "sources", "site")
+PIECES = ("split_traces", "scales", "period")
+STROKES = ("point_clusters", "centerlines", "grouped_strokes")
+MAP = ("inferred_map", "nodes", "turns", "matches", "passes", "areas")
+LANES: tuple[str, ...] = ("lane_tables", "lane_borders", "lane_traffic", "sections", "edge_lanes")
+LANES += ("lane_allocation", "lane_changes", "lane_movements", "lane_agreement", "lane_steps")
+SCORES = ("evaluation_metrics", "evaluation_scope", "reference", "lane_sweep")
+FINDINGS = ("changes",)
+
+MAP_READER = "roadmap_pipeline.graph.reading.maps:read_ways"
+REFERENCE = UserFile("reference", MAP_READER)
+INFERENCE = Rerun(after="split_traces", last="inferred_map")
 
 STAGES = (
     Stage(
         name="raw_traces",
         group="traces",
         description="One row per fix, cleaned and projected to metres. Dropped rows are kept with a reason.",
-        inputs=(),
         function="roadmap_pipeline.traces.reading:read_traces",
         settings="roadmap_pipeline.traces.settings:ReadSettings",
+        reads=(),
+        writes=TRACES,
+        pins={"metric_crs": Pin("site", "crs", crs_holds)},
     ),
     Stage(
         name="split_traces",
         group="traces",
         description="One row per moving fix in the date window, in pieces that end at gaps and jumps.",
-        inputs=("raw_traces",),
         function="roadmap_pipeline.traces.splitting:split_traces",
         settings="roadmap_pipeline.traces.split_settings:SplitSettings",
+        reads=("raw_traces", "traces", "site"),
+        writes=PIECES,
+        pins={name: Pin("scales", name, scale_holds) for name in ("noise_m", "step_m", "tile_m")},
     ),
     Stage(
         name="point_clusters",
         group="inference",
         description="One row per point, with its heading and its cluster: a nearly straight stretch of road.",
-        inputs=("split_traces",),
         function="roadmap_pipeline.strokes.clusters:find_clusters",
         settings="roadmap_pipeline.strokes.settings:ClusterSettings",
-        extras=TILING,
-        per_tile=("split_traces", "scales"),
+        reads=("split_traces", "scales"),
+        writes=("point_clusters", "headings", "tiles", "tile_rows"),
+        tiled=True,
     ),
     Stage(
         name="centerlines",
         group="inference",
         description="One row per cluster: its centerline by robust Lowess, and the spread around it.",
-        inputs=("point_clusters",),
         function="roadmap_pipeline.strokes.centerlines:fit_centerlines",
         settings="roadmap_pipeline.strokes.settings:CenterlineSettings",
-        extras=TILING,
-        per_tile=("point_clusters",),
+        reads=("point_clusters",),
+        writes=("centerlines", "smoothing"),
+        tiled=True,
     ),
     Stage(
         name="topology_graph",
         group="inference",
         description="One row per pair of centerlines that traces pass between, by HMM map matching.",
-        inputs=("centerlines",),
         function="roadmap_pipeline.strokes.topology:build_topology",
         settings="roadmap_pipeline.strokes.settings:TopologySettings",
-        extras=TILING,
-        per_tile=("point_clusters", "centerlines"),
+        reads=("point_clusters", "centerlines"),
+        writes=("topology_graph", "cluster_traces", "matching"),
+        tiled=True,
     ),
     Stage(
         name="grouped_strokes",
         group="inference",
         description="One row per stroke: centerlines that continue each other, joined into one line.",
-        inputs=("topology_graph",),
         function="roadmap_pipeline.strokes.strokes:group_strokes",
         settings="roadmap_pipeline.strokes.settings:StrokeSettings",
-        extras=TILING,
-        per_tile=(
-            "point_clusters",
-            "centerlines",
-            "smoothing",
-            "topology_graph",
-            "cluster_traces",
-            "matching",
-        ),
+        reads=("point_clusters", "centerlines", "smoothing", "topology_graph", "cluster_traces", "matching"),
+        writes=("grouped_strokes",),
+        tiled=True,
     ),
     Stage(
         name="inferred_map",
         group="network",
         description="One row per edge of the routable map, with its evidence; also nodes, turns and matches.",
-        inputs=("grouped_strokes",),
-        function="roadmap_pipeline.tiling.maps:build_tiled_map",
+        function="roadmap_pipeline.mapping.build:draft_map",
         settings="roadmap_pipeline.mapping.settings:MapSettings",
-        extras=TILING,
+        reads=("split_traces", "scales", "headings", "grouped_strokes"),
+        writes=MAP,
+        tiled=True,
+        merge=Merge(
+            "roadmap_pipeline.tiling.maps:build_tiled_map",
+            reads=("split_traces", "scales", "site", "traces", "tiles"),
+        ),
     ),
     Stage(
         name="lane_tables",
         group="network",
         description="One row per lane; also sections, every fix's lane and every lane change.",
-        inputs=("inferred_map",),
         function="roadmap_pipeline.lanes.build:build_lanes",
         settings="roadmap_pipeline.lanes.settings:LaneSettings",
-        extras=("reference_lines",),
+        reads=("raw_traces", "traces", "dropped", "period", *MAP),
+        writes=LANES,
+        arguments={"reference_lines": UserFile("reference_line", MAP_READER)},
     ),
     Stage(
         name="evaluation_metrics",
         group="evaluation",
         description="One row per score: against the reference map and lane labels, where there are any.",
-        inputs=("inferred_map", "lane_tables"),
         function="roadmap_pipeline.evaluation.metrics:evaluate",
         settings="roadmap_pipeline.evaluation.settings:EvaluationSettings",
-        extras=("reference", "labels", "infer"),
+        reads=(*TRACES, *PIECES, *MAP, *LANES),
+        writes=SCORES,
+        arguments={"reference": REFERENCE, "labels": UserFile("labels"), "infer": INFERENCE},
     ),
     Stage(
         name="changes",
         group="evaluation",
         description="One row per finding: where the map differs from the reference, or from the map before.",
-        inputs=("inferred_map",),
         function="roadmap_pipeline.findings.changes:find_changes",
         settings="roadmap_pipeline.findings.settings:ChangeSettings",
-        extras=("reference", "earlier"),
+        reads=("traces", *MAP),
+        writes=FINDINGS,
+        arguments={"reference": REFERENCE, "earlier": Earlier("inferred_map")},
     ),
     Stage(
         name="exports",
         group="outputs",
         description="One row per exported file of the map and its lanes.",
-        inputs=("inferred_map", "lane_tables"),
         function="roadmap_pipeline.engine.file_stages:make_exports",
         settings="roadmap_pipeline.outputs.settings:ExportSettings",
+        reads=(*TRACES, *MAP, *LANES),
+        writes=("exports", "exports_contents"),
     ),
     Stage(
         name="report",
         group="outputs",
         description="One row per file: an HTML page with the map, scores and lineage, and any findings.",
-        inputs=("evaluation_metrics", "changes", "exports"),
         function="roadmap_pipeline.engine.file_stages:make_report",
         settings="roadmap_pipeline.settings:Settings",
-        extras=("export_settings", "lineage", "title"),
+        reads=(*TRACES, *PIECES, *STROKES, *MAP, *LANES, *SCORES, *FINDINGS, "exports"),
+        writes=("report", "report_contents"),
+        arguments={"export_settings": SettingsOf("exports"), "lineage": Lineage(), "title": DatasetName()},
     ),
 )
 
@@ -141,13 +161,21 @@ def up_to(last: str) -> list[Stage]:
     return leading_to(STAGES, last)
 
 
+def inference_by(settings: Mapping[str, Settings]) -> Callable[[Tables], Tables]:
+    """The function from split traces to a map, which the evaluation runs on the traces not held out."""
+    return rerun_function(INFERENCE, STAGES, settings)
+
+
 def run_in_memory(
-    start: Sequence[str | Path] | Tables, settings: Mapping[str, Settings], **extras: Any
+    start: Sequence[str | Path] | Tables,
+    settings: Mapping[str, Settings],
+    scheduler: str | None = None,
+    **arguments: Any,
 ) -> Tables:
     """Run the stages that `settings` names, from source files or from earlier stages' tables."""
     tables: Any = ChainMap({}, start) if isinstance(start, Mapping) else {}  # type: ignore[arg-type]
     for name, stage_settings in settings.items():
         stage = STAGE_BY_NAME[name]
         log.info("Computing %s", name, extra={"stage": name})
-        tables.update(stage.compute(tables if stage.inputs else start, stage_settings, **extras))
+        tables.update(compute(stage, tables if stage.reads else start, stage_settings, arguments, scheduler))
     return tables

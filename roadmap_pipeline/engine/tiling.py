@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import partial
 from importlib.metadata import version
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -17,18 +17,13 @@ from roadmap_pipeline.engine.tiles import labelled, lay_tiles, tables_of_tile, t
 from roadmap_pipeline.engine.workers import WorkerError, workers_at
 from roadmap_pipeline.settings import Settings, Tables
 
+if TYPE_CHECKING:
+    from roadmap_pipeline.engine.tile_cache import TileCache
+
 log = logging.getLogger(__name__)
 
 UNTILED = {"split_traces", "scales"}
 PROGRESS_EVERY_S = 10.0
-
-
-class TileCache(Protocol):
-    """Where tiles' results are kept between runs."""
-
-    def fingerprint(self, function: str, settings: Settings, inputs: Tables) -> str: ...
-    def find(self, fingerprint: str) -> Tables | None: ...
-    def save(self, fingerprint: str, tables: Tables) -> None: ...
 
 
 def over_tiles(
@@ -37,7 +32,7 @@ def over_tiles(
     tables: Tables,
     settings: Settings,
     scheduler: str | None = None,
-    tile_cache: TileCache | None = None,
+    tile_cache: "TileCache | None" = None,
 ) -> dict[str, pd.DataFrame]:
     """The tables that `function`, named as `module:name`, makes of the tables that it `reads`.
 
@@ -45,7 +40,7 @@ def over_tiles(
     A function that reads nothing tiled is the first, and also gives the tables that describe the tiles.
     """
     if not (tile_m := tile_m_of(tables)):
-        return pkgutil.resolve_name(function)(tables, settings)
+        return pkgutil.resolve_name(function)({name: tables[name] for name in reads}, settings)
     layout = lay_tiles(tables["split_traces"], tile_m) if UNTILED.issuperset(reads) else {}
     tables = ChainMap(layout, tables)  # type: ignore[arg-type]
     count, release = len(tables["tiles"]), _release()

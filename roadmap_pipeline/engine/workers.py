@@ -77,7 +77,7 @@ def workers_at(scheduler: str | None) -> Iterator[Workers]:
 
 def _submit_locally(task: Callable[[], Any]) -> Future:
     """Unlike the standard pool, loky's needs no `__main__` guard in a script, and replaces itself."""
-    from joblib.externals.loky import get_reusable_executor
+    from loky import get_reusable_executor
 
     one_thread = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     try:

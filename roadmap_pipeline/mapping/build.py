@@ -32,7 +32,7 @@ MIN_MATCHED_FIXES = 12
 def build_map(tables: Tables, settings: MapSettings, draft: Tables | None = None) -> dict[str, pd.DataFrame]:
     """Draft the graph from the working fixes, unless tiles have, then match all fixes for the evidence."""
     fixes, site, noise_m = tables["split_traces"], tables["site"].iloc[0], tables["scales"]["noise_m"].iloc[0]
-    keeps_strokes = not settings.rounds and draft is None
+    keeps_strokes = not settings.rounds and "tiles" not in tables
     draft = draft or draft_map(tables, settings)
     matcher, areas = _matcher_of(draft["draft_edges"], noise_m), draft["draft_areas"].geometry.to_numpy()
     _require_enough(len(fixes) if len(matcher.graph) else 0, len(fixes))

@@ -7,15 +7,15 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from roadmap_pipeline.engine.stage import Stage
+from roadmap_pipeline.engine.plan import stage_code_version
+from roadmap_pipeline.engine.stage import Stage, just_before
 from roadmap_pipeline.engine.stages import STAGES
 from roadmap_pipeline.errors import RoadmapError
 from roadmap_pipeline.messages import messages_to
 from roadmap_pipeline.orchestration.metadata import metadata_of
 from roadmap_pipeline.orchestration.resource import RESOURCE_KEY
 from roadmap_pipeline.workspaces.checks import CHECKS, Check
-from roadmap_pipeline.workspaces.plan import stage_code_version
-from roadmap_pipeline.workspaces.run import Run
+from roadmap_pipeline.workspaces.run import DatasetRun
 
 DATASETS = dg.DynamicPartitionsDefinition(name="datasets")
 
@@ -31,7 +31,7 @@ def stage_asset(stage: Stage) -> dg.AssetsDefinition:
         name=stage.name,
         group_name=stage.group,
         description=stage.description,
-        deps=stage.inputs,
+        deps=[each.name for each in just_before(STAGES, stage)],
         partitions_def=DATASETS,
         code_version=stage_code_version(stage),
         kinds={"duckdb"},
@@ -42,7 +42,7 @@ def stage_asset(stage: Stage) -> dg.AssetsDefinition:
         context: dg.AssetExecutionContext,
     ) -> Iterator[dg.MaterializeResult | dg.AssetCheckResult]:
         with _in_run_log(context):
-            run: Run = getattr(context.resources, RESOURCE_KEY).of(context.partition_key)
+            run: DatasetRun = getattr(context.resources, RESOURCE_KEY).of(context.partition_key)
             version = run.materialize(stage).version.version
             metadata, results = metadata_of(run, stage), [_check_result(run, check) for check in checks]
         yield dg.MaterializeResult(
@@ -69,7 +69,7 @@ def _check_spec(check: Check) -> dg.AssetCheckSpec:
         )
 
 
-def _check_result(run: Run, check: Check) -> dg.AssetCheckResult:
+def _check_result(run: DatasetRun, check: Check) -> dg.AssetCheckResult:
     passed, message = run.verdict(check)
     severity = dg.AssetCheckSeverity.ERROR if run.is_blocked_by(check) else dg.AssetCheckSeverity.WARN
     return dg.AssetCheckResult(check_name=check.name, passed=passed, description=message, severity=severity)

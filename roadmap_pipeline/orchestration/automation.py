@@ -17,7 +17,7 @@ from roadmap_pipeline.orchestration.assets import DATASETS, pipeline
 from roadmap_pipeline.orchestration.processes import fail_dead_runs
 from roadmap_pipeline.store.layout import NAME, Dataset
 from roadmap_pipeline.store.versions import digest_of
-from roadmap_pipeline.workspaces.plan import Plan
+from roadmap_pipeline.workspaces.plan import DatasetPlan
 
 DEFAULT_CRON = "0 2 * * *"
 DEFAULT_SETTLE_S = 30
@@ -93,7 +93,7 @@ def _signature(dataset: Dataset) -> str | None:
     """Changes when a file in the folder, or a source elsewhere, does. None while there is no file."""
     files: set[Path] = {path for path in dataset.folder.rglob("*") if path.is_file()}
     with suppress(RoadmapError):  # a fault is for the run to report
-        files.update(file for source in Plan(dataset, STAGES).sources for file in source.files)
+        files.update(file for source in DatasetPlan(dataset, STAGES).sources for file in source.files)
     try:
         return digest_of({str(path): stamp_of(path) for path in files}) if files else None
     except OSError:  # a file was renamed meanwhile

@@ -9,7 +9,6 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import dagster as dg
-from dagster._core.instance.ref import InstanceRef
 from dagster._core.storage.event_log import SqliteEventLogStorage
 from filelock import FileLock
 
@@ -69,9 +68,7 @@ def open_instance(home: Path) -> Iterator[dg.DagsterInstance]:
     with dagster_home(home) as folder:
         with FileLock(folder / "setup.lock"):  # two processes must not both create its tables
             try:
-                instance = dg.DagsterInstance.from_ref(
-                    InstanceRef.from_dir(str(folder), overrides=NO_CAPTURE)
-                )
+                instance = dg.DagsterInstance.local_temp(str(folder), overrides=NO_CAPTURE)
             except Exception as error:  # YAML, Dagster and each database driver have their own
                 raise StoreError(
                     f"{folder.resolve()}: Dagster's run history cannot be opened ({error}). "
@@ -83,7 +80,10 @@ def open_instance(home: Path) -> Iterator[dg.DagsterInstance]:
 
 @contextmanager
 def event_log_held_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    """Dagster connects anew for each event, and SQLite syncs a file whenever its last connection closes."""
+    """Keep SQLite from syncing the event log after each event, as it does when its last connection closes.
+
+    Dagster connects anew for each event. It has no setting for that, and no public name for this storage.
+    """
     storage = instance.event_log_storage
     with ExitStack() as held:
         if isinstance(storage, SqliteEventLogStorage):

@@ -9,11 +9,10 @@ from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.engine.stage import Stage
 from roadmap_pipeline.store.database import reading
 from roadmap_pipeline.store.versions import digest_of
-from roadmap_pipeline.workspaces.publishing import FILE_STAGES
-from roadmap_pipeline.workspaces.run import Run
+from roadmap_pipeline.workspaces.run import DatasetRun
 
 
-def metadata_of(run: Run, stage: Stage) -> dict[str, Any]:
+def metadata_of(run: DatasetRun, stage: Stage) -> dict[str, Any]:
     version, reused = run.outcomes[stage.name]
     main = version.tables[stage.name]
     path = run.versions.path(stage.name, version.version)
@@ -30,7 +29,7 @@ def metadata_of(run: Run, stage: Stage) -> dict[str, Any]:
     if stage.name == "evaluation_metrics":
         with reading(path) as connection:
             metadata |= connection.execute("SELECT metric, value FROM evaluation_metrics").fetchall()
-    if stage.name in FILE_STAGES:
+    if stage.contents_table:
         metadata["published_in"] = dg.MetadataValue.path(run.plan.dataset.output)
     elif png := _picture(run, stage):
         image = f"![{stage.name}](data:image/png;base64,{base64.b64encode(png).decode()})"
@@ -38,7 +37,7 @@ def metadata_of(run: Run, stage: Stage) -> dict[str, Any]:
     return metadata
 
 
-def _picture(run: Run, stage: Stage) -> bytes:
+def _picture(run: DatasetRun, stage: Stage) -> bytes:
     """Drawn once for each version and privacy setting. Empty if the stage has nothing to show."""
     settings: Any = run.plan.settings["exports"]
     privacy = digest_of([settings.min_vehicles, settings.count_traces, settings.include_traces])

@@ -30,8 +30,8 @@ GRACE_S = 3.0
 """How long processes get to end by themselves. Killing a run loses nothing."""
 
 
-def serve(home: Path, port: int, variables: Mapping[str, str]) -> None:
-    """Run until interrupted. `variables` set the schedule and the sensor."""
+def serve(module: str, home: Path, port: int, variables: Mapping[str, str]) -> None:
+    """Serve the definitions in `module` until interrupted. `variables` set the schedule and the sensor."""
     _check_schedule(variables)
     _check_port(port)
     with open_instance(home) as instance:
@@ -39,7 +39,7 @@ def serve(home: Path, port: int, variables: Mapping[str, str]) -> None:
         fail_dead_runs(instance)
     _stop_on_signals()
     with dagster_home(home) as folder:
-        _supervise(_start(home, folder, port, variables), port)
+        _supervise(_start(module, home, folder, port, variables), port)
 
 
 def _supervise(server: subprocess.Popen[str], port: int) -> None:
@@ -71,8 +71,10 @@ def _stop_on_signals() -> None:
             signal.signal(number, signal.default_int_handler)
 
 
-def _start(home: Path, folder: Path, port: int, variables: Mapping[str, str]) -> subprocess.Popen[str]:
-    command = [sys.executable, "-m", "dagster", "dev", "--module-name", "roadmap_pipeline.definitions"]
+def _start(
+    module: str, home: Path, folder: Path, port: int, variables: Mapping[str, str]
+) -> subprocess.Popen[str]:
+    command = [sys.executable, "-m", "dagster", "dev", "--module-name", module]
     command += ["--host", HOST, "--port", str(port), "--log-level", "warning"]
     environment = os.environ | {
         **variables,

@@ -21,6 +21,7 @@ from roadmap_pipeline.store.versions import Versions
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
+DEFINITION = "dataset.toml"
 NAME = re.compile(r"(?!.*\.\.)[^\W_]([\w .-]{0,62}\w)?")
 """A dataset's name is one folder's name on every system, and nothing that a shell or Dagster expands."""
 
@@ -62,6 +63,10 @@ class Dataset:
     @property
     def folder(self) -> Path:
         return self.home / "data" / self.name
+
+    @property
+    def definition_file(self) -> Path:
+        return self.folder / DEFINITION
 
     @property
     def store(self) -> Path:

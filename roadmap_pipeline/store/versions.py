@@ -64,6 +64,15 @@ class Version(Recipe, frozen=True):
         return {part for info in self.tables.values() for part in info.parts}
 
 
+def lineage_frame(versions: Iterable[Version]) -> "pd.DataFrame":
+    """One row per version."""
+    import pandas as pd
+
+    names = ["stage", "version", "created", "seconds", "code_version", "release"]
+    rows = [[*(getattr(each, name) for name in names), json.dumps(each.settings)] for each in versions]
+    return pd.DataFrame(rows, columns=[*names, "settings"])
+
+
 JSON_COLUMNS = ("settings", "rests_on", "files", "tables", "tiles")
 
 

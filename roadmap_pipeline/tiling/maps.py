@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from roadmap_pipeline.engine.tiles import tile_m_of
-from roadmap_pipeline.engine.tiling import TileCache, over_tiles
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.mapping.build import build_map, draft_tables, simplified
@@ -19,23 +17,19 @@ from roadmap_pipeline.tiling.stitching import OVERLAP_M, stitched
 
 log = logging.getLogger(__name__)
 
-DRAFT = "roadmap_pipeline.mapping.build:draft_map"
-DRAFT_READS = ("split_traces", "scales", "headings", "grouped_strokes")
 JOIN_SIGMAS = 1.5
 """Two tiles' lines this near to each other are one road."""
 
 
-def build_tiled_map(
-    tables: Tables, settings: MapSettings, scheduler: str | None = None, tile_cache: TileCache | None = None
-) -> dict[str, pd.DataFrame]:
-    """The tables of `build_map`, whatever the number of tiles."""
-    if not (tile_m := tile_m_of(tables)):
-        return build_map(tables, settings)
-    drafts = over_tiles(DRAFT, DRAFT_READS, tables, settings, scheduler, tile_cache)
+def build_tiled_map(tables: Tables, settings: MapSettings) -> dict[str, pd.DataFrame]:
+    """The tables of `build_map` from the drafts of all tiles, or from the one draft of untiled data."""
+    if "tiles" not in tables:
+        return build_map(tables, settings, tables)
+    tile_m = float(tables["scales"]["tile_m"].iloc[0])
     log.info("Stitching %d tiles", len(tables["tiles"]))
     corner = tables["tiles"][["west_m", "south_m"]].to_numpy()
     join_m = JOIN_SIGMAS * road_sigma_m(tables["scales"]["noise_m"].iloc[0])
-    return build_map(tables, settings, _stitched_draft(drafts, corner, tile_m, join_m))
+    return build_map(tables, settings, _stitched_draft(tables, corner, tile_m, join_m))
 
 
 def _stitched_draft(drafts: Tables, corner: np.ndarray, tile_m: float, join_m: float) -> Tables:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.store.database import DamagedFileError, reading
 from roadmap_pipeline.store.versions import Version
-from roadmap_pipeline.workspaces.plan import Plan
+from roadmap_pipeline.workspaces.plan import DatasetPlan
 
 MATCHED_FIX_SHARE = 0.5
 """A trace counts as matched when at least this share of its fixes lies on an edge."""
@@ -47,15 +47,15 @@ class Check(NamedTuple):
     stage: str
     description: str
     blocking: bool
-    judge: Callable[[Plan, Version], Verdict]
+    judge: Callable[[DatasetPlan, Version], Verdict]
 
 
-def _row(plan: Plan, stage: str, version: str, query: str) -> tuple[Any, ...]:
+def _row(plan: DatasetPlan, stage: str, version: str, query: str) -> tuple[Any, ...]:
     with reading(plan.dataset.versions.path(stage, version)) as connection:
         return connection.execute(query).fetchall()[0]
 
 
-def _rows_accounted_for(plan: Plan, version: Version) -> Verdict:
+def _rows_accounted_for(plan: DatasetPlan, version: Version) -> Verdict:
     (read,) = _row(plan, version.stage, version.version, "SELECT sum(rows_read) FROM sources")
     kept, dropped = version.tables["raw_traces"].rows, version.tables["dropped"].rows
     return Verdict(
@@ -63,7 +63,7 @@ def _rows_accounted_for(plan: Plan, version: Version) -> Verdict:
     )
 
 
-def _graph_is_valid(plan: Plan, version: Version) -> Verdict:
+def _graph_is_valid(plan: DatasetPlan, version: Version) -> Verdict:
     query = "SELECT " + ", ".join(f"({count})" for count in GRAPH_FAULTS.values())
     counts = zip(GRAPH_FAULTS, _row(plan, version.stage, version.version, query), strict=True)
     if faults := [f"{count:,} {fault}" for fault, count in counts if count]:
@@ -72,13 +72,13 @@ def _graph_is_valid(plan: Plan, version: Version) -> Verdict:
     return Verdict(edges > 0, f"The map has {counted(edges, 'edge')} and {counted(nodes, 'node')}.")
 
 
-def _traces_are_matched(plan: Plan, version: Version) -> Verdict:
+def _traces_are_matched(plan: DatasetPlan, version: Version) -> Verdict:
     _, share = _row(plan, version.stage, version.version, MAP_QUALITY)
     least = plan.definition.checks.min_matched_share
     return Verdict(share >= least, f"{share:.0%} of the traces match the map; {least:.0%} should.")
 
 
-def _quality_holds(plan: Plan, version: Version) -> Verdict:
+def _quality_holds(plan: DatasetPlan, version: Version) -> Verdict:
     published = plan.state.published.get(version.stage, version.version)
     if published == version.version:
         return Verdict(True, "No other map is published to compare with.")

@@ -13,8 +13,7 @@ from roadmap_pipeline.engine.stage import Overrides, Preset
 from roadmap_pipeline.errors import SettingsError
 from roadmap_pipeline.messages import suggest
 from roadmap_pipeline.settings import Settings
-
-DEFINITION = "dataset.toml"
+from roadmap_pipeline.store.layout import DEFINITION
 
 Share = Annotated[float, Field(ge=0, le=1)]
 FileName = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]

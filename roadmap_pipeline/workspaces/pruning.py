@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from roadmap_pipeline.engine.parsed import ParsedSources
 from roadmap_pipeline.engine.stage import Stage
 from roadmap_pipeline.engine.tile_cache import TileCache
 from roadmap_pipeline.store.layout import Dataset
 from roadmap_pipeline.store.versions import Version
-from roadmap_pipeline.workspaces.parsed import ParsedSources
-from roadmap_pipeline.workspaces.plan import Plan
+from roadmap_pipeline.workspaces.plan import DatasetPlan
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ def prune_dataset(dataset: Dataset, stages: Sequence[Stage], keep: int) -> Prune
     if not dataset.store.exists():
         return Pruned()
     with dataset.locked():
-        plan, stored = Plan(dataset, stages), versions.all()
+        plan, stored = DatasetPlan(dataset, stages), versions.all()
         wanted = {*plan.fingerprints().values(), *plan.state.published.values()}
         wanted.update(each.version for each in plan.state.maps)
         for stage in stages:

@@ -7,15 +7,14 @@ from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.store.database import reading
 from roadmap_pipeline.store.layout import Dataset, EarlierMap
 from roadmap_pipeline.store.versions import Version
-from roadmap_pipeline.workspaces.plan import Plan
-
-FILE_STAGES = ("exports", "report")
+from roadmap_pipeline.workspaces.plan import DatasetPlan
 
 
-def publish(plan: Plan, versions: Mapping[str, Version]) -> None:
+def publish(plan: DatasetPlan, versions: Mapping[str, Version]) -> None:
     """The files come first and the state last, so that a run killed in between is seen to be unfinished."""
     state, guard = plan.state, Guard(plan.definition.inputs(plan.dataset.folder), overwrite=None)
-    outputs = _write_outputs(plan.dataset, [versions[stage] for stage in FILE_STAGES], guard)
+    with_files = [versions[stage.name] for stage in plan.stages if stage.contents_table]
+    outputs = _write_outputs(plan.dataset, with_files, guard)
     for name in set(state.outputs) - set(outputs):
         path = plan.dataset.output / name
         guard.remove_stale(path)

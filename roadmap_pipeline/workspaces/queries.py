@@ -17,9 +17,9 @@ from roadmap_pipeline.store.database import (
     refuse_if_locked,
 )
 from roadmap_pipeline.store.layout import Dataset
-from roadmap_pipeline.store.lineage import lineage_frame, stages_under
 from roadmap_pipeline.store.parts import select_table
-from roadmap_pipeline.store.versions import Version, Versions
+from roadmap_pipeline.store.versions import Version, Versions, lineage_frame
+from roadmap_pipeline.workspaces.lineage import stages_under
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from roadmap_pipeline.engine.pins import PINS
 from roadmap_pipeline.engine.stage import Stage
+from roadmap_pipeline.engine.stages import STAGE_BY_NAME
 from roadmap_pipeline.errors import RoadmapError
 from roadmap_pipeline.store.layout import Dataset
 from roadmap_pipeline.store.versions import EARLIER_MAP, Recipe
 from roadmap_pipeline.workspaces.definition import Definition
 from roadmap_pipeline.workspaces.fetching import missing_files
-from roadmap_pipeline.workspaces.plan import Plan
+from roadmap_pipeline.workspaces.plan import DatasetPlan
 
 FILES_NAMED = 3
 """A reason names this many changed files, and counts the others."""
@@ -42,7 +42,7 @@ def status_of(dataset: Dataset, stages: Sequence[Stage]) -> Status:
     try:
         if missing := missing_files(dataset.folder, Definition.read(dataset.folder)):
             return Status("not fetched", f"`roadmap run {dataset.name}` gets {', '.join(missing)}")
-        plan = Plan(dataset, stages)
+        plan = DatasetPlan(dataset, stages)
         found = {stage.name: _stage_status(plan, stage) for stage in stages}
     except RoadmapError as error:
         return Status("broken", str(error))
@@ -64,7 +64,7 @@ def _why_unpublished(stages: dict[str, StageStatus]) -> str:
     return "nothing is published yet" + (f"; no run has got through {lacking[0]}" if is_half_made else "")
 
 
-def _stage_status(plan: Plan, stage: Stage) -> StageStatus:
+def _stage_status(plan: DatasetPlan, stage: Stage) -> StageStatus:
     versions, recipe = plan.dataset.versions, plan.recipe(stage)
     wanted, published = recipe.fingerprint, plan.state.published.get(stage.name)
     stored = versions.find(stage.name, wanted)
@@ -82,7 +82,7 @@ def differences(old: Recipe, new: Recipe) -> list[str]:
     reasons = ["the code changed"] if old.code_version != new.code_version else []
     for name in sorted(old.settings.keys() | new.settings.keys()):
         if (was := old.settings.get(name)) != (now := new.settings.get(name)):
-            is_open = now is None and name in PINS.get(new.stage, ())
+            is_open = now is None and name in STAGE_BY_NAME[new.stage].pins
             reasons.append(
                 f"{name} will be chosen again" if is_open else f"{name} changed from {was} to {now}"
             )

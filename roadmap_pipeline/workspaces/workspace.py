@@ -11,7 +11,6 @@ from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.store.layout import Dataset, check_format, dataset_names, existing_dataset, find_home
-from roadmap_pipeline.store.lineage import choose_versions, stages_under
 from roadmap_pipeline.store.versions import StoredTables, Version
 from roadmap_pipeline.traces.sources import list_sources
 from roadmap_pipeline.workspaces.definition import (
@@ -22,6 +21,7 @@ from roadmap_pipeline.workspaces.definition import (
     settings_to_keep,
 )
 from roadmap_pipeline.workspaces.fetching import missing_files
+from roadmap_pipeline.workspaces.lineage import choose_versions, stages_under
 from roadmap_pipeline.workspaces.pruning import Pruned, prune_dataset
 from roadmap_pipeline.workspaces.queries import run_query
 from roadmap_pipeline.workspaces.run import RunOptions, start_run

@@ -3,8 +3,8 @@ import ast
 import pytest
 
 from roadmap_pipeline.engine.code_versions import PACKAGE, code_version, reached_files
+from roadmap_pipeline.engine.plan import stage_modules
 from roadmap_pipeline.engine.stages import STAGE_BY_NAME, STAGES
-from roadmap_pipeline.workspaces.plan import stage_modules
 
 SOURCES = {
     "step/__init__.py": "",

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from roadmap_pipeline.engine.pins import pins_after
+from roadmap_pipeline.engine.stages import STAGE_BY_NAME
 from roadmap_pipeline_tests.fleets import computed, write_day
 
 
@@ -31,5 +32,5 @@ def test_scales_hold_until_they_drift_or_are_asked_for(workspace, caplog):
 def test_the_crs_holds_while_it_is_true_to_scale(pinned, kept):
     just_inside_zone_32 = pd.DataFrame({"x": [285_000.0], "y": [5_400_000.0]})
     tables = {"raw_traces": just_inside_zone_32, "site": pd.DataFrame({"crs": ["EPSG:32632"]})}
-    pins = pins_after("raw_traces", {"metric_crs": pinned}, tables)
+    pins = pins_after("raw_traces", STAGE_BY_NAME["raw_traces"].pins, {"metric_crs": pinned}, tables)
     assert pins == {"metric_crs": pinned if kept else "EPSG:32632"}

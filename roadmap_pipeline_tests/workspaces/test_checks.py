@@ -2,7 +2,7 @@ import pytest
 
 from roadmap_pipeline.store.versions import Recipe
 from roadmap_pipeline.workspaces.checks import CHECKS
-from roadmap_pipeline.workspaces.plan import Plan
+from roadmap_pipeline.workspaces.plan import DatasetPlan
 
 FAULTS = [
     ("row_accounting", "raw_traces", lambda fixes: fixes.iloc[1:], "rows read"),
@@ -20,7 +20,7 @@ FAULTS = [
 def test_a_check_passes_the_real_result_and_fails_a_spoilt_one(workspace, name, table, spoil, message):
     check = next(check for check in CHECKS if check.name == name)
     dataset, tables = workspace.dataset("fleet"), workspace.tables("fleet")
-    plan = Plan(dataset, workspace.stages)
+    plan = DatasetPlan(dataset, workspace.stages)
     real = dataset.versions.get(check.stage, plan.state.published[check.stage])
     assert check.judge(plan, real).passed
 

@@ -10,7 +10,7 @@ import roadmap_pipeline as api
 from roadmap_pipeline.engine.stages import STAGES
 from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.workspaces.definition import Definition
-from roadmap_pipeline.workspaces.plan import Plan
+from roadmap_pipeline.workspaces.plan import DatasetPlan
 from roadmap_pipeline.workspaces.samples import DEMO_DATASETS
 from roadmap_pipeline_tests.fleets import computed, redefine, write_day
 
@@ -50,7 +50,7 @@ def test_two_dots_leave_a_linked_folder_where_it_really_is(tmp_path, source):
     meant, _ = write_day(disk / "logs", 1), write_day(data / "logs", 2)
     Definition(sources=(source,)).write(disk / "fleet")
     (data / "fleet").symlink_to(disk / "fleet")
-    plan = Plan(api.workspace(data.parent).dataset("fleet"), STAGES)
+    plan = DatasetPlan(api.workspace(data.parent).dataset("fleet"), STAGES)
     assert [(each.path, each.name) for each in plan.sources] == [(meant, meant.name)]
 
 
@@ -63,7 +63,7 @@ def test_what_is_added_through_a_link_is_found_again(tmp_path, link):
     files = [write_day(home / "data" / "fleet", 1), write_day(home / "logs", 2)]
     workspace = api.workspace(home)
     assert Definition.read(workspace.add("fleet", files).parent).sources[0] == "day01.csv"
-    assert [each.path for each in Plan(workspace.dataset("fleet"), STAGES).sources] == files
+    assert [each.path for each in DatasetPlan(workspace.dataset("fleet"), STAGES).sources] == files
 
 
 @pytest.mark.parametrize(

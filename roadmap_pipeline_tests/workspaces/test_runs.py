@@ -3,10 +3,11 @@ import shutil
 import pytest
 
 import roadmap_pipeline as api
+from roadmap_pipeline.engine import plan
 from roadmap_pipeline.engine.stages import STAGE_BY_NAME
 from roadmap_pipeline.errors import StoreError
 from roadmap_pipeline.traces import reading
-from roadmap_pipeline.workspaces import plan
+from roadmap_pipeline.workspaces.plan import DatasetPlan
 from roadmap_pipeline.workspaces.run import CheckFailedError
 from roadmap_pipeline_tests.fleets import (
     CROSS_STREET,
@@ -174,7 +175,7 @@ def test_a_newer_store_is_refused_untouched(workspace):
 def test_sources_may_be_patterns_or_the_whole_workspace(workspace):
     def files_read(pattern):
         redefine(workspace, f'sources = ["{pattern}"]')
-        return [each.path.name for each in plan.Plan(workspace.dataset("fleet"), workspace.stages).sources]
+        return [each.path.name for each in DatasetPlan(workspace.dataset("fleet"), workspace.stages).sources]
 
     assert files_read("day*1.csv") == ["day01.csv"]
     assert files_read("../..") == ["day01.csv", "day02.csv"]

@@ -83,3 +83,8 @@ def _why_empty(found: SourceMap, mode: Mode, near: gpd.GeoSeries | None) -> str:
             "Check that both show the same place, and the CRS of each."
         )
     return "it has no roads. A map needs them as LineStrings of some length, or as ways tagged highway."
+
+
+def read_ways(path: Path, crs: str | None) -> gpd.GeoDataFrame:
+    """The usable ways of a map file."""
+    return read_source_map(path, crs).ways

@@ -4,15 +4,15 @@ import json
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
-from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.engine.plan import Plan, stage_code_version
+from roadmap_pipeline.settings import Settings, Tables
 from roadmap_pipeline.store.database import DamagedFileError, reading
 from roadmap_pipeline.store.frames import read_frames, write_frames
 from roadmap_pipeline.store.versions import digest_of
 from roadmap_pipeline.traces.settings import ParseSettings, ReadSettings
 from roadmap_pipeline.traces.sources import Source, in_batches
-from roadmap_pipeline.workspaces.plan import Plan, stage_code_version
 
 log = logging.getLogger(__name__)
 
@@ -23,8 +23,9 @@ class ParsedSources:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self.folder = plan.dataset.store / "parsed"
-        self._settings: ParseSettings = cast(ReadSettings, plan.settings["raw_traces"]).for_parsing()
-        how = digest_of([stage_code_version(plan.stages[0]), self._settings.model_dump(mode="json")])
+        (reader,) = (stage for stage in plan.stages if not stage.reads)
+        self._settings: ParseSettings = cast(ReadSettings, plan.settings[reader.name]).for_parsing()
+        how = digest_of([stage_code_version(reader), self._settings.model_dump(mode="json")])
         self._sources = {digest_of([how, each.name, plan.source_digest(each)]): each for each in plan.sources}
 
     def usable(self) -> dict[Path, list[str]]:
@@ -37,7 +38,13 @@ class ParsedSources:
                 waiting.difference_update(keys)
         return parts
 
-    def __iter__(self) -> Iterator[Tables]:
+    def combined(self, settings: Settings) -> dict[str, Any]:
+        """The first stage's tables."""
+        from roadmap_pipeline.traces.reading import combine_parts
+
+        return combine_parts(self._parts(), cast(ReadSettings, settings))
+
+    def _parts(self) -> Iterator[Tables]:
         """Every part's tables, parsing and storing the files that no part holds."""
         waiting = dict(self._sources)
         for path, keys in self.usable().items():

@@ -1,24 +1,10 @@
-"""What made each version, as tables, and which versions belong together."""
+"""Which versions of different stages belong together."""
 
-import json
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from roadmap_pipeline.errors import StoreError
 from roadmap_pipeline.store.layout import Dataset
 from roadmap_pipeline.store.versions import EARLIER_MAP, Version
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-def lineage_frame(versions: Iterable[Version]) -> "pd.DataFrame":
-    """One row per version."""
-    import pandas as pd
-
-    plain = ["stage", "version", "created", "seconds", "code_version", "release"]
-    rows = [[*(getattr(each, name) for name in plain), json.dumps(each.settings)] for each in versions]
-    return pd.DataFrame(rows, columns=[*plain, "settings"])
 
 
 def stages_under(version: Version) -> dict[str, str]:

@@ -1,0 +1,126 @@
+"""Reusing or computing the version of each stage that a plan asks for."""
+
+import logging
+import pkgutil
+import time
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from roadmap_pipeline.engine import arguments
+from roadmap_pipeline.engine.execution import compute, rerun_function
+from roadmap_pipeline.engine.parsed import ParsedSources
+from roadmap_pipeline.engine.pins import choices_in, pins_after
+from roadmap_pipeline.engine.plan import Plan
+from roadmap_pipeline.engine.stage import Stage, leading_to
+from roadmap_pipeline.engine.tile_cache import TileCache
+from roadmap_pipeline.errors import RoadmapError
+from roadmap_pipeline.settings import Settings, Tables
+from roadmap_pipeline.store.database import DamagedFileError
+from roadmap_pipeline.store.versions import StoredTables, Version, lineage_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+AnyPlan = TypeVar("AnyPlan", bound=Plan)
+
+
+class Outcome(NamedTuple):
+    version: Version
+    reused: bool
+
+
+class Run(Generic[AnyPlan]):
+    """The versions and tables that one run has made or read so far. The caller holds the dataset's lock."""
+
+    def __init__(self, plan: AnyPlan) -> None:
+        self.plan = plan
+        self.versions = plan.dataset.versions
+        self.outcomes: dict[str, Outcome] = {}
+        self._loaded: dict[str, pd.DataFrame] = {}
+        self._tiles = TileCache(plan.dataset.store)
+
+    def materialize(self, stage: Stage) -> Outcome:
+        """The version that the plan asks for. Any that it rests on are made first, if they are missing."""
+        for each in leading_to(self.plan.stages, stage.name):
+            if each.name not in self.outcomes:
+                self.outcomes[each.name] = self._reuse(each) or self._compute(each)
+        return self.outcomes[stage.name]
+
+    def tables(self, stage: Stage) -> Tables:
+        """The tables of a stage, once it is made, and of the stages that it rests on."""
+        names = [each.name for each in leading_to(self.plan.stages, stage.name)]
+        made = [self.outcomes[name].version for name in names if name in self.outcomes]
+        return StoredTables(self.versions, made, self._loaded)
+
+    def _reuse(self, stage: Stage) -> Outcome | None:
+        fingerprint = self.plan.recipe(stage).fingerprint
+        version = self.versions.find(stage.name, fingerprint)
+        if version and self.versions.is_intact(version):
+            return Outcome(version, reused=True)
+        if self.versions.path(stage.name, fingerprint).exists():
+            log.warning("Version %s of %s is damaged, and is made again.", fingerprint, stage.name)
+        return None
+
+    def _compute(self, stage: Stage) -> Outcome:
+        log.info("Computing %s", stage.name, extra={"stage": stage.name})
+        started = time.perf_counter()
+        tables = self._call(stage, self.plan.settings[stage.name])
+        if stage.pins:
+            pinned = pins_after(stage.name, stage.pins, self.plan.pins(stage), tables)
+            self.plan.pin(stage, pinned)
+            self.plan.dataset.write_state(self.plan.state)
+            if outcome := self._reuse(stage):
+                return outcome
+            if pinned != choices_in(stage.pins, tables):
+                del tables
+                tables = self._call(stage, self.plan.pinned_settings(stage))
+        seconds = time.perf_counter() - started
+        version = self.versions.write(self.plan.recipe(stage), tables, seconds, self._tiles.take_used())
+        self._loaded |= tables
+        return Outcome(version, reused=False)
+
+    def _call(self, stage: Stage, settings: Settings) -> dict[str, "pd.DataFrame"]:
+        given = {name: self._argument(each) for name, each in stage.arguments.items()}
+        try:
+            if not stage.reads:
+                return ParsedSources(self.plan).combined(settings)
+            tables = compute(stage, self.tables(stage), settings, given, tile_cache=self._tiles)
+        except RoadmapError as error:
+            if not error.settings:
+                raise
+            raise type(error)(
+                f"{error} A dataset takes options as settings: {', '.join(error.settings)} "
+                f"under [settings.{stage.name}] in {self.plan.dataset.definition_file}."
+            ) from error
+        self.plan.digests.check_unchanged(
+            file for files in self.plan.user_files(stage).values() for file in files
+        )
+        return tables
+
+    def _argument(self, argument: arguments.Argument) -> Any:
+        plan = self.plan
+        match argument:
+            case arguments.UserFile(key, reader):
+                path = plan.request.files.get(key)
+                return pkgutil.resolve_name(reader)(path, plan.request.files_crs) if path and reader else path
+            case arguments.SettingsOf(stage):
+                return plan.settings[stage]
+            case arguments.Earlier(stage):
+                return self._earlier(stage)
+            case arguments.Rerun():
+                return rerun_function(argument, plan.stages, plan.settings)
+            case arguments.Lineage():
+                return lineage_frame(outcome.version for outcome in self.outcomes.values())
+            case arguments.DatasetName():
+                return plan.dataset.name
+
+    def _earlier(self, stage: str) -> "pd.DataFrame | None":
+        """The map to compare with. It cannot be made again, so if it is damaged it is forgotten."""
+        while version := self.plan.earlier_map:
+            try:
+                return self.versions.read(self.versions.get(stage, version), stage)
+            except DamagedFileError:
+                log.warning("The earlier map %s is damaged, so this one is not compared with it.", version)
+                self.plan.forget_map(version)
+        return None
