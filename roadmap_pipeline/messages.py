@@ -2,13 +2,18 @@
 
 import difflib
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 
 def counted(count: int, noun: str) -> str:
     """Such as "1 fix" and "1,200 fixes"."""
     return f"{count:,} {noun_for(count, noun)}"
+
+
+def first_of(names: Sequence[str]) -> str:
+    """Such as "monday.csv" and "monday.csv and 6 more"."""
+    return names[0] + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
 
 
 def noun_for(count: int, noun: str) -> str:

@@ -1,10 +1,9 @@
-"""The plain files inside a source: itself, or what its gzip and zip layers hold.
+"""Unpack gzip and zip sources to the plain files that they hold.
 
-Members are unpacked to memory or to nameless temporary files, so a member's name is never a path on disk.
+Members are unpacked to memory or to anonymous temporary files, so a member's name is never a path on disk.
 """
 
 import gzip
-import lzma
 import shutil
 import zipfile
 import zlib
@@ -25,15 +24,7 @@ IN_MEMORY_BYTES = 8 * limits.MB
 HEAD_BYTES = 4096
 """Enough of a file's start to tell its format."""
 
-UNPACKING_ERRORS = (
-    OSError,
-    EOFError,
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    RuntimeError,
-    ValueError,
-)
+UNPACKING_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, ValueError)
 
 Opener = Callable[[], IO[bytes]]
 
@@ -45,7 +36,7 @@ class Member:
     inner: str
     """Its path inside the source; empty if it is the source itself."""
     name: str
-    """Its file name, less any `.gz`."""
+    """Its file name without any `.gz`."""
     stream: IO[bytes] = field(default_factory=BytesIO)
     head: bytes = b""
     path: Path | None = None
@@ -60,7 +51,7 @@ class Member:
 
     @contextmanager
     def on_disk(self, ending: str) -> Iterator[Path]:
-        """A path with the given ending, for libraries that read nothing else."""
+        """A path with the given ending, for libraries that cannot read a stream."""
         if self.path is not None and self.path.name.lower().endswith(ending):
             yield self.path.absolute()
             return
@@ -88,7 +79,7 @@ def members_of(path: Path, endings: tuple[str, ...] = ENDINGS) -> Iterator[Membe
 
 
 def check_expansion(expanded_bytes: int, compressed_bytes: int) -> None:
-    """Refuse content that is out of all proportion to its compressed size."""
+    """Refuse a decompression bomb."""
     if expanded_bytes > limits.allowed_bytes(compressed_bytes):
         raise InputError(
             f"it expands to over {limits.MAX_EXPANSION} times its size, which is the limit. "
@@ -97,7 +88,7 @@ def check_expansion(expanded_bytes: int, compressed_bytes: int) -> None:
 
 
 class _Unpacker:
-    """Walks the layers of one source, under one budget for all of them."""
+    """Unpacks the nested archives of one source, under one size limit for all of them."""
 
     def __init__(self, path: Path, endings: tuple[str, ...]) -> None:
         self.path, self.endings = path, endings

@@ -8,6 +8,7 @@ import logging
 import pandas as pd
 
 from roadmap_pipeline.errors import SettingsError
+from roadmap_pipeline.messages import first_of
 from roadmap_pipeline.traces.settings import ParseSettings
 
 log = logging.getLogger(__name__)
@@ -35,8 +36,8 @@ def refuse_unused_options(files: pd.DataFrame, settings: ParseSettings) -> None:
     files = files[files["rows_read"] > 0]
     if files.empty:
         return
-    used = set(" ".join(files["options_used"].unique()).split())
-    place = files["file"].iloc[0] + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
+    used = set(" ".join(files["options_used"].dropna().unique()).split())
+    place = first_of(files["file"].tolist())
     unused = [name for name in settings.options() if name not in used]
     if "time_zone" in unused:
         log.info("%s: the time zone changes no time. It applies only to dates that state no zone.", place)

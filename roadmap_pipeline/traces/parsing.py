@@ -1,6 +1,5 @@
-"""The first step of reading: each file, on its own, to plain tables."""
+"""The first step of reading: parse each file on its own into plain tables."""
 
-import json
 import logging
 import re
 import time
@@ -23,58 +22,64 @@ log = logging.getLogger(__name__)
 
 PROGRESS_EVERY_S = 5.0
 
-FIX_TYPES: dict[str, Any] = {"label": np.int32, "line": np.int64, "reason": np.int8} | dict.fromkeys(
+FIX_TYPES: dict[str, Any] = {"track": np.int32, "line": np.int64, "reason": np.int8} | dict.fromkeys(
     MEASURES, float
 )
-LABEL_TYPES = {"file": "int64"} | dict.fromkeys(("vehicle", "trace_id", "vehicle_type", "part"), "str")
-FILE_TYPES = {
-    **dict.fromkeys(("source", "file", "stem", "layout", "crs", "guesses", "error"), "str"),
-    **dict.fromkeys(("dated", "vehicle_guessed"), "bool"),
-    **dict.fromkeys(("options_used", "header", "date_orders", "date_doubt"), "str"),
-}
+TRACK_TYPES = {"file": "int64"} | dict.fromkeys(("vehicle", "trace_id", "vehicle_type", "polyline"), "str")
+UNREAD: dict[str, Any] = {"dated": False, "vehicle_guessed": False, "guesses": "{}"} | dict.fromkeys(
+    (
+        "layout",
+        "error",
+        "crs",
+        "options_used",
+        "header",
+        "date_orders",
+        "date_doubt",
+        "source",
+        "file",
+        "stem",
+    )
+)
+"""The columns of `parsed_files`, with their values for a file that has no rows."""
+FILE_TYPES = {name: "bool" if value is False else "str" for name, value in UNREAD.items()}
 
 
 def parse_sources(sources: Sequence[Source], settings: ParseSettings) -> dict[str, pd.DataFrame]:
-    """One *part*: the sources as three plain tables. What a source gives does not depend on the others.
+    """Parse sources into a *part*: three tables that can be cached, as no source depends on another.
 
-    `parsed_files` has a row for each plain file, in an archive or not. `parsed_labels` has one for each
-    distinct set of ids in a file, and `parsed_fixes` one for each position, in its file's order and CRS.
-    `file` and `label` are row numbers in the first two.
+    `parsed_files` has a row for each plain file, and `parsed_fixes` one for each position, in its file's
+    order and CRS. `parsed_tracks` has one for each *track*: the rows of a file that share all their ids. The
+    columns `file` and `track` hold row numbers in those tables.
     """
-    files: list[tuple[Any, ...]] = []
-    labels: list[tuple[Any, ...]] = []
+    files: list[dict[str, Any]] = []
+    tracks: list[tuple[Any, ...]] = []
     fixes: list[dict[str, np.ndarray]] = []
     last_report = time.monotonic()
     for count, source in enumerate(sources, 1):
         for member in members_of(source.path):
             inner = f"/{member.inner}" if member.inner else ""
-            rows, error = _parse(member, f"{source.path}{inner}", settings)
+            rows = _parse(member, f"{source.path}{inner}", settings)
             if rows.columns:
-                fixes.append(rows.columns | {"label": rows.columns["label"] + len(labels)})
-                labels += [(len(files), *label) for label in rows.labels]
-            about = (
-                rows.layout,
-                rows.crs,
-                json.dumps(rows.guesses),
-                error,
-                rows.dated,
-                rows.vehicle_guessed,
-                " ".join(rows.options_used),
+                fixes.append(rows.columns | {"track": rows.columns["track"] + len(tracks)})
+                tracks += [(len(files), *track) for track in rows.tracks]
+            files.append(
+                UNREAD
+                | rows.about
+                | {"source": source.name, "file": source.name + inner, "stem": member.stem}
             )
-            files.append((source.name, source.name + inner, member.stem, *about, *_date_evidence(rows)))
             rows.columns.clear()
             if time.monotonic() > last_report + PROGRESS_EVERY_S:
                 log.info("Read %d files, from %d of %d sources", len(files), count, len(sources))
                 last_report = time.monotonic()
     return {
         "parsed_fixes": _fix_table(fixes),
-        "parsed_labels": pd.DataFrame(labels, columns=list(LABEL_TYPES), dtype=object).astype(LABEL_TYPES),
+        "parsed_tracks": pd.DataFrame(tracks, columns=list(TRACK_TYPES), dtype=object).astype(TRACK_TYPES),
         "parsed_files": pd.DataFrame(files, columns=list(FILE_TYPES), dtype=object).astype(FILE_TYPES),
     }
 
 
 def format_of(member: Member) -> str:
-    """The format that a file's first bytes show. Its name is not asked: exports are often misnamed."""
+    """Detect the format from a file's first bytes, since exports are often misnamed."""
     head = member.head.removeprefix(b"\xef\xbb\xbf").lstrip()
     for magic, name in (
         (b"PAR1", "parquet"),
@@ -105,25 +110,18 @@ def is_pbf(member: Member) -> bool:
     return b"OSMHeader" in member.head[:32]
 
 
-def _parse(member: Member, place: str, settings: ParseSettings) -> tuple[Rows, str | None]:
+def _parse(member: Member, place: str, settings: ParseSettings) -> Rows:
     try:
         if member.error:
             raise InputError(member.error)
-        rows = read_trip(member, settings) or read_rows(_table_of(member, settings), settings, member.stem)
-        return rows, None
+        return read_trip(member, settings) or read_rows(_table_of(member, settings), settings, member.stem)
     except InputError as error:
         if not settings.skip_broken:
             raise InputError(
                 f"{place}: {error} To go on without this file, pass --skip-broken.",
                 settings=[*error.settings, "skip_broken"],
             ) from error
-        return Rows("unreadable"), str(error)
-
-
-def _date_evidence(rows: Rows) -> tuple[str | None, ...]:
-    """What files with the same columns need to settle the order of day and month between them."""
-    fitting, doubt = rows.date_orders
-    return (json.dumps(list(rows.header)), " ".join(fitting), doubt) if fitting else (None, None, None)
+        return Rows({"layout": "unreadable", "error": str(error)})
 
 
 def _table_of(member: Member, settings: ParseSettings) -> Table:
@@ -142,9 +140,9 @@ def _table_of(member: Member, settings: ParseSettings) -> Table:
         case "nmea":
             from roadmap_pipeline.traces.formats.nmea import read_table
         case "gpx":
-            from roadmap_pipeline.traces.formats.markup import read_gpx as read_table
+            from roadmap_pipeline.traces.formats.gpx_kml import read_gpx as read_table
         case "kml":
-            from roadmap_pipeline.traces.formats.markup import read_kml as read_table
+            from roadmap_pipeline.traces.formats.gpx_kml import read_kml as read_table
         case "osm":
             raise InputError(
                 "it is an OpenStreetMap file, which holds a map and no traces. Give it as a reference."
@@ -157,7 +155,7 @@ def _table_of(member: Member, settings: ParseSettings) -> Table:
 
 
 def _fix_table(pieces: list[dict[str, np.ndarray]]) -> pd.DataFrame:
-    """The pieces as one table. Each is released as it is copied, so that memory does not double."""
+    """Concatenate the pieces, releasing each column as it is copied so that memory does not double."""
     bounds = [0, *accumulate(len(columns["line"]) for columns in pieces)]
     table = {}
     for name, dtype in FIX_TYPES.items():

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class Reason(IntEnum):
-    """In the order in which they apply; a row is dropped for the first that fits."""
+    """In the order in which they are checked; a row is dropped for the first that applies."""
 
     KEPT = 0
     MALFORMED_ROW = 1

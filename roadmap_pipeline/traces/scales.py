@@ -1,4 +1,4 @@
-"""The lengths that later stages follow: the data's noise, its sampling and the side of a tile."""
+"""Measure the lengths that later stages scale with: position noise, step length and tile size."""
 
 import numpy as np
 
@@ -8,34 +8,35 @@ from roadmap_pipeline.geometry.angles import dot, heading_of, unit
 from roadmap_pipeline.geometry.grid import cell_keys
 
 STEPS_PER_DOUBLING = 3
-"""Scales are rounded this coarsely so that a little new data leaves them, and so the map, alone."""
+"""Scales are rounded to this many values per doubling, so that a little new data does not change the map."""
 USUAL_NOISE_M = 4.0
-"""Of consumer GPS; assumed where too few passes share a road to measure it."""
+"""The noise of consumer GPS, assumed where too few passes share a road to measure it."""
 MIN_PAIRS = 30
 LEAST_NOISE_M = 0.5
 PAIR_CELL_M, PAIR_SECTOR_DEG = 60.0, 20.0
-"""Passes through one cell, heading into one sector, are taken to be on one road."""
+"""Passes through one grid cell, with headings in one sector, are taken to be on one road."""
 STRAIGHT_COSINE = np.cos(np.radians(10))
 MAX_MEASURED_FIXES = 500_000
 MAD_TO_SIGMA, MEAN_TO_SIGMA, QUARTILE_TO_SIGMA = 1.4826, 1.2533, 3.138
-"""A normal distribution's deviation, from the median, mean and first quartile of its absolute values."""
+"""Factors from the median, mean and first quartile of absolute normal deviates to their sigma."""
 TRIMS, TRIM_SIGMAS, MAX_CORE_RATIO = 4, 2.5, 1.6
-"""The core is what so many trims at so many sigmas leave. The noise is at most this ratio above it."""
+"""Rounds and width of the sigma clipping, and how far the noise may exceed the clipped estimate."""
 LANES_M = 16.0
-"""Passes this far apart may share a road however small the noise, and are never trimmed."""
+"""Passes this far apart may be in different lanes of one road, and are never clipped."""
 ONE_TILE_FIXES = 2_000_000
 """Up to this many moving fixes are worked on whole, in under 4 GB."""
 TILE_FIXES = 750_000
 TILE_SIDES_M = tuple(1000.0 * km for km in (64, 48, 32, 24, 16, 12, 10, 8, 6, 5, 4, 3, 2))
-"""The larger the tile, the less of the work is halo. Below the last it would be most of it."""
+"""Larger tiles spend less of their work on the overlap. Below the last size it would be most of it."""
 
 
 def coarse(value: float) -> float:
+    """Round a positive scale to a geometric series."""
     return float(f"{2 ** (round(np.log2(value) * STEPS_PER_DOUBLING) / STEPS_PER_DOUBLING):.2g}")
 
 
 def measure_step_m(step_m: np.ndarray) -> float:
-    """The median of the steps that move."""
+    """The median length of the steps that are not zero."""
     return coarse(np.median(step_m[step_m > 0]))
 
 
@@ -75,7 +76,7 @@ def measure_noise_m(xy: np.ndarray, piece: np.ndarray) -> float:
 
 
 def _spread_m(sideways_m: np.ndarray) -> float:
-    """By the median, unless that is far above the core's spread: half of all pairs can be from two roads."""
+    """Sigma by the median absolute deviation, capped by sigma clipping, since many pairs span two roads."""
     core_m = QUARTILE_TO_SIGMA * np.quantile(sideways_m, 0.25)
     for _ in range(TRIMS):
         core_m = MEAN_TO_SIGMA * np.mean(sideways_m[sideways_m <= max(TRIM_SIGMAS * core_m, LANES_M)])

@@ -1,4 +1,4 @@
-"""Which files on disk a list of files, folders and patterns stands for."""
+"""Expand files, folders and glob patterns to the source files to read."""
 
 import glob
 import logging
@@ -15,9 +15,8 @@ from roadmap_pipeline.messages import counted
 
 log = logging.getLogger(__name__)
 
-TEXT_ENDINGS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".plt", ".nmea", ".nma")
 ENDINGS = (
-    *TEXT_ENDINGS,
+    *(".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".plt", ".nmea", ".nma"),
     *(".xlsx", ".xlsm", ".parquet", ".pq", ".geoparquet", ".gpx", ".kml", ".kmz"),
     *(".geojson", ".json", ".gpkg", ".shp", ".zip"),
 )
@@ -42,7 +41,7 @@ class Source:
 
     path: Path
     name: str
-    """Its path below the folder that holds all the sources given, so that it survives a move."""
+    """Its path relative to the sources' common folder, which stays the same when that folder is moved."""
 
     @property
     def files(self) -> list[Path]:
@@ -54,7 +53,7 @@ class Source:
 
 
 def list_sources(given: Sequence[str | Path]) -> list[Source]:
-    """The files to read, each once, sorted by name. A file named outright is read whatever its ending."""
+    """The files to read, each once, sorted by name. A file given by name is read whatever its ending."""
     if not given:
         raise InputError("No traces were given. Name a file, a folder or a pattern such as 'export/*.csv'.")
     places = [Path(os.path.expanduser(each)) for each in given]  # noqa: PTH111
@@ -73,7 +72,7 @@ def list_sources(given: Sequence[str | Path]) -> list[Source]:
 
 
 def _is_own_output(path: Path, named: Sequence[Path]) -> bool:
-    """A GeoPackage that is named outright may hold the user's traces beside our layers."""
+    """Whether to skip a file as our own. An edited GeoPackage given by name may hold the user's traces."""
     authorship = authorship_of(path)
     if authorship is Authorship.EDITED and path.suffix.lower() == ".gpkg":
         return path not in named
@@ -102,7 +101,7 @@ def _as_name(path: str) -> str:
 
 
 def _absolute(path: Path) -> str:
-    """Links are not followed: a file is known by the name that the user sees."""
+    """The absolute path, without resolving links, so that a file keeps the name that the user sees."""
     return os.path.abspath(path)  # noqa: PTH100
 
 

@@ -23,7 +23,7 @@ class SplitSettings(Settings):
     drop_rounded: bool = True
     """Leave out traces whose degrees are rounded to three decimals, about 100 m, which would draw a grid."""
     drop_spikes: bool = True
-    """Leave out single fixes that a reflection threw aside."""
+    """Leave out single outliers, as multipath causes."""
     min_step_m: NonNegativeFloat = 8.0
     """Thin each trace to fixes this far apart: over a shorter step, noise decides the heading."""
     max_step_m: PositiveFloat = 300.0

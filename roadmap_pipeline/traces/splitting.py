@@ -1,4 +1,4 @@
-"""The `split_traces` stage: the moving fixes of a period, in unbroken pieces."""
+"""The `split_traces` stage: select the moving fixes of a period, and split traces at gaps."""
 
 import logging
 from collections.abc import Iterator
@@ -14,16 +14,16 @@ from roadmap_pipeline.errors import SettingsError, TooLittleDataError
 from roadmap_pipeline.geometry.angles import dot, norm
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.columns.dates import DAY_S
 from roadmap_pipeline.traces.scales import choose_tile_m, coarse, measure_noise_m, measure_step_m
 from roadmap_pipeline.traces.split_settings import SplitSettings
 
 log = logging.getLogger(__name__)
 
-DAY_S = 86_400.0
 SAME_PLACE_M = 50.0
 """A recording that resumes this near to where it paused continues the same piece."""
 SPIKE_RATIO, MIN_SPIKE_M = 1.5, 25.0
-"""Both steps of a spike are this many times those around them, and longer than ordinary noise."""
+"""Both steps of a spike are this many times their neighbours, and longer than ordinary noise."""
 MIN_GAP_S, GAP_INTERVALS = 180.0, 2.5
 """A pause is a gap past three minutes or, where fixes are rarer, once more than one in a row is missing."""
 MIN_DAY_SHARE = 0.1
@@ -99,7 +99,7 @@ def _auto_gap_s(raw: pd.DataFrame) -> float:
 def _moving(
     raw: pd.DataFrame, usable: np.ndarray, max_gap_s: float | None, settings: SplitSettings
 ) -> pd.DataFrame:
-    """The kept fixes of whole traces, with `after_gap` and `last_step_m` (NaN for a trace's first)."""
+    """Thin whole traces, and add `after_gap` and `last_step_m` (NaN for a trace's first fix)."""
     trace, time_s = raw["trace"].to_numpy(), raw["time_s"].to_numpy(np.float64)
     xy = np.column_stack([raw["x"], raw["y"]])
     fix = np.flatnonzero(thinned(xy, starts_run(trace), usable, settings.min_step_m))
@@ -170,7 +170,7 @@ def _spikes(xy: np.ndarray, trace: np.ndarray) -> np.ndarray:
 
 
 def _follows_gap(xy: np.ndarray, time_s: np.ndarray, max_gap_s: float | None) -> np.ndarray:
-    """Fixes that come after a pause in the recording, somewhere else."""
+    """True where a fix comes after a pause in the recording and the vehicle has moved on."""
     late = np.flatnonzero(np.diff(time_s) > (max_gap_s or np.inf)) + 1
     follows = np.zeros(len(xy), bool)
     follows[late] = norm(xy[late] - xy[late - 1]) > SAME_PLACE_M
@@ -179,7 +179,7 @@ def _follows_gap(xy: np.ndarray, time_s: np.ndarray, max_gap_s: float | None) ->
 
 @kernel
 def thinned(xy: np.ndarray, starts_trace: np.ndarray, wanted: np.ndarray, min_step_m: float) -> np.ndarray:
-    """The wanted fixes that lie at least `min_step_m` from the last one kept of their trace."""
+    """Thin by distance: keep the wanted fixes that are at least `min_step_m` from the last one kept."""
     keep = wanted.copy()
     last = -1
     for fix in range(len(xy)):

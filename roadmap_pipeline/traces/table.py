@@ -1,4 +1,4 @@
-"""The one shape in which every format hands over its rows."""
+"""The table that every format's reader returns."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 SAMPLE_ROWS = 5_000
-"""Enough rows to judge a column by."""
+"""Column roles are detected from this many rows."""
 
-X, Y, Z, TIME, PART = "(x)", "(y)", "(z)", "(time)", "(part)"
-"""Names for the columns that come out of a geometry. A part is one line or segment, and so one trace."""
+X, Y, Z, TIME, POLYLINE = "(x)", "(y)", "(z)", "(time)", "(polyline)"
+"""The columns made from a geometry. Each polyline, such as a LineString or GPX segment, is one trace."""
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,20 @@ class Batch:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows under column names, with whatever their format or layout settles about them."""
+    """A file's rows and column names, with whatever its format or layout says about them."""
 
     layout: str
     names: Sequence[str]
     first: Batch
     """The first rows, in every column."""
     read: Callable[[Sequence[int]], Iterator[Batch]] | None = None
-    """Reads all rows afresh, in at least the given columns; None if `first` has them all."""
+    """Reads all rows from the start, in at least the given columns; None if `first` has them all."""
     facts: Mapping[str, Any] = field(default_factory=dict)
-    """Values of `Reading` fields that are known, and so are neither guessed nor taken from options."""
+    """Values of `Schema` fields that the format fixes. They are not guessed, and no option replaces them."""
     notes: Mapping[str, Any] = field(default_factory=dict)
-    """The guesses made in getting at the rows, such as the delimiter."""
+    """What was detected in order to split the rows, such as the delimiter."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    """Values of `Reading` fields that are usual for the layout, and that an option may replace."""
+    """Values of `Schema` fields that are usual for the layout, and that an option may replace."""
 
     @property
     def has_geometry(self) -> bool:
@@ -81,7 +81,7 @@ def text_batch(rows: Sequence[Sequence[str]], line: Sequence[int], width: int) -
 
 
 def plain_column(column: pa.ChunkedArray) -> pa.Array:
-    """A column of a typed format as one array, with text and bytes each in their one usual type."""
+    """One contiguous array, with dictionary, extension, large and view types cast to the basic ones."""
     array = column.combine_chunks()
     if isinstance(array, pa.ExtensionArray):
         array = array.storage

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from roadmap_pipeline.traces.columns.numbers import to_degrees, to_numbers
-from roadmap_pipeline.traces.columns.times import TimeReading, to_seconds
+from roadmap_pipeline.traces.columns.times import TimeFormat, to_seconds
 from roadmap_pipeline.traces.formats import delimited
 from roadmap_pipeline_tests.traces.damage import read_damaged, samples
 from roadmap_pipeline_tests.traces.reads import assert_same_fixes, read
@@ -36,7 +36,7 @@ PATTERNS = {
 def test_times_survive_being_written(epochs, quarter_hours, pattern):
     zone = timezone(timedelta(minutes=15 * quarter_hours))
     texts = [datetime.fromtimestamp(each, UTC).astimezone(zone).strftime(pattern) for each in epochs]
-    assert to_seconds(pa.array(texts), TimeReading(date_order=PATTERNS[pattern]), "time").tolist() == epochs
+    assert to_seconds(pa.array(texts), TimeFormat(date_order=PATTERNS[pattern]), "time").tolist() == epochs
 
 
 @seeded

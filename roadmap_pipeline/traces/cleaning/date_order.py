@@ -1,4 +1,4 @@
-"""The order of day and month, where a file leaves it in doubt: as a daily export does 12 days a month."""
+"""Resolve dates such as 03/04/2026 across files. A daily export is ambiguous on 12 days of each month."""
 
 import json
 
@@ -8,10 +8,10 @@ import pandas as pd
 from roadmap_pipeline.errors import InputError
 
 
-def settle_date_order(files: pd.DataFrame) -> None:
-    """Mark as `month_first` the files in doubt that have it so, going by the files with the same columns.
+def resolve_date_order(files: pd.DataFrame) -> None:
+    """Give each ambiguous file the order of the files with the same columns, and set `month_first`.
 
-    Their `guesses` are put right. A doubt that the others leave, or disagree on, is refused.
+    Raises if those files are ambiguous too, or disagree.
     """
     month_first = np.zeros(len(files), bool)
     for header in files["header"][files["date_doubt"].notna()].unique():

@@ -1,4 +1,4 @@
-"""The rows that are still in play, and the account of those that are not."""
+"""The table of fixes being cleaned, with a record of every row dropped from it."""
 
 from collections.abc import Iterable
 
@@ -6,28 +6,26 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.compute.runs import starts_run
-from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.settings import Tables
-from roadmap_pipeline.traces.cleaning.date_order import settle_date_order
+from roadmap_pipeline.traces.cleaning.date_order import resolve_date_order
 from roadmap_pipeline.traces.reasons import Reason
 
-ACCOUNT_COLUMNS = ("label", "line", "time_s")
+DROPPED_COLUMNS = ("track", "line", "time_s")
 
 
 class Fixes:
     """Columns of equal length, from which a row leaves only through `drop`.
 
-    Besides the parsed columns there is `key`, which is equal in the rows that are so far taken to be one
-    trace. Columns are replaced one at a time, so that sorting and dropping need memory for one more
-    column, not for a second table.
+    `trace` numbers the traces as they are so far understood; cleaning steps split them further. Columns are
+    replaced one at a time, so sorting and dropping need memory for one more column, not for a second table.
     """
 
     def __init__(self, parts: Iterable[Tables]) -> None:
-        self.files, self.labels, self._columns = _joined(parts)
+        self.files, self.tracks, self._columns = _joined(parts)
         self._dropped: list[dict[str, np.ndarray]] = []
-        self.files["rows_read"] = np.bincount(self.of_label("file"), minlength=len(self.files))
+        self.files["rows_read"] = np.bincount(self.of_track("file"), minlength=len(self.files))
         if "month_first" not in self.files:  # batches of vehicles share files that are settled already
-            settle_date_order(self.files)
+            resolve_date_order(self.files)
         if (month_first := self.files["month_first"]).any():
             self["time_s"] = np.where(self.of_file(month_first), self["month_first_s"], self["time_s"])
         self._columns.pop("month_first_s", None)
@@ -35,7 +33,7 @@ class Fixes:
         self.drop(reason != Reason.KEPT, reason[reason != Reason.KEPT])
 
     def __len__(self) -> int:
-        return len(self["label"])
+        return len(self["track"])
 
     def __contains__(self, name: str) -> bool:
         return name in self._columns
@@ -47,19 +45,19 @@ class Fixes:
         self._columns[name] = values
 
     def pop(self, name: str) -> np.ndarray:
-        """Remove a column; a measure that no file has is all NaN."""
+        """Remove and return a column; all NaN if no file has it."""
         return self._columns.pop(name) if name in self else np.full(len(self), np.nan)
 
-    def of_label(self, name: str) -> np.ndarray:
-        """A column of `labels`, for each row."""
-        return self.labels[name].to_numpy()[self["label"]]
+    def of_track(self, name: str) -> np.ndarray:
+        """Look up a column of `tracks` for each row."""
+        return self.tracks[name].to_numpy()[self["track"]]
 
     def of_file(self, values: pd.Series | np.ndarray) -> np.ndarray:
-        """A value for each file, for each row."""
-        return np.asarray(values)[self.labels["file"].to_numpy()][self["label"]]
+        """Look up an array with one value per file for each row."""
+        return np.asarray(values)[self.tracks["file"].to_numpy()][self["track"]]
 
     def file_name(self, row: int) -> str:
-        return str(self.files["file"].iloc[self.labels["file"].iloc[self["label"][row]]])
+        return str(self.files["file"].iloc[self.tracks["file"].iloc[self["track"][row]]])
 
     def take(self, rows: np.ndarray) -> None:
         """Put the rows in another order."""
@@ -67,70 +65,68 @@ class Fixes:
             self._columns[name] = values[rows]
 
     def drop(self, unwanted: np.ndarray, reason: Reason | np.ndarray) -> None:
-        """Move the rows where `unwanted` is true to the account."""
+        """Remove the rows where `unwanted` is true, and record them with the reason."""
         if count := int(unwanted.sum()):
-            account = {name: self[name][unwanted] for name in ACCOUNT_COLUMNS}
+            account = {name: self[name][unwanted] for name in DROPPED_COLUMNS}
             self._dropped.append(account | {"reason": np.broadcast_to(np.asarray(reason, np.int8), count)})
             self.take(~unwanted)
 
     def dropped(self) -> pd.DataFrame:
-        """The label, line, time and reason of each row that was dropped."""
-        nothing = {name: self[name][:0] for name in ACCOUNT_COLUMNS} | {"reason": np.empty(0, np.int8)}
+        """The track, line, time and reason of each row that was dropped."""
+        nothing = {name: self[name][:0] for name in DROPPED_COLUMNS} | {"reason": np.empty(0, np.int8)}
         return pd.DataFrame(
             {name: np.concatenate([each[name] for each in (nothing, *self._dropped)]) for name in nothing}
         )
 
     def steps_m(self) -> np.ndarray:
-        """The distance of each row from the one before; zero at the start of a key."""
+        """The distance of each row from the one before; zero at the start of a trace."""
         x, y = self["x"], self["y"]
         steps = np.zeros(len(x))
         steps[1:] = np.sqrt(np.diff(x) ** 2 + np.diff(y) ** 2)
-        steps[starts_run(self["key"])] = 0.0
+        steps[starts_run(self["trace"])] = 0.0
         return steps
 
     def steps_s(self) -> np.ndarray:
-        """The time of each row since the one before; NaN at the start of a key, and without times."""
+        """The time of each row since the one before; NaN at the start of a trace, and without times."""
         steps = np.diff(self["time_s"], prepend=np.nan)
-        steps[starts_run(self["key"])] = np.nan
+        steps[starts_run(self["trace"])] = np.nan
         return steps
 
-    def group_by_key(self) -> None:
-        """Bring the rows of each key together, keeping their order, and number the keys from 0."""
-        if (np.diff(self["key"]) < 0).any():
-            self.take(np.argsort(self["key"], kind="stable"))
+    def group_by_trace(self) -> None:
+        """Make each trace's rows consecutive, keeping their order, and renumber the traces."""
+        if (np.diff(self["trace"]) < 0).any():
+            self.take(np.argsort(self["trace"], kind="stable"))
         self.cut()
 
     def cut(self, starts_trace: np.ndarray | bool = False) -> None:
-        """Number the keys from 0, with a new one wherever `starts_trace` is true."""
-        self["key"] = np.cumsum(starts_run(self["key"]) | starts_trace) - 1
+        """Renumber the traces from 0, starting a new one wherever `starts_trace` is true."""
+        self["trace"] = np.cumsum(starts_run(self["trace"]) | starts_trace) - 1
 
 
 def _joined(parts: Iterable[Tables]) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, np.ndarray]]:
-    """The parts as one, with files in order of name however they were batched."""
-    file_tables, label_tables = [], []
+    """Concatenate the parts, with files in order of name however they were batched."""
+    file_tables, track_tables = [], []
     pieces: dict[str, list[np.ndarray]] = {}
-    file_count = label_count = 0
+    file_count = track_count = 0
     for part in parts:
         file_tables.append(part["parsed_files"])
-        label_tables.append(part["parsed_labels"].assign(file=part["parsed_labels"]["file"] + file_count))
+        track_tables.append(part["parsed_tracks"].assign(file=part["parsed_tracks"]["file"] + file_count))
         for name, column in part["parsed_fixes"].items():
             values = column.to_numpy()
             if values.dtype == float and np.isnan(values).all():
                 values = np.broadcast_to(np.nan, len(values))
-            pieces.setdefault(str(name), []).append(values + label_count if name == "label" else values)
-        file_count, label_count = file_count + len(file_tables[-1]), label_count + len(label_tables[-1])
+            pieces.setdefault(str(name), []).append(values + track_count if name == "track" else values)
+        file_count, track_count = file_count + len(file_tables[-1]), track_count + len(track_tables[-1])
         del part
-    if not file_tables:
-        raise InputError("No traces were given. Name a file, a folder or a pattern such as 'export/*.csv'.")
     files = pd.concat(file_tables, ignore_index=True).sort_values(["source", "file"], kind="stable")
-    labels = pd.concat(label_tables, ignore_index=True)
-    labels["file"] = np.argsort(files.index.to_numpy())[labels["file"].to_numpy()]
+    tracks = pd.concat(track_tables, ignore_index=True)
+    tracks["file"] = np.argsort(files.index.to_numpy())[tracks["file"].to_numpy()]
     for name in ("speed", "heading_deg", "altitude_m", "month_first_s"):
         if all(values.strides == (0,) for values in pieces[name]):
             del pieces[name]
     columns = {name: np.concatenate(pieces.pop(name)) for name in list(pieces)}
     if not files.index.is_monotonic_increasing:
-        order = np.argsort(labels["file"].to_numpy()[columns["label"]], kind="stable")
+        order = np.argsort(tracks["file"].to_numpy()[columns["track"]], kind="stable")
         for name, values in columns.items():
             columns[name] = values[order]
-    return files.reset_index(drop=True), labels, columns
+    return files.reset_index(drop=True), tracks, columns

@@ -9,8 +9,8 @@ import numpy as np
 from roadmap_pipeline.compute.runs import run_bounds, run_ends, starts_run
 from roadmap_pipeline.geometry.angles import norm
 from roadmap_pipeline.traces.cleaning import stops
-from roadmap_pipeline.traces.cleaning.clocks import ticks_s
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
+from roadmap_pipeline.traces.cleaning.timestamps import ticks_s
 from roadmap_pipeline.traces.reasons import Reason
 
 STEP_M = 500
@@ -43,10 +43,10 @@ def drop_impossible_speeds(fixes: Fixes, max_speed_mps: float) -> None:
     is_fast = steps_m > max_speed_mps * fixes.steps_s()
     if is_fast.sum() < MIN_STEPS:
         return
-    vertex = _resample(fixes["key"], steps_m)
+    vertex = _resample(fixes["trace"], steps_m)
     step_xy = np.column_stack([np.diff(fixes[axis][vertex]) for axis in "xy"])
-    step_s = np.where(np.diff(fixes["key"][vertex]) == 0, np.diff(fixes["time_s"][vertex]), np.nan)
-    tick_s = ticks_s(fixes)[fixes["key"][vertex[1:]]]
+    step_s = np.where(np.diff(fixes["trace"][vertex]) == 0, np.diff(fixes["time_s"][vertex]), np.nan)
+    tick_s = ticks_s(fixes)[fixes["trace"][vertex[1:]]]
     velocity = step_xy / np.maximum(step_s, norm(step_xy) / MAX_AIRLINER_MPS + 1e-9)[:, None]
     speed_mps, change_mps = norm(velocity), norm(np.diff(velocity, axis=0, prepend=np.nan))
 
@@ -69,7 +69,9 @@ def drop_impossible_speeds(fixes: Fixes, max_speed_mps: float) -> None:
     is_flight = is_sustained & (steps >= MIN_FLIGHT_STEPS) & (run_s >= MIN_FLIGHT_S)
     if is_flight.any():
         is_abrupt = change_mps > MAX_ACCELERATION_MPS2 * (step_s + np.roll(step_s, 1)) / 2
-        starts_leg = starts_run(fixes["key"]) | stops.resumes(fixes, stops.find_stops(fixes), MIN_TRANSFER_S)
+        starts_leg = starts_run(fixes["trace"]) | stops.resumes(
+            fixes, stops.find_stops(fixes), MIN_TRANSFER_S
+        )
         starts_leg[vertex[:-1][is_abrupt]] = True
         starts_leg[vertex[1:][is_abrupt & ~is_sustained]] = True
         leg = np.cumsum(starts_leg)
@@ -78,10 +80,10 @@ def drop_impossible_speeds(fixes: Fixes, max_speed_mps: float) -> None:
     fixes.cut()
 
 
-def _resample(key: np.ndarray, steps_m: np.ndarray) -> np.ndarray:
+def _resample(trace: np.ndarray, steps_m: np.ndarray) -> np.ndarray:
     """Each trace's first and last fix, and its first after every `STEP_M` along its path."""
     along_mm = np.cumsum(np.rint(steps_m * 1000).astype(np.int64))
-    along_mm -= along_mm[run_ends(key)[0]]
-    is_vertex = starts_run(key, along_mm // (STEP_M * 1000))
-    is_vertex[run_bounds(key)[1:] - 1] = True
+    along_mm -= along_mm[run_ends(trace)[0]]
+    is_vertex = starts_run(trace, along_mm // (STEP_M * 1000))
+    is_vertex[run_bounds(trace)[1:] - 1] = True
     return np.flatnonzero(is_vertex)

@@ -1,4 +1,4 @@
-"""Standing still: long enough within a small enough circle, and not merely moving slowly or going round."""
+"""Stay point detection: a vehicle stands if it stays long enough within a small enough circle."""
 
 import numpy as np
 
@@ -11,12 +11,13 @@ STAYS = (
     (12.0, 90.0, 3),  # ordinary reception
     (60.0, 480.0, 4),  # poor reception, among buildings or under a roof
 )
-"""Radius in metres, least duration in seconds and least number of steps. To cross a circle in its time
-is to go at about a quarter of a metre a second, a fifth of a walk."""
+"""Radius in metres, minimum duration in seconds and minimum number of steps. Crossing a circle in its
+duration takes about 0.25 m/s, a fifth of walking speed.
+"""
 
 EXACT_M = STAYS[0][0]
-STRAY_FIXES = 2
-STRAY_RATIO = 3.0
+MAX_OUTLIERS = 2
+OUTLIER_RADII = 3.0
 """This many fixes in a row may lie outside the circle, by up to this many radii, without ending a stay."""
 
 TRAVEL_MPS = 0.4
@@ -27,20 +28,20 @@ STRAIGHTNESS = 0.5
 """A path that ends this share of its length from where it began is creeping, not jitter."""
 
 TRIM_RATIO = 2.0
-"""Fixes at a stay's ends, this many times further from its middle than the mean, are arriving or leaving."""
+"""Fixes at a stay's ends that are this many mean distances from its centre are arriving or leaving."""
 
 DRIFT_RATIO = 6.0
-"""Fixes between two stays that never get this many times further than the mean are drift, and join them."""
+"""Two stays are merged if all fixes between them are within this many mean distances of the centre."""
 
 Point = tuple[float, float]
 Scale = tuple[float, float, float]
-"""A stay's radius and least duration, and the most that one step counts towards that."""
+"""A stay's radius and minimum duration, and the most that one step counts towards the duration."""
 
 
 def find_stops(fixes: Fixes) -> np.ndarray:
     """True where the vehicle stands. Without times, fixes are taken to be a second apart."""
-    x, y, key, steps_m, steps_s = fixes["x"], fixes["y"], fixes["key"], fixes.steps_m(), fixes.steps_s()
-    starts = starts_run(key)
+    x, y, trace, steps_m, steps_s = fixes["x"], fixes["y"], fixes["trace"], fixes.steps_m(), fixes.steps_s()
+    starts = starts_run(trace)
     untimed = np.isnan(steps_s) & ~starts
     steps_s[untimed] = 1.0
     stopped = untimed & (steps_m == 0)
@@ -55,7 +56,7 @@ def resumes(fixes: Fixes, stopped: np.ndarray, gap_s: float) -> np.ndarray:
     """True where a vehicle moves again after more than `gap_s` of silence or standing."""
     moving = np.flatnonzero(~stopped)
     found = np.zeros(len(fixes), bool)
-    found[moving[1:]] = (np.diff(fixes["time_s"][moving]) > gap_s) & (np.diff(fixes["key"][moving]) == 0)
+    found[moving[1:]] = (np.diff(fixes["time_s"][moving]) > gap_s) & (np.diff(fixes["trace"][moving]) == 0)
     return found
 
 
@@ -73,7 +74,7 @@ def _mark_stays(
     first, previous_end = 0, -1
     while first < len(x):
         last, middle, stay_s = _grow(x, y, breaks, steps_s, scale, first)
-        if stay_s < duration_s or (radius_m > EXACT_M and _is_progress(x, y, steps_m, steps_s, first, last)):
+        if stay_s < duration_s or (radius_m > EXACT_M and _is_moving(x, y, steps_m, steps_s, first, last)):
             first += (last - first) // 4 + 1  # skipping ahead keeps the work linear
             continue
         mean_m = 0.0
@@ -96,12 +97,12 @@ def _mark_stays(
 def _grow(
     x: np.ndarray, y: np.ndarray, breaks: np.ndarray, steps_s: np.ndarray, scale: Scale, first: int
 ) -> tuple[int, Point, float]:
-    """The last fix that stays near the mean of those from `first` on, that mean, and the time until then."""
+    """Extend a stay from fix `first`. Returns its last fix, its centre and its duration."""
     radius_m, _, longest_step_s = scale
     last, count, middle, stay_s, waited_s = first, 1, (x[first], y[first]), 0.0, 0.0
     for fix in range(first + 1, len(x)):
         away_m = _away_m(x, y, fix, middle)
-        if breaks[fix] or fix - last > STRAY_FIXES + 1 or away_m > STRAY_RATIO * radius_m:
+        if breaks[fix] or fix - last > MAX_OUTLIERS + 1 or away_m > OUTLIER_RADII * radius_m:
             break
         waited_s += min(steps_s[fix], longest_step_s)
         if away_m <= radius_m:
@@ -116,7 +117,7 @@ def _away_m(x: np.ndarray, y: np.ndarray, fix: int, point: Point) -> float:
 
 
 @inner_kernel
-def _is_progress(
+def _is_moving(
     x: np.ndarray, y: np.ndarray, steps_m: np.ndarray, steps_s: np.ndarray, first: int, last: int
 ) -> bool:
     """Whether fixes that stay within a circle are nonetheless creeping along or going round."""

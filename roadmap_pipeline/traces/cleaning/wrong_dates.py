@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.compute.runs import run_ends, starts_run
-from roadmap_pipeline.messages import counted
+from roadmap_pipeline.messages import counted, first_of
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 from roadmap_pipeline.traces.cleaning.jumps import NOISE_M
 from roadmap_pipeline.traces.columns.dates import DAY_S
@@ -38,16 +38,16 @@ MAX_LEAP_SHARE = 0.25
 def fix_dates(fixes: Fixes, max_speed_mps: float) -> None:
     """Correct the wrong dates that the rest of the data can correct, and drop the fixes with the others.
 
-    The rows must be grouped by `key`, and otherwise in the order of their files.
+    The rows must be grouped by `trace`, and otherwise in the order of their files.
     """
     dated = fixes.of_file(fixes.files["dated"])
     time_s = np.where(dated, fixes["time_s"], np.nan)
-    shift_days, is_wrong = _judge_periods(time_s)
+    shift_days, is_wrong = _check_periods(time_s)
     leap_days = _days_to_neighbours(fixes, time_s + shift_days * DAY_S, is_wrong, max_speed_mps)
     shift_days, is_wrong = shift_days + leap_days, is_wrong & (leap_days == 0)
     if (is_moved := shift_days != 0).any():
         _warn(fixes, is_moved, "moved to the date of the other fixes")
-        fixes.files["dates_mended"] += np.bincount(fixes.of_label("file"), is_moved, len(fixes.files)).astype(
+        fixes.files["dates_mended"] += np.bincount(fixes.of_track("file"), is_moved, len(fixes.files)).astype(
             int
         )
         fixes["time_s"] = fixes["time_s"] + shift_days * DAY_S
@@ -56,7 +56,7 @@ def fix_dates(fixes: Fixes, max_speed_mps: float) -> None:
     fixes.drop(is_wrong | (np.abs(fixes["time_s"]) > LATEST_S), Reason.IMPOSSIBLE_TIME)
 
 
-def _judge_periods(time_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _check_periods(time_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each fix, the days by which a GPS week rollover set it back, and whether its date is wrong.
 
     A period is wrong if it lies in the future, or if it is over a year from the bulk and starts on a date
@@ -105,14 +105,14 @@ def _days_to_neighbours(
     after them, or if they last under a day and are over a year from it. Any other leap may be a vehicle
     that stood for just so many days.
     """
-    key, shift_days = fixes["key"], np.zeros(len(time_s), np.int32)
-    step_s = np.where(starts_run(key), np.nan, np.diff(time_s, prepend=np.nan))
+    trace, shift_days = fixes["trace"], np.zeros(len(time_s), np.int32)
+    step_s = np.where(starts_run(trace), np.nan, np.diff(time_s, prepend=np.nan))
     leap_days = np.nan_to_num(np.rint(step_s / DAY_S))
     if not leap_days.any():
         return shift_days
     clock_step_s = step_s - leap_days * DAY_S
     usual_step_s = (
-        pd.Series(np.where(clock_step_s == 0, np.nan, clock_step_s)).groupby(key).transform("median")
+        pd.Series(np.where(clock_step_s == 0, np.nan, clock_step_s)).groupby(trace).transform("median")
     )
     continues = (clock_step_s / usual_step_s.replace(0, np.nan)).between(0, MAX_INTERVALS).to_numpy()
     continues = continues & (fixes.steps_m() <= NOISE_M + max_speed_mps * np.abs(clock_step_s))
@@ -130,7 +130,7 @@ def _days_to_neighbours(
     is_placeholder = (np.abs(away_days) > YEAR_DAYS) & (
         np.abs(time_s[rows[last]] - time_s[rows[first]]) < DAY_S
     )
-    in_order = (np.bincount(key, leap_days != 0) <= MAX_LEAP_SHARE * np.bincount(key))[key[rows]]
+    in_order = (np.bincount(trace, leap_days != 0) <= MAX_LEAP_SHARE * np.bincount(trace))[trace[rows]]
     is_moved = ~is_wrong[rows[usual]] & (
         is_wrong[rows] | (in_order & (is_enclosed.to_numpy() | is_placeholder))
     )
@@ -139,13 +139,9 @@ def _days_to_neighbours(
 
 
 def _warn(fixes: Fixes, rows: np.ndarray, outcome: str) -> None:
-    row, files = int(np.argmax(rows)), len(np.unique(fixes.of_label("file")[rows]))
+    files = fixes.files["file"].iloc[pd.unique(fixes.of_track("file")[rows])].tolist()
+    day = np.datetime64(int(np.clip(fixes["time_s"][rows][0] // DAY_S, -1e9, 1e9)), "D")
+    count = counted(int(rows.sum()), "fix")
     log.warning(
-        "%s%s: %s with a date that cannot be right, such as %s in line %d, %s.",
-        fixes.file_name(row),
-        f" and {files - 1:,} more" if files > 1 else "",
-        counted(int(rows.sum()), "fix"),
-        np.datetime64(int(np.clip(fixes["time_s"][row] // DAY_S, -1e9, 1e9)), "D"),
-        fixes["line"][row],
-        outcome,
+        "%s: %s with a date that cannot be right, such as %s, %s.", first_of(files), count, day, outcome
     )

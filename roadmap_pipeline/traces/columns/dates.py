@@ -32,14 +32,14 @@ def offset_s(zone: str) -> float | None:
 
 def midnight_s(text: str, order: str | None) -> float:
     """The start of a date in seconds since 1970; NaN if it cannot be read in the given order."""
-    readings = readings_of(text)
+    readings = possible_dates(text)
     day = readings.get("any") or readings.get(order or "any")
     return (day - date(1970, 1, 1)).days * DAY_S if day else float("nan")
 
 
 @lru_cache(maxsize=16_384)
-def readings_of(text: str) -> dict[str, date]:
-    """The dates that a text can mean, by order of day, month and year; under `any` if order plays no part."""
+def possible_dates(text: str) -> dict[str, date]:
+    """The dates that a text can mean, by date order; under `any` if it is unambiguous."""
     text = WEEKDAY.sub("", text.strip(" ,T_-@"))
     if re.fullmatch(r"(19|20)\d{6}", text, re.ASCII):
         text = f"{text[:4]}-{text[4:6]}-{text[6:]}"
@@ -58,31 +58,33 @@ def readings_of(text: str) -> dict[str, date]:
 
 
 class DateOrders(NamedTuple):
-    """What a file's dates say of the order of day, month and year."""
+    """What a file's dates show about the order of day, month and year."""
 
     fitting: tuple[str, ...] = ()
     """The orders in which all of them can be read; none if no date depends on an order."""
     doubt: str | None = None
-    """If those orders give different dates: the message for when no other file settles it."""
+    """The error message to raise if the fitting orders disagree and no other file decides."""
 
 
 def orders_of(texts: Collection[str], column: str) -> DateOrders:
-    """Refuses dates that no one order fits."""
-    open_ones = {text: found for text in sorted(texts) if (found := readings_of(text)) and "any" not in found}
-    if not open_ones:
+    """The orders in which all the dates can be read. Raises if there is none."""
+    ambiguous = {
+        text: found for text in sorted(texts) if (found := possible_dates(text)) and "any" not in found
+    }
+    if not ambiguous:
         return DateOrders()
     fitting = tuple(
-        order for order in get_args(DateOrder) if all(order in found for found in open_ones.values())
+        order for order in get_args(DateOrder) if all(order in found for found in ambiguous.values())
     )
     if not fitting:
-        examples = {tuple(found): text.strip() for text, found in open_ones.items() if len(found) == 1}
+        examples = {tuple(found): text.strip() for text, found in ambiguous.items() if len(found) == 1}
         shown = " and ".join(f'"{text}"' for text in examples.values())
         raise InputError(
             f'column "{column}" has dates in more than one order, such as {shown}. '
             "Export them in one format, or pass --date-order to keep the rows that fit it.",
             settings=["date_order"],
         )
-    for text, found in open_ones.items():
+    for text, found in ambiguous.items():
         if len({found[order] for order in fitting}) > 1:
             meanings = " or ".join(f"{found[order].day} {found[order]:%B %Y}" for order in fitting)
             remedy = f"Pass --date-order {' or '.join(fitting)}."
@@ -91,7 +93,7 @@ def orders_of(texts: Collection[str], column: str) -> DateOrders:
 
 
 def _year(two_digits: int) -> int:
-    """GPS began in 1980."""
+    """Expand a two-digit year, given that GPS began in 1980."""
     return two_digits + (1900 if two_digits >= 80 else 2000)
 
 

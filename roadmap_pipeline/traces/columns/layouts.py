@@ -1,4 +1,4 @@
-"""Public layouts. Each is known only by its whole signature, and then settles order, units and interval."""
+"""The layouts of public datasets. Each is recognised by its full signature, and fixes columns and units."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from roadmap_pipeline.geometry.projection import WGS84
-from roadmap_pipeline.traces.columns.names import SURVEY_FOOT_M, spelling_of
+from roadmap_pipeline.traces.columns.names import SURVEY_FOOT_M, normalized_name
 from roadmap_pipeline.traces.columns.shapes import expand_shapes
 from roadmap_pipeline.traces.table import Table
 
@@ -17,22 +17,13 @@ NGSIM_NAMES = (
     "Vehicle_ID Frame_ID Total_Frames Global_Time Local_X Local_Y Global_X Global_Y v_Length v_Width v_Class "
     "v_Vel v_Acc Lane_ID Preceding Following Space_Headway Time_Headway"
 )
-NGSIM_SIGNATURE = {
-    "vehicleid",
-    "frameid",
-    "totalframes",
-    "globaltime",
-    "globalx",
-    "globaly",
-    "vclass",
-    "vvel",
-}
+NGSIM_SIGNATURE = "vehicleid frameid totalframes globaltime globalx globaly vclass vvel"
 
 FLOAT, EPOCH = r"-?\d+(\.\d+)?", r"\d{9,10}(\.\d+)?"
 
 
 def only(**facts: Any) -> dict[str, Any]:
-    """Facts that also say that the table has no other columns of use."""
+    """These facts, and `none` for every other column role."""
     roles = ("time", "date", "vehicle", "trace", "type", "speed", "heading", "altitude")
     return {f"{role}_column": "none" for role in roles} | facts
 
@@ -43,7 +34,7 @@ NGSIM_COLUMNS = only(
     x_column="Global_X", y_column="Global_Y", xy_unit_m=SURVEY_FOOT_M, time_column="Global_Time",
     speed_column="v_Vel", speed_unit="ft/s", vehicle_column="Vehicle_ID", type_column="v_Class",
     type_names={"1": "motorcycle", "2": "car", "3": "truck"},
-    part_column="Total_Frames",  # the recordings reuse ids, and this tells the vehicles apart
+    polyline_column="Total_Frames",  # the recordings reuse ids, and this tells the vehicles apart
 )  # fmt: skip
 
 
@@ -80,7 +71,7 @@ GEOLIFE = Layout(
     only(**DEGREES, time_column="time", date_column="date", time_zone="UTC", altitude_column="altitude")
     | {"altitude_unit": "ft", "no_altitude": -777.0},
 )
-"""Known by its preamble."""
+"""Recognised by its preamble."""
 
 WITHOUT_HEADER = (
     TRIPS,
@@ -121,9 +112,9 @@ def recognise_rows(rows: Sequence[Sequence[str]], file_name: str) -> Layout | No
 
 
 def with_known_header(table: Table) -> Table:
-    """The table, with the facts of the public layout whose column names it has."""
-    names = [spelling_of(name) for name in table.names]
-    if NGSIM_SIGNATURE.issubset(names):
+    """Add what is known about a public layout, if the table has that layout's column names."""
+    names = [normalized_name(name) for name in table.names]
+    if set(NGSIM_SIGNATURE.split()).issubset(names):
         return replace(table, layout="NGSIM", defaults=NGSIM_COLUMNS)
     if PORTO_SIGNATURE.issubset(names):
         facts = {"crs": WGS84, "axis_order": "lonlat", "time_unit": "s"}

@@ -37,11 +37,11 @@ USUAL_NAMES = {
         yaw psi""",
     "altitude": "altitude alt elevation ele elev z hohe hoehe altitud altura",
 }
-"""For each role, its names from the surest to the least sure, in the form that `key_of` gives."""
+"""Each role's names, the most specific first, in the form that `core_name` gives."""
 
 RANKS = {role: {name: rank for rank, name in enumerate(names.split())} for role, names in USUAL_NAMES.items()}
 
-TELLING_WORDS = {
+KEYWORDS = {
     "lon": {"longitude", "lon", "lng"},
     "lat": {"latitude", "lat"},
     "time": {"timestamp", "datetime", "time", "date"},
@@ -61,7 +61,7 @@ MISLEADING_WORDS = {
     "max", "min", "avg", "mean", "average", "wind", "engine", "vertical", "idle", "duration", "headway",
     "start", "end", "stop", "origin", "destination", "pickup", "dropoff", "arrival", "departure", "total",
 }  # fmt: skip
-"""But not if it also has one of these, as `speed_limit` and `pickup_latitude` do."""
+"""These words cancel a keyword, as in `speed_limit` and `pickup_latitude`."""
 
 FILLER_WORDS = {
     "gps", "gnss", "pos", "position", "location", "coord", "coordinate", "wgs", "wgs84", "84", "decimal",
@@ -85,7 +85,7 @@ UNIT_PATTERNS = {
     "length": {"ft": r"ft|feet|foot", "m": r"m|met(er|re)s?", "km": "km", "cm": "cm", "mm": "mm"},
     "angle": {"rad": r"rad|radians?"},
 }
-"""How units end a name, once `words_of` has turned its punctuation into spaces."""
+"""Patterns of the units that can end a name, after `words_of`."""
 
 SURVEY_FOOT_M = 1200 / 3937
 METRES_PER_UNIT = {"m": 1.0, "ft": 0.3048, "km": 1000.0, "cm": 0.01, "mm": 0.001}
@@ -107,40 +107,40 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", plain.casefold()))
 
 
-def spelling_of(name: str) -> str:
-    """A name however its words are joined: `Vehicle_ID` and `vehicle id` are spelled alike."""
+def normalized_name(name: str) -> str:
+    """A name without case or separators: `Vehicle_ID` and `vehicle id` both give `vehicleid`."""
     return words_of(name).replace(" ", "")
 
 
-def key_of(name: str) -> str:
-    """A name less its units, remarks in brackets and words that say nothing about its role."""
+def core_name(name: str) -> str:
+    """A normalized name without units, bracketed remarks and filler words."""
     words = ANY_UNIT.sub("", words_of(re.sub(r"(?<=.)[(\[].*", "", name[:200], flags=re.DOTALL))).split()
     return "".join(word for word in words if word not in FILLER_WORDS) or "".join(words[-1:])
 
 
 @lru_cache(maxsize=4096)
 def ranks_of(name: str) -> dict[str, int]:
-    """The roles that a name may stand for, each with a rank: the lower, the surer."""
-    spellings, words = (spelling_of(name), key_of(name)), set(words_of(name).split())
+    """The roles that a name may stand for, each with a rank. Lower ranks are better matches."""
+    spellings, words = (normalized_name(name), core_name(name)), set(words_of(name).split())
     ranks = {role: usual[each] for each in spellings[::-1] for role, usual in RANKS.items() if each in usual}
     if ranks or words & MISLEADING_WORDS:
         return ranks
-    roles = [role for role, telling in TELLING_WORDS.items() if words & telling]
-    last_of_path = key_of(re.split(r"[./:]", name)[-1])
+    roles = [role for role, keywords in KEYWORDS.items() if words & keywords]
+    last_of_path = core_name(re.split(r"[./:]", name)[-1])
     roles += [role for role in ("vehicle", "trace") if last_of_path in RANKS[role]]
     return {role: len(RANKS[role]) for role in roles}
 
 
 @lru_cache(maxsize=1024)
 def candidates(names: tuple[str, ...], role: str) -> tuple[int, ...]:
-    """The columns whose names fit a role, the surest first."""
+    """The columns whose names fit a role, the best match first."""
     fitting = [number for number, name in enumerate(names) if role in ranks_of(name)]
     return tuple(sorted(fitting, key=lambda number: ranks_of(names[number])[role]))
 
 
 def names_a_vehicle(name: str) -> bool:
     """Whether a column's name plainly says that it identifies a vehicle, its device or its driver."""
-    return "vehicle" in ranks_of(name) and key_of(re.split(r"[./:]", name)[-1]) not in VAGUE_VEHICLE_NAMES
+    return "vehicle" in ranks_of(name) and core_name(re.split(r"[./:]", name)[-1]) not in VAGUE_VEHICLE_NAMES
 
 
 def names_a_position(names: tuple[str, ...]) -> bool:

@@ -12,10 +12,10 @@ PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 NUMBER_LIKE = re.compile(r"\s*[+\-\u2212]?[.,]?\d[\d.,'\u2019\u00a0\u202f ]*([eE][+-]?\d+)?\s*$", re.ASCII)
 
 NOTHING = pa.array(["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "\\n", "<na>"])
-"""What exports write in a cell that has no value."""
+"""What exports write for a missing value."""
 
 GROUPED = {".": r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$", ",": r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"}
-"""For each decimal mark, a number with its thousands set apart by the other."""
+"""For each decimal mark, a number with the other mark as its thousands separator."""
 
 MARK = r"""[\s°º:D'"\x{2019}\x{201d}\x{2032}\x{2033}]"""
 SEXAGESIMAL = (
@@ -49,7 +49,7 @@ def is_missing(values: pa.Array) -> np.ndarray:
 
 
 def decimal_mark(sample: pa.Array) -> str | None:
-    """The decimal mark of a column; None if all its commas may as well set thousands apart."""
+    """The decimal mark of a column; None if all its commas could be thousands separators."""
     if not is_text(sample) or b"," not in (sample.buffers()[2] or pa.py_buffer(b""))[:65536].to_pybytes():
         return "."
     sample = pc.utf8_trim_whitespace(sample)
@@ -112,7 +112,7 @@ def to_ids(values: pa.Array) -> pa.Array:
 
 
 def refuse_rounded(sample: pa.Array, name: str) -> None:
-    """Stop at ids or times of which a spreadsheet has kept only the first digits."""
+    """Raise if a spreadsheet has rounded ids or times to scientific notation."""
     if len(sample) and is_text(sample) and ROUNDED_BY_SPREADSHEET.match(value := sample[0].as_py().strip()):
         raise InputError(
             f'"{value}" in column "{name}" has lost its last digits, as when a spreadsheet saves a long '
@@ -125,7 +125,7 @@ def _floats(values: pa.Array) -> np.ndarray:
 
 
 def _plain(text: pa.Array) -> np.ndarray | None:
-    """The fast way, which works if every value is a plain number."""
+    """Cast with Arrow, which is fast; None unless every value is a plain number."""
     try:
         if len(text) > 1000:  # a cast that fails still visits every value, and slowly
             _floats(text[:10])

@@ -8,9 +8,15 @@ import pyarrow as pa
 from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.geometry import projection
 from roadmap_pipeline.traces.columns import times
-from roadmap_pipeline.traces.columns.names import METRES_PER_UNIT, ranks_of, spelling_of, unit_in, words_of
+from roadmap_pipeline.traces.columns.names import (
+    METRES_PER_UNIT,
+    normalized_name,
+    ranks_of,
+    unit_in,
+    words_of,
+)
 from roadmap_pipeline.traces.columns.numbers import decimal_mark, is_text, to_degrees, to_numbers
-from roadmap_pipeline.traces.columns.reading import Reading, find_column, listed
+from roadmap_pipeline.traces.columns.schema import Schema, find_column, listed
 from roadmap_pipeline.traces.columns.shapes import expand_shapes, holds_shapes
 from roadmap_pipeline.traces.limits import MAX_COORDINATE
 from roadmap_pipeline.traces.settings import ParseSettings
@@ -20,10 +26,10 @@ GEOMETRY_FACTS = ("geometry_column", "x_column", "y_column", "crs")
 UNITS_PER_DEGREE = {"e7": 1e7, "e6": 1e6, "rad": np.pi / 180}
 
 MAX_SPREAD_DEG = 5.0
-"""Unnamed coordinates that spread further are metres near an origin: as degrees they would span 500 km."""
+"""Unnamed coordinates with a wider range are local metres: as degrees they would span 500 km."""
 
 MIN_DECIMALS = 3
-"""With fewer, a column without a name is no coordinate in degrees: its steps would be a kilometre."""
+"""An unnamed column with fewer decimals is not degrees, since its steps would be a kilometre."""
 
 
 def with_positions(table: Table, settings: ParseSettings) -> Table:
@@ -38,60 +44,60 @@ def with_positions(table: Table, settings: ParseSettings) -> Table:
     if wanted := table.facts.get("geometry_column") or settings.geometry_column:
         column = find_column(table, wanted, "geometry")
         return table if column is None else expand_shapes(table, column)
-    reading = Reading(table)
-    if (reading.named("lon") and reading.named("lat")) or (reading.named("x") and reading.named("y")):
+    schema = Schema(table)
+    if (schema.named("lon") and schema.named("lat")) or (schema.named("x") and schema.named("y")):
         return table
-    columns = reading.named("geometry") or [n for n in reading.free_columns() if is_text(table.sample(n))]
-    column = reading.surest([n for n in columns if holds_shapes(table.sample(n))], "geometry", "geometry")
+    columns = schema.named("geometry") or [n for n in schema.free_columns() if is_text(table.sample(n))]
+    column = schema.best_match([n for n in columns if holds_shapes(table.sample(n))], "geometry", "geometry")
     return table if column is None else expand_shapes(table, column)
 
 
 def _names_other_columns(table: Table, settings: ParseSettings) -> bool:
     """Whether the options choose two attributes of a GIS layer in place of its geometry."""
-    spellings = set(map(spelling_of, table.names))
+    spellings = set(map(normalized_name, table.names))
     wanted = (settings.x_column, settings.y_column)
-    return table.has_geometry and all(name and spelling_of(name) in spellings for name in wanted)
+    return table.has_geometry and all(name and normalized_name(name) in spellings for name in wanted)
 
 
-def settle_positions(reading: Reading) -> None:
+def detect_positions(schema: Schema) -> None:
     """Fill in the x and y columns and the CRS."""
-    if reading.crs is not None:
+    if schema.crs is not None:
         try:
-            reading.crs, reading.z_unit_m = (
-                projection.crs_name(reading.crs),
-                projection.height_unit_m(reading.crs),
+            schema.crs, schema.z_unit_m = (
+                projection.crs_name(schema.crs),
+                projection.height_unit_m(schema.crs),
             )
         except SettingsError as error:
-            if reading.crs_is_stated:
+            if schema.crs_is_stated:
                 raise InputError(f"it states a CRS that cannot be used: {error}") from error
             raise
-    if "x" not in reading.columns or "y" not in reading.columns:
-        _find_coordinates(reading)
-    if reading.unnamed_axes:
-        _settle_axis_order(reading)
-    if not reading.crs_is_stated:
-        _settle_crs(reading)
-    if projection.is_geographic(str(reading.crs)):
-        _find_hemispheres(reading)
-    elif reading.decimal is None:
-        _settle_decimal(reading)
+    if "x" not in schema.columns or "y" not in schema.columns:
+        _find_coordinates(schema)
+    if schema.unnamed_axes:
+        _detect_axis_order(schema)
+    if not schema.crs_is_stated:
+        _detect_crs(schema)
+    if projection.is_geographic(str(schema.crs)):
+        _find_hemispheres(schema)
+    elif schema.decimal is None:
+        _detect_decimal(schema)
 
 
-def read_positions(reading: Reading, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """A batch's x and y in the reading's CRS."""
-    return _coordinate(reading, batch, "x"), _coordinate(reading, batch, "y")
+def read_positions(schema: Schema, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """A batch's x and y in the schema's CRS."""
+    return _coordinate(schema, batch, "x"), _coordinate(schema, batch, "y")
 
 
-def _coordinate(reading: Reading, batch: Batch, axis: str) -> np.ndarray:
-    values, crs = batch.columns[reading.columns[axis] or 0], str(reading.crs)
+def _coordinate(schema: Schema, batch: Batch, axis: str) -> np.ndarray:
+    values, crs = batch.columns[schema.columns[axis] or 0], str(schema.crs)
     if projection.is_geographic(crs):
-        degrees = _degrees(values, reading.name(axis))
-        if (side := reading.columns.get(f"{axis}_side")) is not None:
+        degrees = _degrees(values, schema.name(axis))
+        if (side := schema.columns.get(f"{axis}_side")) is not None:
             negative = np.isin(batch.columns[side].to_numpy(zero_copy_only=False), ("S", "W"))
             return np.where(negative, -np.abs(degrees), degrees)
         return degrees
-    numbers = to_numbers(values, reading.decimal or ".")
-    scale = reading.xy_unit_m / projection.unit_m(crs) if reading.xy_unit_m else 1.0
+    numbers = to_numbers(values, schema.decimal or ".")
+    scale = schema.xy_unit_m / projection.unit_m(crs) if schema.xy_unit_m else 1.0
     return numbers if abs(scale - 1) < 1e-5 else numbers * scale  # a name's feet are the CRS's own feet
 
 
@@ -100,43 +106,43 @@ def _degrees(values: pa.Array, name: str) -> np.ndarray:
     return to_degrees(values) / UNITS_PER_DEGREE.get(unit_in(name, "angle") or words_of(name)[-2:], 1.0)
 
 
-def _sample(reading: Reading, axis: str) -> np.ndarray:
-    """The first values of a coordinate, less those of receivers that had no fix."""
-    values = _degrees(reading.table.sample(reading.columns[axis] or 0), reading.name(axis))
+def _sample(schema: Schema, axis: str) -> np.ndarray:
+    """The first values of a coordinate, without the zeros of receivers that had no fix."""
+    values = _degrees(schema.table.sample(schema.columns[axis] or 0), schema.name(axis))
     return values[(np.abs(values) < MAX_COORDINATE) & (values != 0)]
 
 
-def _find_coordinates(reading: Reading) -> None:
+def _find_coordinates(schema: Schema) -> None:
     pairs = [("lon", "lat"), ("x", "y")]
-    if reading.crs and not projection.is_geographic(reading.crs):
+    if schema.crs and not projection.is_geographic(schema.crs):
         pairs.reverse()
     for pair in pairs:
-        missing = {axis: role for axis, role in zip("xy", pair, strict=True) if axis not in reading.columns}
-        if all(reading.named(role) for role in missing.values()):
-            reading.columns |= {
-                axis: reading.surest(reading.named(role), role, axis) for axis, role in missing.items()
+        missing = {axis: role for axis, role in zip("xy", pair, strict=True) if axis not in schema.columns}
+        if all(schema.named(role) for role in missing.values()):
+            schema.columns |= {
+                axis: schema.best_match(schema.named(role), role, axis) for axis, role in missing.items()
             }
             return
-    found = _coordinate_like(reading)
-    if len(found) != 2 or {"x", "y"} & set(reading.columns):
+    found = _coordinate_like(schema)
+    if len(found) != 2 or {"x", "y"} & set(schema.columns):
         cause = "more than two could be" if len(found) > 2 else "none are named or look like"
         raise InputError(
-            f"of its columns ({listed(reading.table)}), {cause} coordinates. "
+            f"of its columns ({listed(schema.table)}), {cause} coordinates. "
             "Pass --x-column and --y-column with names or numbers.",
             settings=["x_column", "y_column"],
         )
-    reading.columns |= {"x": found[0], "y": found[1]}
-    reading.unnamed_axes = True
+    schema.columns |= {"x": found[0], "y": found[1]}
+    schema.unnamed_axes = True
 
 
-def _coordinate_like(reading: Reading) -> list[int]:
+def _coordinate_like(schema: Schema) -> list[int]:
     """The columns that could be coordinates by their values alone."""
     in_degrees, large = [], []
-    for number in reading.free_columns():
-        sample = reading.table.sample(number)
+    for number in schema.free_columns():
+        sample = schema.table.sample(number)
         values = to_degrees(sample)
         values = values[np.abs(values) < MAX_COORDINATE]
-        other_roles = ranks_of(reading.table.names[number]).keys() - {"lon", "lat", "x", "y"}
+        other_roles = ranks_of(schema.table.names[number]).keys() - {"lon", "lat", "x", "y"}
         if other_roles or len(values) <= len(sample) / 2:
             continue
         size = np.median(np.abs(values))
@@ -145,7 +151,7 @@ def _coordinate_like(reading: Reading) -> list[int]:
             in_degrees.append(number)
         elif 10_000 < size < times.EARLIEST_S / 10 and (values % 1).any():
             large.append(number)
-    is_planar = reading.crs is not None and not projection.is_geographic(reading.crs)
+    is_planar = schema.crs is not None and not projection.is_geographic(schema.crs)
     return large if len(large) >= 2 and (is_planar or len(in_degrees) < 2) else in_degrees
 
 
@@ -161,35 +167,35 @@ def _within(values: np.ndarray, limit: float) -> bool:
     return bool((np.abs(values) <= limit).sum() >= len(values) / 2)
 
 
-def _settle_axis_order(reading: Reading) -> None:
-    first, second = _sample(reading, "x"), _sample(reading, "y")
-    if reading.axis_order is None:
+def _detect_axis_order(schema: Schema) -> None:
+    first, second = _sample(schema, "x"), _sample(schema, "y")
+    if schema.axis_order is None:
         in_degrees = _within(first, 360) and _within(second, 360)
         if in_degrees and _within(first, 90) != _within(second, 90):
-            reading.axis_order = "latlon" if _within(first, 90) else "lonlat"
-        elif not in_degrees or not len(first) or not len(second) or reading.crs == projection.LOCAL:
-            reading.axis_order = "lonlat"
+            schema.axis_order = "latlon" if _within(first, 90) else "lonlat"
+        elif not in_degrees or not len(first) or not len(second) or schema.crs == projection.LOCAL:
+            schema.axis_order = "lonlat"
         else:
             raise InputError(
                 f"{first[0]:g}, {second[0]:g} can be latitude, longitude or longitude, latitude. "
                 "Pass --axis-order latlon or lonlat.",
                 settings=["axis_order"],
             )
-    if reading.axis_order == "latlon":
-        reading.columns |= {"x": reading.columns["y"], "y": reading.columns["x"]}
+    if schema.axis_order == "latlon":
+        schema.columns |= {"x": schema.columns["y"], "y": schema.columns["x"]}
 
 
-def _settle_crs(reading: Reading) -> None:
-    """`--crs` holds for coordinates that the file does not itself call latitude and longitude."""
-    x_name, y_name = reading.name("x"), reading.name("y")
+def _detect_crs(schema: Schema) -> None:
+    """Choose the CRS of a file that states none. `--crs` does not apply to latitude and longitude columns."""
+    x_name, y_name = schema.name("x"), schema.name("y")
     named_degrees = "lon" in ranks_of(x_name) and "lat" in ranks_of(y_name)
-    is_planar = reading.crs is not None and not projection.is_geographic(reading.crs)
-    reading.xy_unit_m = METRES_PER_UNIT.get(unit_in(x_name, "length") or "", reading.xy_unit_m)
-    is_scaled = reading.xy_unit_m not in (None, 1.0)
-    if not named_degrees and (reading.crs == projection.LOCAL or (is_scaled and reading.crs is None)):
-        reading.crs = projection.LOCAL
+    is_planar = schema.crs is not None and not projection.is_geographic(schema.crs)
+    schema.xy_unit_m = METRES_PER_UNIT.get(unit_in(x_name, "length") or "", schema.xy_unit_m)
+    is_scaled = schema.xy_unit_m not in (None, 1.0)
+    if not named_degrees and (schema.crs == projection.LOCAL or (is_scaled and schema.crs is None)):
+        schema.crs = projection.LOCAL
         return
-    x, y = _sample(reading, "x"), _sample(reading, "y")
+    x, y = _sample(schema, "x"), _sample(schema, "y")
     shown = f'"{x_name}" and "{y_name}"' + (f" ({x[0]:.8g}, {y[0]:.8g})" if len(x) and len(y) else "")
     fit_as_named, fit_swapped = _within(x, 360) and _within(y, 90), _within(x, 90) and _within(y, 180)
     are_degrees = (fit_as_named or fit_swapped) and (
@@ -198,11 +204,9 @@ def _settle_crs(reading: Reading) -> None:
     if is_planar and not are_degrees:
         return
     if is_planar and not named_degrees:
-        raise InputError(
-            f"{shown} look like degrees, not like {reading.crs}. Remove --crs.", settings=["crs"]
-        )
-    if are_degrees and not fit_as_named and reading.unnamed_axes:
-        order = "latlon" if reading.axis_order == "lonlat" else "lonlat"
+        raise InputError(f"{shown} look like degrees, not like {schema.crs}. Remove --crs.", settings=["crs"])
+    if are_degrees and not fit_as_named and schema.unnamed_axes:
+        order = "latlon" if schema.axis_order == "lonlat" else "lonlat"
         raise InputError(
             f"its coordinates seem to be swapped: a latitude cannot pass 90. Pass --axis-order {order}.",
             settings=["axis_order"],
@@ -213,36 +217,31 @@ def _settle_crs(reading: Reading) -> None:
             f'Pass --x-column "{y_name}" --y-column "{x_name}".',
             settings=["x_column", "y_column"],
         )
-    if not (are_degrees or (fit_as_named and reading.crs)):
+    if not (are_degrees or (fit_as_named and schema.crs)):
         raise InputError(
             f"{shown} are not degrees, and the file names no CRS. "
             "Pass --crs with their EPSG code, or --crs local for plain metres.",
             settings=["crs"],
         )
-    if is_planar or reading.crs is None:
-        reading.crs, reading.z_unit_m = projection.WGS84, 1.0
+    if is_planar or schema.crs is None:
+        schema.crs, schema.z_unit_m = projection.WGS84, 1.0
 
 
-def _find_hemispheres(reading: Reading) -> None:
+def _find_hemispheres(schema: Schema) -> None:
     """Loggers write the hemisphere as a letter in the column after each coordinate."""
     for axis, letters in (("x", ("E", "W")), ("y", ("N", "S"))):
-        after = (reading.columns[axis] or 0) + 1
-        if after < len(reading.table.names) and after not in reading.columns.values():
-            sample = reading.table.sample(after)
-            if (
-                is_text(sample)
-                and len(sample)
-                and sample[0].as_py() in letters
-                and set(sample.unique().to_pylist()) <= set(letters)
-            ):
-                reading.columns[f"{axis}_side"] = after
+        after = (schema.columns[axis] or 0) + 1
+        if after < len(schema.table.names) and after not in schema.columns.values():
+            sample = schema.table.sample(after)
+            if len(sample) and sample[0].as_py() in letters and set(sample.to_pylist()) <= set(letters):
+                schema.columns[f"{axis}_side"] = after
 
 
-def _settle_decimal(reading: Reading) -> None:
-    samples = [reading.table.sample(reading.columns[axis] or 0) for axis in "xy"]
+def _detect_decimal(schema: Schema) -> None:
+    samples = [schema.table.sample(schema.columns[axis] or 0) for axis in "xy"]
     marks = [decimal_mark(sample) for sample in samples]
-    if "," in marks or (None in marks and reading.table.notes.get("delimiter") == ";"):
-        reading.decimal = ","
+    if "," in marks or (None in marks and schema.table.notes.get("delimiter") == ";"):
+        schema.decimal = ","
     elif None in marks:
         value = next(text for text in samples[marks.index(None)].to_pylist() if "," in text)
         raise InputError(

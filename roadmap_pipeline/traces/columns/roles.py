@@ -10,10 +10,10 @@ from roadmap_pipeline.traces.columns.names import (
     DATE_WORDS,
     METRES_PER_UNIT,
     RANKS,
-    key_of,
+    core_name,
     names_a_vehicle,
+    normalized_name,
     ranks_of,
-    spelling_of,
     unit_in,
     words_of,
 )
@@ -26,7 +26,7 @@ from roadmap_pipeline.traces.columns.numbers import (
     to_numbers,
 )
 from roadmap_pipeline.traces.columns.positions import read_positions
-from roadmap_pipeline.traces.columns.reading import Reading
+from roadmap_pipeline.traces.columns.schema import Schema
 from roadmap_pipeline.traces.table import SAMPLE_ROWS, Batch
 
 LEAP_RATIO = 3.0
@@ -36,101 +36,105 @@ TIE_RATIO = 1.05
 """Two columns group the rows equally well if the paths through their groups are this close in length."""
 
 
-def settle_time(reading: Reading) -> times.TimeReading:
+def detect_time(schema: Schema) -> times.TimeFormat:
     """Fill in the time and date columns, the unit and the order of day and month."""
-    table = reading.table
-    if "time" not in reading.columns:
-        reading.columns["time"] = _find_time(reading)
-    if (column := reading.columns["time"]) is None:
-        reading.columns["sequence"] = next(iter(reading.named("sequence")), None)
-        return times.TimeReading()
+    table = schema.table
+    if "time" not in schema.columns:
+        schema.columns["time"] = _find_time(schema)
+    if (column := schema.columns["time"]) is None:
+        schema.columns["sequence"] = next(iter(schema.named("sequence")), None)
+        return times.TimeFormat()
     sample = table.sample(column)
-    refuse_rounded(sample, reading.name("time"))
+    refuse_rounded(sample, schema.name("time"))
     kind = "number" if "time_unit" in table.facts else times.kind_of(sample)
-    if "date" not in reading.columns and (kind == "clock" or (kind == "number" and _is_hhmmss(sample))):
-        days = [n for n in reading.named("time") or reading.free_columns() if _holds_dates(reading, n)]
-        reading.columns["date"] = reading.surest(days, "time", "date")
-    if kind == "number" and reading.columns.get("date") is None:
-        return _numeric_time(reading, sample)
-    day_sample = sample if (day := reading.columns.get("date")) is None else table.sample(day)
-    if reading.date_order is None and not times.is_iso(day_sample):
+    if "date" not in schema.columns and (kind == "clock" or (kind == "number" and _is_hhmmss(sample))):
+        days = [n for n in schema.named("time") or schema.free_columns() if _holds_dates(schema, n)]
+        schema.columns["date"] = schema.best_match(days, "time", "date")
+    if kind == "number" and schema.columns.get("date") is None:
+        return _numeric_time(schema, sample)
+    day_sample = sample if (day := schema.columns.get("date")) is None else table.sample(day)
+    if schema.date_order is None and not times.is_iso(day_sample):
         needed = [column] if day is None else [column, day]
         texts = {
-            text for batch in table.batches(needed) for text in times.date_texts(time_values(reading, batch))
+            text for batch in table.batches(needed) for text in times.date_texts(time_values(schema, batch))
         }
-        reading.date_orders = dates.orders_of(texts, reading.name("time" if day is None else "date"))
-        reading.date_order = next(iter(reading.date_orders.fitting), None)
-    return times.TimeReading(date_order=reading.date_order, zone=reading.time_zone)
+        schema.date_orders = dates.orders_of(texts, schema.name("time" if day is None else "date"))
+        schema.date_order = next(iter(schema.date_orders.fitting), None)
+    return times.TimeFormat(date_order=schema.date_order, zone=schema.time_zone)
 
 
-def time_values(reading: Reading, batch: Batch) -> pa.Array:
+def time_values(schema: Schema, batch: Batch) -> pa.Array:
     """A batch's time column, joined with its date column if it has one."""
-    values, day = batch.columns[reading.columns["time"] or 0], reading.columns.get("date")
+    values, day = batch.columns[schema.columns["time"] or 0], schema.columns.get("date")
     return values if day is None else times.with_dates(batch.columns[day], values)
 
 
-def settle_measures(reading: Reading) -> None:
+def detect_measures(schema: Schema) -> None:
     """Fill in the columns of speed, heading and altitude, and the units that their names state."""
     for role in ("speed", "heading", "altitude"):
-        if role not in reading.columns:
-            with_numbers = (n for n in reading.named(role) if _has_numbers(reading.table.sample(n)[:50]))
-            reading.columns[role] = next(with_numbers, None)
-    reading.speed_unit = reading.speed_unit or _unit(reading, "speed", "speed")
-    reading.heading_unit = reading.heading_unit or _unit(reading, "heading", "angle")
-    in_feet = key_of(reading.name("altitude")) == "z" and abs(reading.z_unit_m - METRES_PER_UNIT["ft"]) < 1e-3
-    reading.altitude_unit = (
-        reading.altitude_unit or _unit(reading, "altitude", "length") or ("ft" if in_feet else "m")
+        if role not in schema.columns:
+            with_numbers = (n for n in schema.named(role) if _has_numbers(schema.table.sample(n)[:50]))
+            schema.columns[role] = next(with_numbers, None)
+    schema.speed_unit = schema.speed_unit or _unit(schema, "speed", "speed")
+    schema.heading_unit = schema.heading_unit or _unit(schema, "heading", "angle")
+    in_feet = (
+        core_name(schema.name("altitude")) == "z" and abs(schema.z_unit_m - METRES_PER_UNIT["ft"]) < 1e-3
+    )
+    schema.altitude_unit = (
+        schema.altitude_unit or _unit(schema, "altitude", "length") or ("ft" if in_feet else "m")
     )
 
 
-def settle_ids(reading: Reading, clock: times.TimeReading) -> None:
+def detect_ids(schema: Schema, time_format: times.TimeFormat) -> None:
     """Fill in the columns of vehicle, trace and vehicle type."""
-    is_stated = "vehicle" in reading.columns
-    may_search = not is_stated and "part" not in reading.columns
+    is_stated = "vehicle" in schema.columns
+    may_search = not is_stated and "polyline" not in schema.columns
     for role in ("vehicle", "trace"):
-        if role not in reading.columns:
-            fitting = [number for number in reading.named(role) if _can_be_id(reading, number, role)]
-            reading.columns[role] = reading.surest(fitting, role, role)
-    if "type" not in reading.columns:
-        reading.columns["type"] = next(iter(reading.named("type")), None)
-    if "part" in reading.columns and reading.columns["trace"] is None and reading.columns["vehicle"] is None:
-        reading.columns["trace"] = next(iter(reading.named("id")), None)
-    if may_search and reading.columns["vehicle"] is None and reading.columns["trace"] is None:
-        repeating = [number for number in reading.named("id") if _repeats(reading, number)]
-        reading.columns["vehicle"] = repeating[0] if repeating else _find_by_grouping(reading, clock)
-        leads_nameless_table = reading.table.names[0] == "1" and 0 in reading.free_columns()
-        if reading.columns["vehicle"] is None and leads_nameless_table and _repeats(reading, 0, 0.8):
-            reading.columns["vehicle"] = 0
+        if role not in schema.columns:
+            fitting = [number for number in schema.named(role) if _can_be_id(schema, number, role)]
+            schema.columns[role] = schema.best_match(fitting, role, role)
+    if "type" not in schema.columns:
+        schema.columns["type"] = next(iter(schema.named("type")), None)
+    if "polyline" in schema.columns and schema.columns["trace"] is None and schema.columns["vehicle"] is None:
+        schema.columns["trace"] = next(iter(schema.named("id")), None)
+    if may_search and schema.columns["vehicle"] is None and schema.columns["trace"] is None:
+        repeating = [number for number in schema.named("id") if _repeats(schema, number)]
+        schema.columns["vehicle"] = repeating[0] if repeating else _find_by_grouping(schema, time_format)
+        leads_headerless_table = schema.table.names[0] == "1" and 0 in schema.free_columns()
+        if schema.columns["vehicle"] is None and leads_headerless_table and _repeats(schema, 0, 0.8):
+            schema.columns["vehicle"] = 0
     for role in ("vehicle", "trace"):
-        if (number := reading.columns[role]) is not None:
-            refuse_rounded(reading.table.sample(number), reading.name(role))
-    if not is_stated and reading.columns["vehicle"] is not None:
-        reading.vehicle_guessed = not names_a_vehicle(reading.name("vehicle"))
+        if (number := schema.columns[role]) is not None:
+            refuse_rounded(schema.table.sample(number), schema.name(role))
+    if not is_stated and schema.columns["vehicle"] is not None:
+        schema.vehicle_guessed = not names_a_vehicle(schema.name("vehicle"))
 
 
-def _find_time(reading: Reading) -> int | None:
-    """The best of the columns named like times: a date or a clock comes before a counter of seconds."""
-    table = reading.table
-    kinds = {number: times.kind_of(table.sample(number)) for number in reading.named("time")}
+def _find_time(schema: Schema) -> int | None:
+    """The best of the columns named like times, preferring dates and times of day to elapsed seconds."""
+    table = schema.table
+    kinds = {number: times.kind_of(table.sample(number)) for number in schema.named("time")}
     # From "date" on, a name may as well be of one part of a time, such as the day of the month.
-    surely_times = [n for n in kinds if ranks_of(table.names[n])["time"] < RANKS["time"]["date"]]
+    plainly_times = [n for n in kinds if ranks_of(table.names[n])["time"] < RANKS["time"]["date"]]
     clocks = [n for n, kind in kinds.items() if _is_clock(kind, table.sample(n))]
-    counters = [n for n in kinds if kinds[n] == "number" and (n in surely_times or _is_stopwatch(reading, n))]
+    counters = [
+        n for n in kinds if kinds[n] == "number" and (n in plainly_times or _is_elapsed_seconds(schema, n))
+    ]
     if clocks or counters:
-        return reading.surest(clocks or counters, "time", "time")
-    for number in surely_times:
+        return schema.best_match(clocks or counters, "time", "time")
+    for number in plainly_times:
         if kinds[number] is None and not is_missing(table.sample(number)).all():
             return number  # its values are refused when they are read, with an example
-    unnamed = {n: table.sample(n) for n in reading.free_columns() if not ranks_of(table.names[n])}
-    varying = [n for n in unnamed if not _repeats(reading, n, share=0.9)]
-    return reading.surest(
+    unnamed = {n: table.sample(n) for n in schema.free_columns() if not ranks_of(table.names[n])}
+    varying = [n for n in unnamed if not _repeats(schema, n, share=0.9)]
+    return schema.best_match(
         [n for n in varying if _is_clock(times.kind_of(unnamed[n]), unnamed[n])], "time", "time"
     )
 
 
-def _holds_dates(reading: Reading, number: int) -> bool:
-    """Numbers are dates only under such a name: they may as well be the seconds of the day."""
-    sample, words = reading.table.sample(number), words_of(reading.table.names[number]).split()
+def _holds_dates(schema: Schema, number: int) -> bool:
+    """Whether a column holds dates. Numbers count only under a date's name, as they could be seconds."""
+    sample, words = schema.table.sample(number), words_of(schema.table.names[number]).split()
     is_named = not DATE_WORDS.isdisjoint(words)
     return times.kind_of(sample) in ("date", "instant") or (is_named and times.whole_spreadsheet_days(sample))
 
@@ -141,14 +145,14 @@ def _is_clock(kind: times.Kind | None, sample: pa.Array) -> bool:
     return kind in ("instant", "clock")
 
 
-def _is_stopwatch(reading: Reading, number: int) -> bool:
-    """Seconds that count on, where those beside hours and minutes start again."""
-    spellings = [spelling_of(name) for name in reading.table.names]
+def _is_elapsed_seconds(schema: Schema, number: int) -> bool:
+    """Whether a column named `seconds` is elapsed time, and not part of hours, minutes and seconds."""
+    spellings = [normalized_name(name) for name in schema.table.names]
     return spellings[number] == "seconds" and "minutes" not in spellings
 
 
 def _is_epoch(sample: pa.Array) -> bool:
-    seconds = times.to_seconds(sample[:50], times.TimeReading(numeric=True), "")
+    seconds = times.to_seconds(sample[:50], times.TimeFormat(numeric=True), "")
     return bool(((seconds > times.EARLIEST_S) & (seconds < times.LATEST_S)).mean() > 0.5)
 
 
@@ -159,67 +163,67 @@ def _is_hhmmss(sample: pa.Array) -> bool:
     )
 
 
-def _numeric_time(reading: Reading, sample: pa.Array) -> times.TimeReading:
-    if reading.time_unit is not None:
-        return times.TimeReading(True, reading.time_unit, zone=reading.time_zone)
+def _numeric_time(schema: Schema, sample: pa.Array) -> times.TimeFormat:
+    if schema.time_unit is not None:
+        return times.TimeFormat(True, schema.time_unit, zone=schema.time_zone)
     if _is_epoch(sample):
-        size = np.nanmedian(times.to_seconds(sample[:50], times.TimeReading(True, "s"), ""))
-        reading.time_unit = next(
+        size = np.nanmedian(times.to_seconds(sample[:50], times.TimeFormat(True, "s"), ""))
+        schema.time_unit = next(
             unit
             for unit, ticks in times.PER_SECOND.items()
             if size < times.MAX_EPOCH_S * ticks or unit == "ns"
         )
-        return times.TimeReading(True)
-    are_days = times.spreadsheet_days(times.to_seconds(sample, times.TimeReading(True, "s"), ""))
-    reading.time_unit = unit_in(reading.name("time"), "time") or ("days" if are_days else None)
-    return times.TimeReading(True, reading.time_unit, zone=reading.time_zone)
+        return times.TimeFormat(True)
+    are_days = times.spreadsheet_days(times.to_seconds(sample, times.TimeFormat(True, "s"), ""))
+    schema.time_unit = unit_in(schema.name("time"), "time") or ("days" if are_days else None)
+    return times.TimeFormat(True, schema.time_unit, zone=schema.time_zone)
 
 
 def _has_numbers(sample: pa.Array) -> bool:
     return bool(np.isfinite(to_numbers(sample, decimal_mark(sample) or ",")).any())
 
 
-def _unit(reading: Reading, role: str, quantity: str) -> str | None:
+def _unit(schema: Schema, role: str, quantity: str) -> str | None:
     """The unit in a column's name, or after its first value."""
-    if (number := reading.columns[role]) is None:
+    if (number := schema.columns[role]) is None:
         return None
-    sample = reading.table.sample(number)
+    sample = schema.table.sample(number)
     after_value = sample[0].as_py().lstrip("+-0123456789., ") if is_text(sample) and len(sample) else ""
-    return unit_in(reading.name(role), quantity) or unit_in(after_value, quantity)
+    return unit_in(schema.name(role), quantity) or unit_in(after_value, quantity)
 
 
-def _repeats(reading: Reading, number: int, share: float = 0.5) -> bool:
-    """Whether at least `share` of a column's values have come before. A row's own id never has."""
-    values = reading.table.first.columns[number]
+def _repeats(schema: Schema, number: int, share: float = 0.5) -> bool:
+    """Whether at least `share` of a column's values are repeats, which rules out a row id."""
+    values = schema.table.first.columns[number]
     return not pa.types.is_nested(values.type) and len(values.unique()) <= len(values) * (1 - share)
 
 
-def _can_be_id(reading: Reading, number: int, role: str) -> bool:
-    """`track` is also a heading, `unit` a unit of measure, and `OBJECTID` a GIS table's row number."""
-    if pa.types.is_nested(reading.table.first.columns[number].type):
+def _can_be_id(schema: Schema, number: int, role: str) -> bool:
+    """Rule out the other meanings of a name: `track` as heading, `unit` of measure, `OBJECTID` as row id."""
+    if pa.types.is_nested(schema.table.first.columns[number].type):
         return False
-    name = reading.table.names[number].strip().lower()
+    name = schema.table.names[number].strip().lower()
     if name == "track":
-        return _repeats(reading, number, 0.8) and not (to_numbers(reading.table.sample(number)) % 1 > 0).any()
-    return _repeats(reading, number) if name in ("objectid", "uid", "unit", "tid") else True
+        return _repeats(schema, number, 0.8) and not (to_numbers(schema.table.sample(number)) % 1 > 0).any()
+    return _repeats(schema, number) if name in ("objectid", "uid", "unit", "tid") else True
 
 
-def _find_by_grouping(reading: Reading, clock: times.TimeReading) -> int | None:
+def _find_by_grouping(schema: Schema, time_format: times.TimeFormat) -> int | None:
     """The column with an unknown name that groups the rows into vehicles or trips, if one does.
 
     Such a column changes its value mostly where the position leaps, whether the groups are interleaved or
     follow each other. Of several, the best gives the shortest path, with a leap added for each group.
     """
-    table = reading.table
-    free = [n for n in reading.free_columns() if ranks_of(table.names[n]).keys() <= {"sequence", "id"}]
-    free = [n for n in free if _repeats(reading, n) and len(table.first.columns[n].unique()) > 1]
+    table = schema.table
+    free = [n for n in schema.free_columns() if ranks_of(table.names[n]).keys() <= {"sequence", "id"}]
+    free = [n for n in free if _repeats(schema, n) and len(table.first.columns[n].unique()) > 1]
     if not free:
         return None
     batch = table.first.take(np.arange(min(len(table.first.line), 4 * SAMPLE_ROWS)))
     time_s = np.full(len(batch.line), np.nan)
-    if reading.columns["time"] is not None:
-        time_s = times.to_seconds(time_values(reading, batch), clock, reading.name("time"))
-    xyt = np.column_stack([*read_positions(reading, batch), time_s])
+    if schema.columns["time"] is not None:
+        time_s = times.to_seconds(time_values(schema, batch), time_format, schema.name("time"))
+    xyt = np.column_stack([*read_positions(schema, batch), time_s])
     groups = {n: batch.columns[n].dictionary_encode(null_encoding="encode").indices.to_numpy() for n in free}
     lengths = {n: length for n, group in groups.items() if (length := _grouped_length(xyt, group))}
     found = sorted(

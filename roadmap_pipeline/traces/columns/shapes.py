@@ -14,8 +14,8 @@ from roadmap_pipeline.compute.runs import expand_runs
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns.names import words_of
 from roadmap_pipeline.traces.columns.numbers import flags, is_text, to_degrees, to_numbers
-from roadmap_pipeline.traces.columns.times import TimeReading, to_seconds
-from roadmap_pipeline.traces.table import PART, TIME, Batch, Table, X, Y, Z
+from roadmap_pipeline.traces.columns.times import TimeFormat, to_seconds
+from roadmap_pipeline.traces.table import POLYLINE, TIME, Batch, Table, X, Y, Z
 
 WKT = r"(?i)^\s*(SRID=(\d+);)?\s*(MULTI)?(POINT|LINESTRING)"
 HEX_WKB = r"^0[01]([0-9A-Fa-f]{2}){20,}$"
@@ -26,12 +26,12 @@ VERTEX_TIMES = ("coord times", "coordtimes", "times", "timestamps")
 """Names of a property that lists a time for each vertex of a line."""
 
 SHALLOW_WKB_BYTES = 9_000
-"""Too short to nest a thousand deep."""
+"""Shorter WKB cannot nest deep enough to overflow the stack."""
 
 POINT_TYPES, LINE_TYPES = (0, 4), (1, 5)
 """The type ids of shapely, single and multiple."""
-PARTS_PER_ROW = 2**24
-"""More lines than one geometry holds, so that a row and a line of it make one number."""
+POLYLINES_PER_ROW = 2**24
+"""A polyline's id is its row number times this, plus its number within the row."""
 
 
 class Positions(NamedTuple):
@@ -39,7 +39,7 @@ class Positions(NamedTuple):
 
     row: np.ndarray
     xyz: np.ndarray
-    part: np.ndarray | None = None
+    polyline: np.ndarray | None = None
     """For lines: which line of its row each position is on."""
 
 
@@ -54,9 +54,9 @@ def holds_shapes(sample: pa.Array) -> bool:
 def expand_shapes(
     table: Table, column: int, start_column: int | None = None, interval_s: float = 0.0
 ) -> Table:
-    """The table with a row a position, in new columns. Each line becomes a part, and so a trace.
+    """Explode a geometry column to one row per position. Each polyline becomes a trace.
 
-    A line has times if its row lists them, or if it has a start and its vertices are `interval_s` apart.
+    A polyline has times if its row lists them, or if it has a start time and vertices `interval_s` apart.
     """
     sample, width = table.sample(column), len(table.names)
     find, facts = _position_finder(sample, table.names[column])
@@ -64,18 +64,18 @@ def expand_shapes(
     times_column = start_column if start_column is not None else listed[0] if listed else None
 
     def expand(batch: Batch) -> Batch:
-        row, xyz, part = find(batch.columns[column])
+        row, xyz, polyline = find(batch.columns[column])
         others = {
             number: values for number, values in batch.columns.items() if number not in (column, *listed)
         }
         rows = replace(batch, columns=others).take(row)
         nothing = pa.nulls(len(row), pa.float64())
-        parts = times = nothing
-        if part is not None:
-            parts = pa.array(rows.line * PARTS_PER_ROW + part)
+        polylines = times = nothing
+        if polyline is not None:
+            polylines = pa.array(rows.line * POLYLINES_PER_ROW + polyline)
             if times_column is not None:
                 times = _vertex_times(batch, times_column, row, interval_s)
-        added = [*(pa.array(axis, from_pandas=True) for axis in xyz.T), times, parts]
+        added = [*(pa.array(axis, from_pandas=True) for axis in xyz.T), times, polylines]
         columns = (
             dict.fromkeys((column, *listed), nothing) | dict(rows.columns) | dict(enumerate(added, width))
         )
@@ -90,7 +90,7 @@ def expand_shapes(
     first = expand(table.first)
     facts |= position_facts(*(first.columns[width + offset] for offset in (2, 3, 4)))
     notes = {**table.notes, "geometry_column": table.names[column]}
-    names = [*table.names, X, Y, Z, TIME, PART]
+    names = [*table.names, X, Y, Z, TIME, POLYLINE]
     facts |= table.facts
     defaults = dict(table.defaults)
     if "unnamed_axes" not in facts and "crs" not in facts:
@@ -99,18 +99,15 @@ def expand_shapes(
     return Table(table.layout, names, first, read if table.read else None, facts, notes, defaults)
 
 
-def position_facts(z: pa.Array, times: pa.Array, parts: pa.Array) -> dict[str, Any]:
+def position_facts(z: pa.Array, times: pa.Array, polylines: pa.Array) -> dict[str, Any]:
     """The roles of the columns that come out of geometries."""
     facts: dict[str, Any] = {"x_column": X, "y_column": Y}
     if np.nan_to_num(to_numbers(z)).any():
         facts["altitude_column"] = Z
-    if parts.null_count < len(parts):
+    if polylines.null_count < len(polylines):
         # What a row says of time, speed or heading holds for a whole line, not for its vertices.
-        facts |= {
-            "part_column": PART,
-            "time_column": "none",
-            "speed_column": "none",
-            "heading_column": "none",
+        facts |= {"polyline_column": POLYLINE} | {
+            f"{role}_column": "none" for role in ("time", "speed", "heading")
         }
     if times.null_count < len(times):
         facts |= {"time_column": TIME, "date_column": "none"}
@@ -157,7 +154,7 @@ def _geometries(values: pa.Array) -> np.ndarray:
 
 
 def refuse_nested(wkb: pa.Array) -> None:
-    """Stop at collections within collections: GEOS follows them until its stack overflows."""
+    """Refuse nested geometry collections, on which GEOS recurses until its stack overflows."""
     for data in wkb.filter(pc.greater(pc.binary_length(wkb), SHALLOW_WKB_BYTES)).to_pylist():
         at, depth = 0, 0
         while at + 13 <= len(data):
@@ -186,16 +183,16 @@ def _vertices(shapes: np.ndarray, are_lines: bool) -> Positions:
         return _with_empty_rows(Positions(row, xyz), len(shapes))
     lines, row = shapely.get_parts(shapes, return_index=True)
     xyz, line = shapely.get_coordinates(lines, include_z=True, return_index=True)
-    part = np.arange(len(row)) - np.searchsorted(row, row)
-    return _with_empty_rows(Positions(row[line], xyz, part[line]), len(shapes))
+    polyline = np.arange(len(row)) - np.searchsorted(row, row)
+    return _with_empty_rows(Positions(row[line], xyz, polyline[line]), len(shapes))
 
 
 def _with_empty_rows(found: Positions, count: int) -> Positions:
     """Adds a missing position for each row that gave none, so that the row is accounted for."""
     empty = np.flatnonzero(np.bincount(found.row, minlength=count) == 0)
     at = np.searchsorted(found.row, empty)
-    part = None if found.part is None else np.insert(found.part, at, 0)
-    return Positions(np.insert(found.row, at, empty), np.insert(found.xyz, at, np.nan, axis=0), part)
+    polyline = None if found.polyline is None else np.insert(found.polyline, at, 0)
+    return Positions(np.insert(found.row, at, empty), np.insert(found.xyz, at, np.nan, axis=0), polyline)
 
 
 def _pairs(values: pa.Array) -> Positions:
@@ -219,7 +216,7 @@ def _vertex_times(batch: Batch, column: int, row: np.ndarray, interval_s: float)
     values, counts = batch.columns[column], np.bincount(row, minlength=len(batch.line))
     place = expand_runs(counts)[1]
     if interval_s:
-        start_s = to_seconds(values, TimeReading(numeric=True), "")
+        start_s = to_seconds(values, TimeFormat(numeric=True), "")
         return pa.array(start_s[row] + place * interval_s, from_pandas=True)
     if is_text(values):
         values = pc.split_pattern(pc.replace_substring_regex(values, r'^\(\d+:|[\[\]")]', ""), ",")

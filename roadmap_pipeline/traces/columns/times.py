@@ -1,4 +1,4 @@
-"""Times of any usual form as seconds: since 1970 in UTC if they have a date, else on their own clock."""
+"""Parse times to seconds: since 1970 in UTC if they have a date, and otherwise from their own origin."""
 
 import re
 from collections.abc import Callable
@@ -25,7 +25,7 @@ Kind = Literal["instant", "date", "clock", "number"]
 
 EARLIEST_S = 631_152_000.0
 LATEST_S = 4_102_444_800.0
-"""1990 and 2100. A time before is a stopwatch's, or a receiver's with no date yet; one after is a fault."""
+"""1990 and 2100. An earlier time is relative, or from a receiver with no date yet; a later one is wrong."""
 
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 MAX_EPOCH_S = 1e11
@@ -44,7 +44,7 @@ AROUND_CLOCK = (
 )
 
 
-class TimeReading(NamedTuple):
+class TimeFormat(NamedTuple):
     """What is needed, beyond the values, to read a time column."""
 
     numeric: bool = False
@@ -86,7 +86,7 @@ def whole_spreadsheet_days(sample: pa.Array) -> bool:
 
 
 def with_dates(days: pa.Array, clocks: pa.Array) -> pa.Array:
-    """A column of dates and one of times of day as one of text."""
+    """Join a column of dates and one of times of day into one of text."""
     day = pc.replace_substring_regex(_as_text(days), r"[T ]0?0:00(:00(\.0*)?)?Z?$", "")
     if (is_serial := flags(pc.match_substring_regex(day, r"^\d{5}$"))).any():
         since_1970 = pa.array(to_numbers(day) - SPREADSHEET_EPOCH_DAYS, mask=~is_serial).cast(pa.int32())
@@ -106,20 +106,20 @@ def is_iso(sample: pa.Array) -> bool:
     return not is_text(sample) or (len(sample) > 0 and ISO.match(sample[0].as_py()) is not None)
 
 
-def to_seconds(values: pa.Array, reading: TimeReading, column: str) -> np.ndarray:
+def to_seconds(values: pa.Array, time_format: TimeFormat, column: str) -> np.ndarray:
     """A time column in seconds, NaN where it is empty or cannot be read."""
-    if reading.numeric:
-        return _from_numbers(values, reading)
+    if time_format.numeric:
+        return _from_numbers(values, time_format)
     if is_text(values) and len(values) and (match := ISO.match(values[0].as_py() or "")):
         try:
             values = values.cast(pa.timestamp("ns" if match[2] else "s", "UTC" if match[3] else None))
         except pa.ArrowInvalid:
-            return _from_text(values, reading, column)
+            return _from_text(values, time_format, column)
     if pa.types.is_timestamp(values.type) or pa.types.is_duration(values.type):
         seconds = _scaled(values.cast(pa.int64()), PER_SECOND[values.type.unit])
         is_local = pa.types.is_timestamp(values.type) and values.type.tz is None
-        return _to_utc(seconds, reading.zone) if is_local else seconds
-    return _from_text(_as_text(values), reading, column)
+        return _to_utc(seconds, time_format.zone) if is_local else seconds
+    return _from_text(_as_text(values), time_format, column)
 
 
 def _is_spreadsheet_day(number: float) -> bool:
@@ -140,23 +140,23 @@ def _kind_of_text(text: str) -> Kind | None:
         count=1,
     )
     if day == text:
-        return "date" if dates.readings_of(text) else "number" if NUMBER_LIKE.match(text) else None
-    return "clock" if not day.strip() else "instant" if dates.readings_of(" ".join(day.split())) else None
+        return "date" if dates.possible_dates(text) else "number" if NUMBER_LIKE.match(text) else None
+    return "clock" if not day.strip() else "instant" if dates.possible_dates(" ".join(day.split())) else None
 
 
 def _scaled(numbers: pa.Array, per_second: float) -> np.ndarray:
-    """Whole ticks as seconds. Nanoseconds since 1970 have more digits than a float, so they go first."""
+    """Integer ticks as seconds. Nanoseconds are first cut to microseconds, which fit a float."""
     if per_second > 1e6:
         numbers, per_second = pc.divide(numbers, 1000), per_second / 1000
     return to_numbers(numbers) / per_second
 
 
-def _from_numbers(values: pa.Array, reading: TimeReading) -> np.ndarray:
+def _from_numbers(values: pa.Array, time_format: TimeFormat) -> np.ndarray:
     numbers = to_numbers(values, decimal_mark(values[:1000]) or ",")
-    if reading.unit == "days":
-        return _to_utc(np.round((numbers - SPREADSHEET_EPOCH_DAYS) * dates.DAY_S, 3), reading.zone)
-    if reading.unit:
-        return numbers / PER_SECOND[reading.unit]
+    if time_format.unit == "days":
+        return _to_utc(np.round((numbers - SPREADSHEET_EPOCH_DAYS) * dates.DAY_S, 3), time_format.zone)
+    if time_format.unit:
+        return numbers / PER_SECOND[time_format.unit]
     if not (numbers > MAX_EPOCH_S).any():
         return numbers
     return numbers / np.select(
@@ -191,22 +191,22 @@ def _each(text: pa.Array, read: Callable[[str], float]) -> np.ndarray:
     return values[coded.indices.fill_null(-1).to_numpy()]
 
 
-def _from_text(values: pa.Array, reading: TimeReading, column: str) -> np.ndarray:
+def _from_text(values: pa.Array, time_format: TimeFormat, column: str) -> np.ndarray:
     coded = values.dictionary_encode()
     day, clock_s, zone = _split(coded.dictionary)
     has_dates = flags(pc.not_equal(day, "")).sum() > len(day) / 2
     seconds = clock_s + _each(
-        day, lambda text: dates.midnight_s(text, reading.date_order) if text or has_dates else 0
+        day, lambda text: dates.midnight_s(text, time_format.date_order) if text or has_dates else 0
     )
     offsets = _each(zone, lambda text: np.nan if (offset := dates.offset_s(text)) is None else offset)
     local = np.isfinite(seconds) & np.isnan(offsets)
-    if has_dates and local.any() and reading.zone is None:
-        _refuse_unsure_zones(coded.dictionary, local, flags(pc.not_equal(zone, "")), column)
-    seconds = np.where(local, _to_utc(seconds, reading.zone if has_dates else None), seconds - offsets)
+    if has_dates and local.any() and time_format.zone is None:
+        _refuse_ambiguous_zones(coded.dictionary, local, flags(pc.not_equal(zone, "")), column)
+    seconds = np.where(local, _to_utc(seconds, time_format.zone if has_dates else None), seconds - offsets)
     return np.append(seconds, np.nan)[coded.indices.fill_null(-1).to_numpy()]
 
 
-def _refuse_unsure_zones(texts: pa.Array, local: np.ndarray, names_zone: np.ndarray, column: str) -> None:
+def _refuse_ambiguous_zones(texts: pa.Array, local: np.ndarray, names_zone: np.ndarray, column: str) -> None:
     if names_zone.any():
         example = texts[int(np.argmax(local))].as_py()
         cause = (
@@ -221,7 +221,7 @@ def _refuse_unsure_zones(texts: pa.Array, local: np.ndarray, names_zone: np.ndar
 
 
 def _to_utc(local_s: np.ndarray, zone: str | None) -> np.ndarray:
-    """Wall-clock seconds as UTC. An hour that occurs twice is taken as its first, in summer time."""
+    """Local times as UTC. The hour that repeats when summer time ends is read as its first occurrence."""
     if zone is None:
         return local_s
     if re.fullmatch(OFFSET, zone):

@@ -31,7 +31,7 @@ DELIMITERS = {"tab": "\t", ";": ";", "|": "|", ",": ",", "space": " "}
 
 HEAD_CHARS = limits.MB
 SMALL_CHARS = 4096
-"""Below this, the csv module is done before Arrow has started."""
+"""For smaller blocks the csv module is faster than Arrow."""
 
 COMMENT = "#"
 
@@ -53,10 +53,8 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
 
     def split(line: int, block: str) -> Batch:
         if line == 1 and header.first_row:
-            line, block = (
-                header.first_row + 1,
-                "".join(block.split("\n", header.first_row)[header.first_row :]),
-            )
+            line += header.first_row
+            block = "".join(block.split("\n", header.first_row)[header.first_row :])
         return _split(block, line, delimiter, width)
 
     def read(_columns: Sequence[int]) -> Iterator[Batch]:
@@ -134,12 +132,9 @@ def _split(block: str, first_line: int, delimiter: str, width: int) -> Batch:
         or (COMMENT in block and f"\n{COMMENT}" in block)
         or ('"' in block and f'{delimiter} "' in block)
     )
-    batch = (
-        None
-        if is_irregular or len(block) < SMALL_CHARS
-        else _split_regular(block, first_line, delimiter, width)
-    )
-    return batch or _split_irregular(block, first_line, delimiter, width)
+    arguments = block, first_line, delimiter, width
+    batch = None if is_irregular or len(block) < SMALL_CHARS else _split_regular(*arguments)
+    return batch or _split_irregular(*arguments)
 
 
 def _split_regular(block: str, first_line: int, delimiter: str, width: int) -> Batch | None:
@@ -165,9 +160,7 @@ def _split_regular(block: str, first_line: int, delimiter: str, width: int) -> B
         )
     except pa.ArrowInvalid:
         return None
-    columns = [
-        column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns
-    ]
+    columns = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
     count = table.num_rows
     if count != data.count(b"\n") + (not data.endswith(b"\n")) or any(
         extra.null_count < count for extra in columns[width:]

@@ -15,7 +15,7 @@ from roadmap_pipeline.traces.archives import Member
 from roadmap_pipeline.traces.columns.names import words_of
 from roadmap_pipeline.traces.columns.shapes import VERTEX_TIMES, position_facts
 from roadmap_pipeline.traces.settings import ParseSettings
-from roadmap_pipeline.traces.table import PART, TIME, Table, X, Y, Z, table_of
+from roadmap_pipeline.traces.table import POLYLINE, TIME, Table, X, Y, Z, table_of
 
 DEPTHS = {"Point": 0, "MultiPoint": 1, "LineString": 1, "MultiLineString": 2}
 """How many lists enclose a position."""
@@ -81,13 +81,13 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     ]
     if not rows:
         return table_of("GeoJSON", {}, [])
-    row, *values, part = zip(*rows, strict=True)
+    row, *values, polyline = zip(*rows, strict=True)
     x, y, z, times = map(_column, values)
-    parts = pa.array(part, pa.int64()) if are_lines else pa.nulls(len(row), pa.int64())
+    polylines = pa.array(polyline, pa.int64()) if are_lines else pa.nulls(len(row), pa.int64())
     properties = _properties([object_of(feature.get("properties")) for feature in features])
     columns = {name: column.take(np.array(row)) for name, column in properties.items()}
-    columns |= {X: x, Y: y, Z: z, TIME: times, PART: parts}
-    facts = position_facts(z, times, parts)
+    columns |= {X: x, Y: y, Z: z, TIME: times, POLYLINE: polylines}
+    facts = position_facts(z, times, polylines)
     if crs := stated_crs(document) or (WGS84 if _in_degrees(rows, settings) else None):
         facts["crs"] = crs
     notes = {"features": "lines" if are_lines else "points"}
@@ -111,8 +111,8 @@ def _list(value: Any) -> list[Any]:
 
 
 def _positions(features: list[dict[str, Any]], kind: str) -> Iterator[tuple[Any, ...]]:
-    """The feature's number, x, y, z, time and part, for each position in the geometries of a kind."""
-    part = 0
+    """The feature's number, x, y, z, time and polyline, for each position in the geometries of a kind."""
+    polyline = 0
     for number, feature in enumerate(features):
         geometry = object_of(feature.get("geometry"))
         for shape in map(object_of, _list(geometry.get("geometries")) or [geometry]):
@@ -124,11 +124,11 @@ def _positions(features: list[dict[str, Any]], kind: str) -> Iterator[tuple[Any,
                 _vertex_times(object_of(feature.get("properties")), sum(map(len, lines))) if depth else []
             )
             for line in lines:
-                part += 1
+                polyline += 1
                 for position in line:
                     x, y, z, fourth = (*_list(position), None, None, None, None)[:4]
                     is_time = isinstance(fourth, int | float) and fourth > 1e9
-                    yield number, x, y, z, next(times, fourth if is_time else None), part
+                    yield number, x, y, z, next(times, fourth if is_time else None), polyline
 
 
 def _vertex_times(properties: dict[str, Any], count: int) -> list[Any]:

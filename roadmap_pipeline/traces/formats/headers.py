@@ -16,7 +16,7 @@ HEAD_ROWS = 100
 """How far down a header is looked for, below titles and remarks."""
 
 MEASURED = re.compile(r"[0-9][.,][0-9]{2}|\( ?-?[0-9]+ ")
-"""A decimal number or a WKT position: data may have cells such as POINT, N and E, but no header has these."""
+"""A decimal number or a WKT position, which marks a row as data and not a header."""
 
 
 class Header(NamedTuple):
@@ -45,7 +45,7 @@ def named_header(rows: Sequence[Sequence[str]], settings: ParseSettings) -> Head
 
 
 def header_by_shape(rows: Sequence[Sequence[str]]) -> Header | None:
-    """Where no name is known: the table starts at the first row of the usual width that has two numbers."""
+    """Find a table with no known names: it starts at the first row of the usual width with two numbers."""
     with_numbers = [number for number, row in enumerate(rows) if _may_have_position(row)]
     if not with_numbers:
         return None

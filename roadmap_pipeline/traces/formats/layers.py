@@ -8,20 +8,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyogrio
-import pyogrio.errors
+from pyogrio.errors import DataLayerError, DataSourceError
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.archives import Member
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Batch, Table, plain_column
 
-GDAL_ERRORS = (
-    pyogrio.errors.DataSourceError,
-    pyogrio.errors.DataLayerError,
-    pa.ArrowException,
-    OSError,
-    ValueError,
-)
+GDAL_ERRORS = (DataSourceError, DataLayerError, pa.ArrowException, OSError, ValueError)
 
 
 @contextmanager

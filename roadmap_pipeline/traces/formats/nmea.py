@@ -1,4 +1,4 @@
-"""NMEA 0183 logs. The sentences that carry the same time tell of one fix."""
+"""NMEA 0183 logs. Sentences with the same time describe one fix."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ class Fix:
 
 
 def read_table(member: Member, settings: ParseSettings) -> Table:
-    """A row for each instant that an RMC, GGA, GNS or GLL sentence tells of."""
+    """A row for each time that has an RMC, GGA, GNS or GLL sentence."""
     fixes = list(_fixes(member, settings))
     columns = {name: np.array([getattr(fix, name) for fix in fixes]) for name in Fix.__dataclass_fields__}
     rows = np.flatnonzero(columns["has_position_sentence"])
@@ -111,7 +111,7 @@ def _number(value: object) -> float:
 
 
 def _times(clock_s: np.ndarray, day_s: np.ndarray) -> np.ndarray:
-    """Only some sentences have a date; the others take the nearest one, turning the day at midnight."""
+    """Date each fix from the nearest sentence that has a date, advancing the day at midnight."""
     known_s = pd.Series(clock_s).ffill().to_numpy()
     elapsed_s = DAY_S * np.cumsum(np.diff(known_s, prepend=np.nan) < -DAY_S / 2)
     return clock_s + elapsed_s + pd.Series(day_s - elapsed_s).ffill().bfill().fillna(0).to_numpy()

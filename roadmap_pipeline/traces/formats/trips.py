@@ -1,6 +1,7 @@
-"""The fast way through the map construction benchmarks, which have thousands of tiny `trip_N.txt` files."""
+"""A fast path for the map construction benchmarks, which have thousands of tiny `trip_N.txt` files."""
 
 import io
+import json
 import re
 
 import numpy as np
@@ -8,14 +9,14 @@ import numpy as np
 from roadmap_pipeline.geometry import projection
 from roadmap_pipeline.traces.archives import IN_MEMORY_BYTES, Member
 from roadmap_pipeline.traces.columns.layouts import TRIPS
-from roadmap_pipeline.traces.columns.rows import NO_LABEL, Rows
+from roadmap_pipeline.traces.columns.rows import NO_IDS, Rows
 from roadmap_pipeline.traces.settings import ParseSettings
 
 GUESSES = {f"{role}_column": TRIPS.facts[f"{role}_column"] for role in ("x", "y", "time", "vehicle")}
 
 
 def read_trip(member: Member, settings: ParseSettings) -> Rows | None:
-    """What the general reader gives for a faultless trip file in metres; None for any other file."""
+    """Read a clean trip file in metres, faster than the general reader does; None for any other file."""
     if not re.match(TRIPS.file_name, member.name) or settings.crs is None or len(settings.options()) > 1:
         return None
     crs = projection.crs_name(settings.crs)
@@ -31,6 +32,6 @@ def read_trip(member: Member, settings: ParseSettings) -> Rows | None:
     if values.shape != (count, 3) or not np.isfinite(values).all() or projection.is_geographic(crs):
         return None
     columns = {"x": values[:, 0], "y": values[:, 1], "time_s": values[:, 2], "line": np.arange(1, count + 1)}
-    columns |= {"reason": np.zeros(count, np.int8), "label": np.zeros(count, np.int32)}
+    columns |= {"reason": np.zeros(count, np.int8), "track": np.zeros(count, np.int32)}
     guesses = {"delimiter": "space", "crs": crs, **GUESSES, "time_unit": "s"}
-    return Rows(TRIPS.name, columns, [NO_LABEL], crs, dated=False, guesses=guesses)
+    return Rows({"layout": TRIPS.name, "crs": crs, "guesses": json.dumps(guesses)}, columns, [NO_IDS])

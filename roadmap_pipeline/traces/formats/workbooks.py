@@ -1,5 +1,6 @@
 """Excel workbooks."""
 
+import lzma
 import re
 import zipfile
 from datetime import timedelta
@@ -35,7 +36,7 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
                 name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 for name in names
             }
-    except (python_calamine.CalamineError, *UNPACKING_ERRORS) as error:
+    except (python_calamine.CalamineError, lzma.LZMAError, *UNPACKING_ERRORS) as error:
         raise InputError(f"the workbook is damaged ({error}). Save it again.") from error
     if not any(sheets.values()):
         return table_of(LAYOUT, {}, [])

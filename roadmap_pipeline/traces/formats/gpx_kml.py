@@ -9,17 +9,10 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.archives import Member
 from roadmap_pipeline.traces.columns.layouts import DEGREES, only
 from roadmap_pipeline.traces.settings import ParseSettings
-from roadmap_pipeline.traces.table import PART, Table, table_of
+from roadmap_pipeline.traces.table import POLYLINE, Table, table_of
 
-NAMES = ("lon", "lat", "ele", "time", "speed", "course", "name", PART)
-ROLES = {
-    "ele": "altitude",
-    "time": "time",
-    "speed": "speed",
-    "course": "heading",
-    "name": "trace",
-    PART: "part",
-}
+NAMES = ("lon", "lat", "ele", "time", "speed", "course", "name", POLYLINE)
+ROLES = dict(zip(NAMES[2:], ("altitude", "time", "speed", "heading", "trace", "polyline"), strict=True))
 
 NO_ENTITIES = "it declares XML entities, which are never expanded. Remove its DOCTYPE."
 
@@ -30,22 +23,24 @@ Row = tuple[int, str | None, str | None, str | None, str | None, str | None, str
 def read_gpx(member: Member, settings: ParseSettings) -> Table:
     """The track points, with each segment a trace; in a file without any, routes or timed waypoints."""
     rows: dict[str, list[Row]] = {"trkpt": [], "rtept": [], "wpt": []}
-    parent, part, name = None, 0, None
+    parent, polyline, name = None, 0, None
     for point in _elements(member, *rows):
         kind = _name(point)
         if point.getparent() is not parent:
-            parent, part = point.getparent(), part + 1
+            parent, polyline = point.getparent(), polyline + 1
             holder = parent.getparent() if kind == "trkpt" and parent is not None else parent
             name = None if holder is None or kind == "wpt" else holder.findtext("{*}name")
         inner = {child.tag.rpartition("}")[2]: child.text for child in point.iterdescendants(etree.Element)}
         measures = inner.get("ele"), inner.get("time"), inner.get("speed"), inner.get("course")
-        rows[kind].append((point.sourceline, point.get("lon"), point.get("lat"), *measures, name, str(part)))
+        rows[kind].append(
+            (point.sourceline, point.get("lon"), point.get("lat"), *measures, name, str(polyline))
+        )
         point.clear()
     return _table("GPX", rows["trkpt"] or rows["rtept"] or [row for row in rows["wpt"] if row[4]])
 
 
 def read_kml(member: Member, settings: ParseSettings) -> Table:
-    """The `gx:Track`s; in a file without any, timed points, or else lines. The others draw the same fixes."""
+    """The `gx:Track`s or else timed points, or else lines. Files often draw one track in all three ways."""
     tracks: list[Row] = []
     points: list[Row] = []
     lines: list[Row] = []
@@ -57,26 +52,34 @@ def read_kml(member: Member, settings: ParseSettings) -> Table:
             if kind == "Track":
                 tracks += _track_rows(shape, name, str(len(tracks)))
             elif kind == "LineString":
-                part = str(len(lines))
-                lines += [(line, *xyz, None, None, None, name, part) for xyz in _tuples(shape)]
+                polyline = str(len(lines))
+                lines += [(line, *xyz, None, None, None, name, polyline) for xyz in _tuples(shape)]
             else:
                 time = placemark.findtext("{*}TimeStamp/{*}when") or placemark.findtext(
                     "{*}TimeSpan/{*}begin"
                 )
-                part = folders.setdefault(placemark.getparent(), str(len(folders)))
-                points += [(line, *xyz, time, None, None, None, part) for xyz in _tuples(shape)]
+                polyline = folders.setdefault(placemark.getparent(), str(len(folders)))
+                points += [(line, *xyz, time, None, None, None, polyline) for xyz in _tuples(shape)]
         placemark.clear()
     timed = [row for row in points if row[4]]
     # Timed points that are few beside the lines only mark starts and ends.
     return _table("KML", tracks or (timed if 2 * len(timed) >= len(lines) else []) or lines or points)
 
 
-def _track_rows(track: etree._Element, name: str | None, part: str) -> list[Row]:
+def _track_rows(track: etree._Element, name: str | None, polyline: str) -> list[Row]:
     """A `gx:Track` lists its times, and then as many positions."""
     coords = track.findall("{*}coord")
     times = [when.text for when in track.iterfind("{*}when")][: len(coords)]
     return [
-        (coord.sourceline, *_xyz((coord.text or "").replace(",", " ").split()), time, None, None, name, part)
+        (
+            coord.sourceline,
+            *_xyz((coord.text or "").replace(",", " ").split()),
+            time,
+            None,
+            None,
+            name,
+            polyline,
+        )
         for coord, time in zip_longest(coords, times)
     ]
 
@@ -97,11 +100,8 @@ def _elements(member: Member, *names: str) -> Iterator[etree._Element]:
     )
     try:
         for count, (_, element) in enumerate(parser):
-            if (
-                not count
-                and (dtd := element.getroottree().docinfo.internalDTD) is not None
-                and dtd.entities()
-            ):
+            dtd = None if count else element.getroottree().docinfo.internalDTD
+            if dtd is not None and dtd.entities():
                 raise InputError(NO_ENTITIES)
             yield element
     except etree.XMLSyntaxError as error:

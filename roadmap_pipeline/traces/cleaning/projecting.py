@@ -1,4 +1,4 @@
-"""Positions: those that cannot be, those that are not wanted, and the rest in the site's metres."""
+"""Drop invalid and unwanted positions, and project the rest to a metric CRS."""
 
 import numpy as np
 
@@ -12,22 +12,22 @@ from roadmap_pipeline.traces.settings import ReadSettings
 
 NULL_ISLAND_DEG = 1e-3
 NEAR_ORIGIN_M = 1000.0
-"""A fix at 0,0 stands for no fix, unless the site's other fixes come this near to it."""
+"""A position of 0,0 means that there was no fix, unless other fixes come this near to it."""
 
-STRAY_SHARE = 0.05
-"""Fixes beyond the site's limit are strays up to this share. More are a second site."""
+MAX_OUTLIER_SHARE = 0.05
+"""Up to this share of the fixes may be far from the site. More are a second site."""
 
 MAX_GIVEN_SCALE_ERROR = 0.02
-"""A CRS that the user chose may be as far from true as a UTM zone is at the site's limit."""
+"""The scale error allowed in a user's CRS: that of a UTM zone at the edge of the largest site."""
 
 FLOAT32_ERROR_DEG = 8e-6
 """How far from a round number a longitude can be after a database stored it in single precision."""
 
 DECIMALS = 3
-"""Millimetres: the same positions then are equal whatever format and CRS they came in."""
+"""Coordinates are rounded to millimetres, so that they are equal whatever format and CRS they came in."""
 
 
-def place(fixes: Fixes, settings: ReadSettings) -> str:
+def project_fixes(fixes: Fixes, settings: ReadSettings) -> str:
     """Turn `x` and `y` into metres, and return their CRS."""
     first_files = fixes.files[fixes.files["rows_read"] > 0].groupby("crs")["file"].first()
     crs_names = first_files.index.tolist()
@@ -39,25 +39,25 @@ def place(fixes: Fixes, settings: ReadSettings) -> str:
         )
     for name in crs_names:
         _drop_impossible(fixes, name)
-    fixes.labels["rounded"] = _rounded_labels(
+    fixes.tracks["rounded"] = _rounded_tracks(
         fixes, [name for name in crs_names if projection.is_geographic(name)]
     )
     is_local = crs_names in ([], [LOCAL])
-    crs = _place_locally(fixes, settings) if is_local else _place_on_globe(fixes, crs_names, settings)
+    crs = _filter_local(fixes, settings) if is_local else _project(fixes, crs_names, settings)
     for axis in "xy":
         fixes[axis] = np.round(fixes[axis], DECIMALS) + 0.0
     return crs
 
 
-def _rounded_labels(fixes: Fixes, geographic: list[str]) -> np.ndarray:
-    """The labels all of whose positions are degrees with three decimals or fewer."""
-    label, count = fixes["label"], len(fixes.labels)
+def _rounded_tracks(fixes: Fixes, geographic: list[str]) -> np.ndarray:
+    """The tracks all of whose positions are degrees with three decimals or fewer."""
+    track, count = fixes["track"], len(fixes.tracks)
     rows = np.flatnonzero(fixes.of_file(fixes.files["crs"].isin(geographic)))
     for axis in "xy":
         degrees = fixes[axis][rows]
         rows = rows[np.abs(degrees - degrees.round(3)) < FLOAT32_ERROR_DEG]
-    rounded = np.bincount(label[rows], minlength=count) == np.bincount(label, minlength=count)
-    rows = rows[rounded[label[rows]]]
+    rounded = np.bincount(track[rows], minlength=count) == np.bincount(track, minlength=count)
+    rows = rows[rounded[track[rows]]]
     # One line along a meridian or a parallel has round numbers because somebody drew it so.
     return rounded & all(len(np.unique(fixes[axis][rows])) > 2 for axis in "xy")
 
@@ -72,7 +72,7 @@ def _drop_impossible(fixes: Fixes, crs: str) -> None:
 
 
 def _impossible_degrees(lon: np.ndarray, lat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which of the unsigned positions stand for no fix, and which are out of range."""
+    """Which of these absolute coordinates stand for a missing fix, and which are out of range."""
     is_zero = (lon < NULL_ISLAND_DEG) & (lat < NULL_ISLAND_DEG)
     for degrees in (lon, lat):
         if 0 < (degrees == 0).sum() < len(degrees) and not ((degrees > 0) & (degrees < 1)).any():
@@ -88,7 +88,7 @@ def _impossible_metres(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.nda
     return (size == 0) & ~origin_is_on_site, size > limits.MAX_COORDINATE
 
 
-def _place_locally(fixes: Fixes, settings: ReadSettings) -> str:
+def _filter_local(fixes: Fixes, settings: ReadSettings) -> str:
     if len(fixes) and settings.metric_crs and projection.crs_name(settings.metric_crs) != LOCAL:
         raise SettingsError(
             "Local metres cannot be projected. Remove --metric-crs, or pass --crs with an EPSG code.",
@@ -98,12 +98,12 @@ def _place_locally(fixes: Fixes, settings: ReadSettings) -> str:
         fixes.drop(~_inside(fixes["x"], fixes["y"], settings.area), Reason.OUTSIDE_AREA)
     if len(fixes):
         away_m = np.hypot(fixes["x"] - np.median(fixes["x"]), fixes["y"] - np.median(fixes["y"]))
-        _drop_strays(fixes, away_m > limits.MAX_RADIUS_M)
+        _drop_outliers(fixes, away_m > limits.MAX_RADIUS_M)
     return LOCAL
 
 
-def _place_on_globe(fixes: Fixes, crs_names: list[str], settings: ReadSettings) -> str:
-    """Files in several CRSs meet in degrees; in one, they go straight to the site's."""
+def _project(fixes: Fixes, crs_names: list[str], settings: ReadSettings) -> str:
+    """Project to the site's CRS, by way of WGS 84 if the files are in several."""
     source = crs_names[0] if len(crs_names) == 1 else WGS84
     for name in set(crs_names) - {source}:
         rows = fixes.of_file(fixes.files["crs"] == name)
@@ -140,7 +140,7 @@ def _drop_unprojectable(fixes: Fixes) -> None:
 
 
 def _drop_far(fixes: Fixes, crs: str) -> tuple[float, float]:
-    """Drop the fixes that are far from the site's middle, and return that in degrees."""
+    """Drop the fixes that are far from the median position, and return that position in degrees."""
     x, y = fixes["x"], fixes["y"]
     if projection.is_geographic(crs):
         lon, lat = projection.middle_of(x, y)
@@ -158,12 +158,12 @@ def _drop_far(fixes: Fixes, crs: str) -> tuple[float, float]:
                 "Check --crs.",
                 settings=["crs"],
             )
-    _drop_strays(fixes, away_m > limits.MAX_RADIUS_M)
+    _drop_outliers(fixes, away_m > limits.MAX_RADIUS_M)
     return lon, lat
 
 
-def _drop_strays(fixes: Fixes, is_far: np.ndarray) -> None:
-    if is_far.all() or is_far.sum() > max(STRAY_SHARE * len(fixes), 2):
+def _drop_outliers(fixes: Fixes, is_far: np.ndarray) -> None:
+    if is_far.all() or is_far.sum() > max(MAX_OUTLIER_SHARE * len(fixes), 2):
         row = int(np.argmax(is_far))
         raise InputError(
             f"{is_far.mean():.0%} of the fixes lie more than {limits.MAX_RADIUS_M / 1000:,.0f} km "

@@ -1,4 +1,4 @@
-"""The speed and heading that the device reports, checked against how its positions move."""
+"""Convert reported speeds and headings, checking them against the movement between fixes."""
 
 import logging
 from itertools import product
@@ -18,16 +18,16 @@ MPS_PER_UNIT = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704, "knots": 1852 / 360
 RATIOS = {"m/s": (0.7, 1.4), "km/h": (3.0, 5.0)}
 CLOSE_RATIOS = {"knots": (1.8, 2.04), "mph": (2.12, 2.5)}
 CLOSE_INTERVAL_S = 20.0
-"""Reported speed over measured, for each unit. Long steps cut corners, so they cannot tell knots from mph."""
+"""Ranges of reported over measured speed. Longer steps cut corners, so they cannot tell knots from mph."""
 
 MIN_MOVE_M = 15.0
 MIN_MOVE_MPS = 1.0
 MAX_MOVE_S = 180.0
 MIN_MOVES = 5
-"""The moves that say something about speed and heading, and how many it takes to judge by them."""
+"""Limits on a step that is used to check speed and heading, and how many such steps are needed."""
 
 SAMPLED_MOVES = 200_000
-"""Of more fixes, an even sample is judged: the verdicts rest on medians."""
+"""Larger data is sampled evenly, which is enough for medians."""
 SPAN_S, MAX_SPAN_STEPS = 3.0, 100
 """Fixes that are closer in time are compared across several steps, so that noise does not count as speed."""
 
@@ -45,18 +45,18 @@ NORTH_CELL_M = 4096.0
 """Within a cell of this size, true north keeps its direction to a tenth of a degree."""
 
 
-def settle_device_measures(fixes: Fixes, crs: str) -> None:
-    """Turn `speed` into m/s and `heading_deg` to grid north, or blank them where they cannot be trusted.
+def convert_speed_and_heading(fixes: Fixes, crs: str) -> None:
+    """Convert speeds to m/s and headings to grid north, or blank those that do not fit the movement.
 
-    Files with the same layout and column are judged together, and the verdict joins their guesses.
+    Files with the same layout and column are checked together, and the result is added to their guesses.
     """
     if "speed" not in fixes and "heading_deg" not in fixes:
         return
     moves = _moves(fixes)
     if "speed" in fixes:
-        _settle_speeds(fixes, moves)
+        _convert_speeds(fixes, moves)
     if "heading_deg" in fixes:
-        _settle_headings(fixes, moves, crs)
+        _convert_headings(fixes, moves, crs)
 
 
 def _moves(fixes: Fixes) -> pd.DataFrame:
@@ -69,25 +69,15 @@ def _moves(fixes: Fixes) -> pd.DataFrame:
     east, north, seconds = (fixes[name][end] - fixes[name][start] for name in ("x", "y", "time_s"))
     metres = np.hypot(east, north)
     is_clear = (
-        (metres >= MIN_MOVE_M)
-        & ~(seconds > MAX_MOVE_S)
-        & ~(metres < MIN_MOVE_MPS * seconds)
-        & ~(seconds == 0)
+        (metres >= np.fmax(MIN_MOVE_M, MIN_MOVE_MPS * seconds)) & ~(seconds > MAX_MOVE_S) & (seconds != 0)
     )
-    moves = pd.DataFrame(
-        {
-            "start": start,
-            "end": end,
-            "seconds": seconds,
-            "metres": metres,
-            "heading_deg": heading_of(east, north),
-        }
-    )
-    return moves[is_clear & (fixes["key"][start] == fixes["key"][end])]
+    moves = pd.DataFrame({"start": start, "end": end, "seconds": seconds, "metres": metres})
+    moves["heading_deg"] = heading_of(east, north)
+    return moves[is_clear & (fixes["trace"][start] == fixes["trace"][end])]
 
 
-def _alike(fixes: Fixes, role: str) -> list[list[int]]:
-    """The files that have a column for the role, grouped by how they have it."""
+def _files_by_column(fixes: Fixes, role: str) -> list[list[int]]:
+    """The files that have a column for the role, grouped by layout, column name and unit."""
     groups: dict[tuple[str, str, str | None], list[int]] = {}
     for file, (layout, guesses) in enumerate(zip(fixes.files["layout"], fixes.files["guesses"], strict=True)):
         if column := guesses.get(f"{role}_column"):
@@ -95,12 +85,13 @@ def _alike(fixes: Fixes, role: str) -> list[list[int]]:
     return list(groups.values())
 
 
-def _settle_speeds(fixes: Fixes, moves: pd.DataFrame) -> None:
-    speed, guesses = np.where(fixes["speed"] >= 0, fixes["speed"], np.nan), fixes.files["guesses"].tolist()
-    file = fixes.of_label("file")[moves["start"]]
+def _convert_speeds(fixes: Fixes, moves: pd.DataFrame) -> None:
+    speed, guesses = fixes.pop("speed"), fixes.files["guesses"].tolist()
+    speed = np.where(np.isfinite(speed) & (speed >= 0), speed, np.nan)
+    file = fixes.of_track("file")[moves["start"]]
     ratio = (speed[moves["start"]] + speed[moves["end"]]) / 2 * moves["seconds"] / moves["metres"]
     factor = np.full(len(guesses), np.nan)
-    for files in _alike(fixes, "speed"):
+    for files in _files_by_column(fixes, "speed"):
         usable = np.isin(file, files) & (ratio > 0)
         unit = guesses[files[0]].get("speed_unit") or _unit_of(ratio[usable], moves["seconds"][usable])
         if unit is None and usable.any():
@@ -111,7 +102,7 @@ def _settle_speeds(fixes: Fixes, moves: pd.DataFrame) -> None:
         factor[files] = MPS_PER_UNIT.get(unit or "", np.nan)
         for each in files:
             guesses[each]["speed_unit"] = unit or "unknown"
-    fixes["speed"] = np.where(np.isfinite(speed), speed, np.nan) * fixes.of_file(factor)
+    fixes["speed_mps"] = speed * fixes.of_file(factor)
 
 
 def _unit_of(ratios: pd.Series, seconds: pd.Series) -> str | None:
@@ -121,12 +112,12 @@ def _unit_of(ratios: pd.Series, seconds: pd.Series) -> str | None:
     return next((unit for unit, (low, high) in ranges.items() if low <= ratio <= high), None)
 
 
-def _settle_headings(fixes: Fixes, moves: pd.DataFrame, crs: str) -> None:
+def _convert_headings(fixes: Fixes, moves: pd.DataFrame, crs: str) -> None:
     """Read each heading column in the convention that best fits the direction of travel."""
-    file, guesses = fixes.of_label("file"), fixes.files["guesses"].tolist()
+    file, guesses = fixes.of_track("file"), fixes.files["guesses"].tolist()
     north_deg = np.broadcast_to(_true_north_deg(fixes, crs), len(fixes))
     heading_deg = np.full(len(fixes), np.nan)
-    for files in _alike(fixes, "heading"):
+    for files in _files_by_column(fixes, "heading"):
         rows = np.isin(file, files)
         angle = np.where(rows & (np.abs(fixes["heading_deg"]) <= 360), fixes["heading_deg"], np.nan)
         if (angle < -1).sum() < np.isfinite(angle).sum() / 100:

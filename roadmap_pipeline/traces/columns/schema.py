@@ -1,4 +1,4 @@
-"""The decisions about one table: what options, its format and its values say about how to read it."""
+"""How one table is read: the role of each column, its units and its CRS."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -6,29 +6,29 @@ from typing import Any
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns.dates import DateOrders
-from roadmap_pipeline.traces.columns.names import candidates, ranks_of, spelling_of
+from roadmap_pipeline.traces.columns.names import candidates, normalized_name, ranks_of
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Table
 
-ROLES = ("x", "y", "time", "date", "vehicle", "trace", "part", "type", "speed", "heading", "altitude")
+ROLES = ("x", "y", "time", "date", "vehicle", "trace", "polyline", "type", "speed", "heading", "altitude")
 
 
 @dataclass
-class Reading:
-    """Starts from the options and the table's facts; the guesses then fill in what is still None."""
+class Schema:
+    """Starts from the options and the table's facts. Detection then fills in what is still None."""
 
     table: Table
     columns: dict[str, int | None] = field(default_factory=dict)
-    """The column of each role that is settled; None if the table has none for it."""
+    """The column number of each role decided so far; None if the table has no column for it."""
     crs: str | None = None
     z_unit_m: float = 1.0
-    """The unit of height of the CRS as it was given, which `crs` no longer has once it is settled."""
+    """The CRS's unit of height, kept here because `crs` is reduced to two dimensions."""
     crs_is_stated: bool = False
     """Whether the file itself, and not an option, gives `crs`."""
     axis_order: str | None = None
     date_order: str | None = None
     date_orders: DateOrders = field(default_factory=DateOrders)
-    """What the dates themselves allow, where no option or layout gives their order."""
+    """The orders that fit the dates, where no option or layout gives one."""
     time_zone: str | None = None
     time_unit: str | None = None
     speed_unit: str | None = None
@@ -37,11 +37,11 @@ class Reading:
     altitude_unit: str | None = None
     decimal: str | None = None
     unnamed_axes: bool = False
-    """Nothing says which of the two coordinates comes first."""
+    """Whether the column names leave the axis order open."""
     xy_unit_m: float | None = None
     """The length of one unit of x and y, where that is known apart from the CRS."""
     undated: bool = False
-    """The clock is no date, however large its values."""
+    """Whether times are relative, however large their values."""
     file_is_vehicle: bool = False
     vehicle_guessed: bool = False
     """Whether the vehicle column may as well number trips: no option, layout or plain name says."""
@@ -50,7 +50,7 @@ class Reading:
     type_names: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, table: Table, settings: ParseSettings) -> "Reading":
+    def of(cls, table: Table, settings: ParseSettings) -> "Schema":
         options = settings.options()
         switched_off = {name: value for name, value in options.items() if value == "none"}
         known: dict[str, Any] = dict(table.defaults) | options | dict(table.facts) | switched_off
@@ -71,7 +71,7 @@ class Reading:
         return self._free(range(len(self.table.names)))
 
     def named(self, role: str) -> list[int]:
-        """The free columns whose names fit a role, the surest first."""
+        """The free columns whose names fit a role, the best match first."""
         fitting = candidates(tuple(self.table.names), role)
         if role in ("lon", "lat") or (self.table.read and role in ("x", "y", "vehicle", "trace")):
             # A receiver may have had no fix at all, and a long table's values may start further down.
@@ -80,8 +80,8 @@ class Reading:
             ]
         return self._free(fitting)
 
-    def surest(self, fitting: list[int], role: str, option: str) -> int | None:
-        """The first of the columns, unless the next is named as well and has other values."""
+    def best_match(self, fitting: list[int], role: str, option: str) -> int | None:
+        """The first of the fitting columns. Raises if the second fits as well and has other values."""
         names, columns = self.table.names, self.table.first.columns
         if len(fitting) > 1:
             one, other = fitting[:2]
@@ -100,13 +100,13 @@ class Reading:
 
 
 def find_column(table: Table, wanted: str, role: str) -> int | None:
-    """The column that an option or a layout names, in any letter case, or numbers from 1."""
+    """The column with this name, in any letter case, or with this number, counted from 1."""
     if wanted == "none" and role not in ("x", "y"):
         return None
     if wanted in table.names:
         return table.names.index(wanted)
-    spelled = [spelling_of(name) for name in table.names]
-    if (key := spelling_of(wanted)) in spelled:
+    spelled = [normalized_name(name) for name in table.names]
+    if (key := normalized_name(wanted)) in spelled:
         return spelled.index(key)
     if wanted.isdecimal() and 1 <= int(wanted) <= len(table.names):
         return int(wanted) - 1
