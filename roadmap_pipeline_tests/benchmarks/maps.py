@@ -1,50 +1,36 @@
-"""Score `roadmap infer` on the yardstick, with its time and memory.
+"""Score the map on the yardstick: each score's mean and standard deviation over five shifted copies.
 
-With `--other`, on data that the defaults were not chosen on: simulated towns, Chicago thinned,
+With `--other`, once on data that the defaults were not chosen on: simulated towns, Chicago thinned,
 and halves of each set.
 """
 
 import argparse
-import json
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
 from roadmap_pipeline.simulation.towns import CRS, make_city, make_town
 from roadmap_pipeline.simulation.traffic import Fleet
 from roadmap_pipeline.traces.reading import read_traces
 from roadmap_pipeline.traces.settings import ReadSettings
-from roadmap_pipeline_tests.benchmarks.processes import measured
 from roadmap_pipeline_tests.benchmarks.simulated import write_dataset
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
+from roadmap_pipeline_tests.benchmarks.yardstick import (
+    CRS_BY_SET,
+    SHIFTS_M,
+    scores_of,
+    shifted_maps,
+    traces_of,
+)
 from roadmap_pipeline_tests.conftest import SHARED
 
-PUBLIC = {
-    "chicago": "EPSG:32616",
-    "athens_small": "EPSG:2100",
-    "athens_large": "EPSG:2100",
-    "berlin": "EPSG:32633",
-}
-SCORES = {
-    "GEO F, 5 m": "geo_f5",
-    "GEO F, 15 m": "geo_f15",
-    "GEO P, 15 m": "geo_p15",
-    "GEO R, 15 m": "geo_r15",
-    "TOPO F": "topo_f",
-    "ROUTES": "routes",
-}
+SCORES = {"GEO F, 5 m": "geo_f5", "GEO F, 15 m": "geo_f15", "TOPO F": "topo_f", "ROUTES": "routes"}
 
 
-def public_traces(name):
-    return next((SHARED / "data" / name).glob("traces.*"))
-
-
-def public_cases():
-    for name, crs in PUBLIC.items():
-        yield name, public_traces(name), crs, SHARED / "data" / name
+def public_cases(names=CRS_BY_SET):
+    for name in names:
+        yield name, traces_of(name), CRS_BY_SET[name], SHARED / "data" / name
 
 
 def other_cases(scratch):
@@ -57,7 +43,7 @@ def other_cases(scratch):
     for number, (name, (town, fleet)) in enumerate(towns.items()):
         folder = scratch / f"town{number}"
         yield name, write_dataset(folder, town, fleet, number), CRS, folder
-    for name, traces, crs, truth in public_cases():
+    for name, traces, crs, truth in public_cases(["chicago", "athens_small", "athens_large", "berlin"]):
         fixes = read_traces([traces], ReadSettings(crs=crs))["raw_traces"].rename(
             columns={"trace": "trace_id"}
         )
@@ -74,27 +60,22 @@ def other_cases(scratch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=list(CRS_BY_SET))
     parser.add_argument("--other", action="store_true")
     parser.add_argument("--preset", default="default")
     args = parser.parse_args()
-    print_header("Data", *SCORES, "Length / truth", "Seconds", "Peak MB")
-    with tempfile.TemporaryDirectory() as scratch:
-        out = Path(scratch) / "map.gpkg"
-        for name, traces, crs, truth in other_cases(Path(scratch)) if args.other else public_cases():
-            options = ["--crs", crs, "--preset", args.preset, "-o", out]
-            cost = measured([sys.executable, "-m", "roadmap_pipeline", "infer", traces, *options])
-            scores = json.loads(
-                subprocess.check_output(
-                    [sys.executable, SHARED / "yardstick/score_map.py", out, truth, "--json"]
-                )
-            )
-            cells = [f"{scores[key]:.3f}" for key in SCORES.values()]
-            cells += [
-                f"{np.divide(scores['map_km'], scores['truth_km']):.2f}",
-                f"{cost.seconds:.1f}",
-                f"{cost.peak_mb:.0f}",
+    shifts_m = [(0, 0)] if args.other else SHIFTS_M
+    print_header("Data", *SCORES, "Length / truth")
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        for name, traces, crs, truth in other_cases(scratch) if args.other else public_cases(args.sets):
+            maps = shifted_maps([traces], crs, shifts_m, args.preset)
+            scores = pd.DataFrame([scores_of(edges, truth, scratch) for edges in maps])
+            cells = [
+                f"{scores[key].mean():.3f}" + ("" if args.other else f" ± {scores[key].std():.3f}")
+                for key in SCORES.values()
             ]
-            print_row(name, *cells)
+            print_row(name, *cells, (scores["map_km"] / scores["truth_km"]).mean())
 
 
 if __name__ == "__main__":

@@ -121,7 +121,7 @@ def seams(_data, scratch):
     """Scored by the yardstick, so this needs the shared folder."""
     print_header("Data", "Tiles", *SCORES)
     city = write_dataset(scratch / "city", make_city(30, 7), Fleet(4000, 5, 4))
-    cases = [case for case in public_cases() if case[0] in ("athens_large", "berlin")]
+    cases = list(public_cases(["athens_large", "berlin"]))
     for name, traces, crs, truth in [*cases, ("simulated city", city, CRS, city.parent)]:
         for tile_m in (0, SEAM_TILE_M):
             out = scratch / "map.gpkg"

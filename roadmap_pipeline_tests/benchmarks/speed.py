@@ -22,9 +22,9 @@ import roadmap_pipeline as api
 from roadmap_pipeline.traces.reading import read_traces
 from roadmap_pipeline.traces.settings import ReadSettings
 from roadmap_pipeline_tests.benchmarks.breadth import print_breadth
-from roadmap_pipeline_tests.benchmarks.maps import PUBLIC, public_traces
 from roadmap_pipeline_tests.benchmarks.processes import call_seconds, command_seconds
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
+from roadmap_pipeline_tests.benchmarks.yardstick import CRS_BY_SET, traces_of
 from roadmap_pipeline_tests.conftest import SHARED
 from roadmap_pipeline_tests.fleets import ROADMAP, environment_for
 
@@ -38,8 +38,8 @@ IDLE_TRACE = "trace_id,x,y\n1,0,0\n1,31,43\n1,62,77\n1,95,121\n"
 
 def write_raced(name, path):
     """One file for both programs: a benchmark's fixes on its map. Traces are cut where they leave it."""
-    fixes = read_traces([public_traces(name)], ReadSettings(crs=PUBLIC[name]))["raw_traces"]
-    reference = gpd.read_parquet(SHARED / "data" / name / "reference.parquet").to_crs(PUBLIC[name])
+    fixes = read_traces([traces_of(name)], ReadSettings(crs=CRS_BY_SET[name]))["raw_traces"]
+    reference = gpd.read_parquet(SHARED / "data" / name / "reference.parquet").to_crs(CRS_BY_SET[name])
     west, south, east, north = shapely.box(*reference.total_bounds).buffer(MAP_MARGIN_M).bounds
     inside = fixes["x"].between(west, east) & fixes["y"].between(south, north)
     fixes["trace_id"] = ((fixes["trace"].diff() != 0) | ~inside).cumsum()
@@ -59,11 +59,11 @@ def race(name, peer, scratch):
     traces, idle, out = scratch / "raced.csv", scratch / "idle.csv", scratch / "map.gpkg"
     fixes = write_raced(name, traces)
     idle.write_text(IDLE_TRACE)
-    api.infer(traces, out, crs=PUBLIC[name])
+    api.infer(traces, out, crs=CRS_BY_SET[name])
     ours_s, peer_s, our_work_s, peer_start_s = median_seconds(
-        lambda: command_seconds([*ROADMAP, "infer", traces, "--crs", PUBLIC[name], "-o", out]),
+        lambda: command_seconds([*ROADMAP, "infer", traces, "--crs", CRS_BY_SET[name], "-o", out]),
         lambda: command_seconds([*peer, traces, scratch / "peer_map"]),
-        lambda: call_seconds(lambda: api.infer(traces, out, crs=PUBLIC[name])),
+        lambda: call_seconds(lambda: api.infer(traces, out, crs=CRS_BY_SET[name])),
         lambda: command_seconds([*peer, idle, scratch / "peer_map"]),
     )
     peer_work_s = peer_s - peer_start_s
@@ -81,7 +81,7 @@ def print_race(peer, scratch):
 
 
 def chicago():
-    return [public_traces("chicago"), "--crs", PUBLIC["chicago"]]
+    return [traces_of("chicago"), "--crs", CRS_BY_SET["chicago"]]
 
 
 def print_overheads(home):
