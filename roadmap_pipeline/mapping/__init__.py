@@ -1,1 +1,1 @@
-"""Strokes to a routable graph: junctions, refinement and evidence."""
+"""Strokes and traces to a routable graph with its evidence."""

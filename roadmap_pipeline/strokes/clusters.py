@@ -10,10 +10,10 @@ from roadmap_pipeline.geometry.angles import dot, norm
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.strokes.dbscan import OrientedDbscan
-from roadmap_pipeline.strokes.headings import oriented_points
 from roadmap_pipeline.strokes.points import Points, principal_axes, renumbered
 from roadmap_pipeline.strokes.ribbons import RibbonCutter
 from roadmap_pipeline.strokes.settings import ClusterSettings
+from roadmap_pipeline.traces.headings.points import oriented_points
 
 log = logging.getLogger(__name__)
 

@@ -86,7 +86,7 @@ class _Profile(NamedTuple):
 
 
 def joined(a: Group, b: Group, step_m: float, settings: StrokeSettings) -> Group | None:
-    """The two groups as one, or None if its line strays from theirs (lines 6 to 14)."""
+    """The two groups as one, or None if its line deviates from theirs (lines 6 to 14)."""
     both = np.concatenate([a.vertices, b.vertices])
     centre = both.mean()
     axis = np.exp(0.5j * np.angle(((both - centre) ** 2).sum()))  # PCA
@@ -95,8 +95,8 @@ def joined(a: Group, b: Group, step_m: float, settings: StrokeSettings) -> Group
         return None
     line = _blended(line_a, line_b, step_m)
     away_a, away_b = line_a.away_m(line), line_b.away_m(line)
-    strays_m = _farthest_m(away_a, settings.farthest_share) + _farthest_m(away_b, settings.farthest_share)
-    if strays_m > settings.tolerance_sigmas * (a.sigma_m + b.sigma_m):
+    deviation_m = _farthest_m(away_a, settings.farthest_share) + _farthest_m(away_b, settings.farthest_share)
+    if deviation_m > settings.tolerance_sigmas * (a.sigma_m + b.sigma_m):
         return None
     points = a.points + b.points
     sigma_m = math.sqrt((_squares_m2(a, away_a) + _squares_m2(b, away_b)) / points)

@@ -1,9 +1,9 @@
-"""Clusters cut into ribbons: one road wide, and nearly straight.
+"""Cut clusters into ribbons, which are one road wide and nearly straight, by following density ridges.
 
 With good headings, DBSCAN follows a road round every bend and into both arms of every fork, and one
-centerline cannot stand for such a cluster. A walker starts where the points are densest and follows
-their ridge both ways, taking the points beside it; what it leaves is walked next. A ribbon casts a
-shadow to its sides, so that its own stray passes do not become a second road beside it.
+centerline cannot stand for such a cluster. Tracing starts where the points are densest and follows their
+ridge both ways, taking the points beside it. What it leaves is traced next. A ribbon suppresses weaker
+ridges beside it, as in non-maximum suppression, so that its outliers do not become a second road.
 """
 
 from typing import NamedTuple
@@ -17,24 +17,24 @@ from roadmap_pipeline.geometry.grid import Grid, cell_keys, column_span, grid_of
 from roadmap_pipeline.strokes.points import Points
 
 STEP_WIDTHS = 1.5
-"""The walker's step, in half-widths. It looks one step ahead and one behind."""
+"""The step along a ridge, in half-widths. Tracing looks one step ahead and one behind."""
 TAKEN_STEPS = 0.6
 """It takes points this far ahead and behind: over half a step, so that none is missed on a bend."""
-FRINGE_WIDTHS, SHADOW_WIDTHS = 2.0, 6.0
+FRINGE_WIDTHS, SUPPRESSION_WIDTHS = 2.0, 6.0
 """No other ribbon runs within the first of these half-widths; within the second, only a busy one."""
-SHADOW_SHARE = 0.5
+SUPPRESSION_SHARE = 0.5
 """How busy: this share of the first ribbon's points at the fringe, and less with the distance."""
 ALIKE_COSINE = float(np.cos(np.radians(25.0)))
-"""Points that head further than this from the walker are on another road."""
+"""Points that head further than this from the ridge are on another road."""
 MIN_POINTS = 2
-"""A walk ends where fewer points than this lie ahead."""
+"""A ribbon ends where fewer points than this lie ahead."""
 SETTLING_STEPS = 3
-"""Moves that bring a walker from its seed onto the ridge."""
+"""The mean-shift steps from a seed onto its ridge."""
 SECTORS = 16
 """Density is judged apart for this many directions."""
 
 Pose = tuple[float, float, float, float]
-"""A walker's x and y, and its direction's east and north."""
+"""A place on a ridge: x and y, and the direction's east and north."""
 
 
 class _Cloud(NamedTuple):
@@ -43,22 +43,24 @@ class _Cloud(NamedTuple):
     direction: np.ndarray
     clustered: np.ndarray
     ribbon: np.ndarray
-    shadow: np.ndarray
+    suppression: np.ndarray
     """For each point: how many points a ribbon needs there, beyond `MIN_POINTS`."""
     half_width_m: float
 
 
 class RibbonCutter:
-    """Cuts the clusters of one round after another; shadows stay from round to round."""
+    """Cuts the clusters of one round after another; suppression lasts from round to round."""
 
     def __init__(self, points: Points, half_width_m: float, bend_deg: float) -> None:
-        self._grid = grid_of(points.xy, half_width_m * np.hypot(SHADOW_WIDTHS, TAKEN_STEPS * STEP_WIDTHS))
-        self._points, self._shadow = points, np.zeros(len(points.xy), np.float32)
+        self._grid = grid_of(
+            points.xy, half_width_m * np.hypot(SUPPRESSION_WIDTHS, TAKEN_STEPS * STEP_WIDTHS)
+        )
+        self._points, self._suppression = points, np.zeros(len(points.xy), np.float32)
         self._half_width_m, self._bend_cosine = float(half_width_m), float(np.cos(np.radians(bend_deg)))
 
     def ribbons(self, cluster: np.ndarray, free: np.ndarray) -> np.ndarray:
         """Each point's ribbon, or -1. Ribbons follow clustered points, and take any free one."""
-        wanted = (free & np.isfinite(self._shadow))[self._grid.order]
+        wanted = (free & np.isfinite(self._suppression))[self._grid.order]
         grid = Grid(self._grid.keys[wanted], self._grid.order[wanted], self._grid.cell_m)
         rows, points = grid.order, self._points
         columns = (
@@ -67,10 +69,10 @@ class RibbonCutter:
             cluster[rows] >= 0,
             np.full(len(rows), -1, np.int32),
         )
-        cloud = _Cloud(grid, *columns, self._shadow[rows], self._half_width_m)
-        _walk_all(cloud, _seeds(cloud), self._bend_cosine)
+        cloud = _Cloud(grid, *columns, self._suppression[rows], self._half_width_m)
+        _trace_ridges(cloud, _seeds(cloud), self._bend_cosine)
         ribbon = np.full(len(cluster), -1, np.int32)
-        ribbon[rows], self._shadow[rows] = cloud.ribbon, cloud.shadow
+        ribbon[rows], self._suppression[rows] = cloud.ribbon, cloud.suppression
         return ribbon
 
 
@@ -91,11 +93,11 @@ def _seeds(cloud: _Cloud) -> np.ndarray:
 def _onto_ridge(cloud: _Cloud, pose: Pose, own: int) -> tuple[int, Pose]:
     """The pose moved sideways and turned to the mean of the points around it, and their number.
 
-    The number is 0 where there are too few new points, or too few to stand out from a shadow.
+    The number is 0 where there are too few new points, or too few to overcome the suppression there.
     """
-    grid, xy, direction, clustered, ribbon, shadow, half_width_m = cloud
+    grid, xy, direction, clustered, ribbon, suppression, half_width_m = cloud
     x, y, east, north = pose
-    count, new, shade, total, right_m, sum_east, sum_north = 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0
+    count, new, needed, total, right_m, sum_east, sum_north = 0, 0, 0.0, 0.0, 0.0, 0.0, 0.0
     for shift in range(-1, 2):
         first, stop = column_span(grid, x, y, shift)
         for point in range(first, stop):
@@ -104,16 +106,16 @@ def _onto_ridge(cloud: _Cloud, pose: Pose, own: int) -> tuple[int, Pose]:
             if abs(along_m) > STEP_WIDTHS * half_width_m or abs(across_m) > half_width_m:
                 continue
             alike = direction[point, 0] * east + direction[point, 1] * north - ALIKE_COSINE
-            is_new = ribbon[point] < 0 and shadow[point] < np.inf
+            is_new = ribbon[point] < 0 and suppression[point] < np.inf
             if alike > 0 and clustered[point] and (is_new or ribbon[point] == own):
                 count += 1
                 new += is_new
-                shade += shadow[point] if is_new else 0.0
+                needed += suppression[point] if is_new else 0.0
                 total += alike
                 right_m += alike * across_m
                 sum_east += alike * direction[point, 0]
                 sum_north += alike * direction[point, 1]
-    if new < MIN_POINTS or count < MIN_POINTS + shade / new:
+    if new < MIN_POINTS or count < MIN_POINTS + needed / new:
         return 0, pose
     norm = np.sqrt(sum_east**2 + sum_north**2)
     return count, (x + north * right_m / total, y - east * right_m / total, sum_east / norm, sum_north / norm)
@@ -121,8 +123,8 @@ def _onto_ridge(cloud: _Cloud, pose: Pose, own: int) -> tuple[int, Pose]:
 
 @inner_kernel
 def _take(cloud: _Cloud, pose: Pose, own: int, count: int) -> None:
-    """Give the points beside a pose to the ribbon, and shade those further out."""
-    grid, xy, direction, _, ribbon, shadow, half_width_m = cloud
+    """Give the points beside a pose to the ribbon, and suppress those further out."""
+    grid, xy, direction, _, ribbon, suppression, half_width_m = cloud
     x, y, east, north = pose
     for shift in range(-1, 2):
         first, stop = column_span(grid, x, y, shift)
@@ -136,16 +138,18 @@ def _take(cloud: _Cloud, pose: Pose, own: int, count: int) -> None:
             if widths <= 1:
                 ribbon[point] = own
             elif widths <= FRINGE_WIDTHS:
-                shadow[point] = np.inf
-            elif widths <= SHADOW_WIDTHS:
-                shadow[point] = max(shadow[point], count * SHADOW_SHARE * FRINGE_WIDTHS / widths)
+                suppression[point] = np.inf
+            elif widths <= SUPPRESSION_WIDTHS:
+                suppression[point] = max(
+                    suppression[point], count * SUPPRESSION_SHARE * FRINGE_WIDTHS / widths
+                )
 
 
 @inner_kernel
-def _walk_all(cloud: _Cloud, seeds: np.ndarray, bend_cosine: float) -> None:
+def _trace_ridges(cloud: _Cloud, seeds: np.ndarray, bend_cosine: float) -> None:
     for own in range(len(seeds)):
         seed = seeds[own]
-        if cloud.ribbon[seed] >= 0 or cloud.shadow[seed] == np.inf:
+        if cloud.ribbon[seed] >= 0 or cloud.suppression[seed] == np.inf:
             continue
         start = (cloud.xy[seed, 0], cloud.xy[seed, 1], cloud.direction[seed, 0], cloud.direction[seed, 1])
         for _ in range(SETTLING_STEPS):

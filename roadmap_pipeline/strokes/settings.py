@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from roadmap_pipeline.settings import Settings
-from roadmap_pipeline.strokes.heading_settings import HeadingSettings
+from roadmap_pipeline.traces.headings.settings import HeadingSettings
 
 AngleDeg = Annotated[float, Field(gt=0, le=180)]
 Share = Annotated[float, Field(gt=0, le=1)]

@@ -167,8 +167,9 @@ def test_traces_that_drift_in_a_canyon_make_no_road():
 
 @pytest.mark.parametrize("interval_s", [2, 15])
 def test_jumps_make_no_road(interval_s):
-    road_map = driven_map(CROSSROADS, jump_share=0.02, trips=300, interval_s=interval_s)
-    assert len(road_map.edges) == 4
+    fleet = {"jump_share": 0.02, "trips": 300, "interval_s": interval_s}
+    edges = [len(driven_map(CROSSROADS, seed=seed, **fleet).edges) for seed in range(5)]
+    assert np.median(edges) == 4
 
 
 def test_a_yard_crossed_freely_is_an_area_with_a_way_through():

@@ -1,0 +1,1 @@
+"""What the traces say about each edge of the finished graph."""

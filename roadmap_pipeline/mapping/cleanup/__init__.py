@@ -1,0 +1,1 @@
+"""Steps that give the graph the topology of a road map."""

@@ -1,0 +1,1 @@
+"""The refinement loop: match, prune, refit and grow."""

@@ -1,1 +1,0 @@
-"""A stage over tiles, on local workers or Dask."""

@@ -1,0 +1,1 @@
+"""The working sample of the fixes, and the direction in which each is heading."""
