@@ -81,7 +81,11 @@ def _submit_locally(task: Callable[[], Any]) -> Future:
 
     one_thread = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     try:
-        return get_reusable_executor(thread_count(), timeout=IDLE_S, env=one_thread).submit(task)
+        executor = get_reusable_executor(thread_count(), timeout=IDLE_S, env=one_thread)
+        future = executor.submit(task)
+        # loky watches a worker that it has just restarted only from the next submission on.
+        executor.submit(int)
+        return future
     except BrokenExecutor as error:
         lost: Future = Future()
         lost.set_exception(error)

@@ -1,9 +1,12 @@
 import os
 import signal
 import socket
+import time
+from concurrent.futures import BrokenExecutor
 from functools import partial
 
 import pandas as pd
+import psutil
 import pytest
 
 import roadmap_pipeline as api
@@ -41,6 +44,17 @@ def test_a_killed_worker_loses_nothing(on_dask, request, tmp_path):
 def test_a_tile_that_always_ends_its_worker_is_an_error():
     with workers_at(None) as pool, pytest.raises(WorkerError, match="tile_m lower"):
         list(pool.results([partial(os._exit, 1)]))
+
+
+def test_a_worker_that_dies_just_after_an_idle_pool_restarts_it_is_noticed(monkeypatch):
+    monkeypatch.setattr(workers, "IDLE_S", 0.1)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")
+    with workers_at(None) as pool:
+        (pid,) = pool.results([os.getpid])
+        while psutil.pid_exists(pid):
+            time.sleep(0.05)
+        with pytest.raises(BrokenExecutor):
+            pool.submit(partial(os._exit, 1)).result(timeout=60)
 
 
 def test_a_cluster_gives_the_same_map_as_local_workers(logs, tiled, scheduler, monkeypatch):
