@@ -1,7 +1,7 @@
 """Tables of any size, worked on in batches so that memory is set by the batch.
 
-A large table is an ordinary data frame whose columns are mapped from temporary files. Any code can
-read it, and code that goes through this module gives the pages back as it goes.
+A large table is an ordinary data frame whose columns are memory-mapped from temporary files. Any code can
+read it. Reading it through this module also frees each batch's pages.
 """
 
 import mmap
@@ -38,7 +38,7 @@ _mappings: "weakref.WeakSet[mmap.mmap]" = weakref.WeakSet()
 
 
 def release_pages() -> None:
-    """Let go of what has been read of the mapped tables. It is read again when it is next used."""
+    """Drop the memory-mapped tables' pages from memory. They are read from disk again when next used."""
     if hasattr(mmap, "MADV_DONTNEED"):
         for mapping in list(_mappings):
             mapping.madvise(mmap.MADV_DONTNEED)
@@ -60,7 +60,7 @@ def batches_of(
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, with a few batches worked on at once. Items are drawn in this thread, and only as needed."""
+    """`map`, with a few batches worked on at once. Items are consumed lazily, in this thread."""
     threads = min(thread_count(), MAX_BATCHES_AT_ONCE)
     running: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
@@ -89,7 +89,7 @@ def sample_rows(count: int) -> np.ndarray:
 
 
 class TableBuilder:
-    """Puts batches with equal columns end to end: in memory up to a batch of rows, and past that on disk."""
+    """Concatenates batches with equal columns: in memory up to a batch of rows, and past that on disk."""
 
     def __init__(self) -> None:
         self.rows = 0
@@ -152,7 +152,7 @@ def concat_batches(batches: Iterable[pd.DataFrame]) -> pd.DataFrame:
 
 
 class Buckets(ExitStack):
-    """Rows put aside under numbers and taken back by number: a regrouping that needs no memory."""
+    """Rows partitioned by a number, in a temporary file that spills to disk."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -166,7 +166,7 @@ class Buckets(ExitStack):
         pickle.dump(table, self._file, pickle.HIGHEST_PROTOCOL)
 
     def scatter(self, bucket: np.ndarray, table: pd.DataFrame) -> None:
-        """Put each row on its own bucket. Rows keep their order."""
+        """Append each row to the bucket given for it. Rows keep their order."""
         order = np.argsort(bucket, kind="stable")
         table = table.take(order)
         for low, high in pairwise(run_bounds(bucket[order])):

@@ -1,4 +1,4 @@
-"""Things of different sizes, grouped in their order into loads of a limited size."""
+"""Consecutive items in groups of a limited total size."""
 
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -7,14 +7,14 @@ Item = TypeVar("Item")
 
 
 def group_by_size(sized: Iterable[tuple[Item, int]], limit: int) -> Iterator[list[Item]]:
-    """Groups whose sizes sum to `limit` at most; a larger item goes alone."""
-    load: list[Item] = []
-    filled = 0
+    """Groups whose sizes sum to `limit` at most. A larger item is a group by itself."""
+    group: list[Item] = []
+    total = 0
     for item, size in sized:
-        if load and filled + size > limit:
-            yield load
-            load, filled = [], 0
-        load.append(item)
-        filled += size
-    if load:
-        yield load
+        if group and total + size > limit:
+            yield group
+            group, total = [], 0
+        group.append(item)
+        total += size
+    if group:
+        yield group

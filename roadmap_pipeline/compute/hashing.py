@@ -1,4 +1,4 @@
-"""Random choices that depend on a point's place alone, so that other data cannot change them."""
+"""Pseudo-random numbers hashed from a point's position, so that adding other points changes none."""
 
 import numpy as np
 import pandas as pd

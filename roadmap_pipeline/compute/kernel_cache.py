@@ -1,4 +1,9 @@
-"""numba's cache of compiled kernels, made safe across edits and quick to load."""
+"""numba's cache of compiled kernels, keyed by everything that is compiled into a kernel.
+
+`cache=True` watches only the kernel's own file, so it serves old code after a callee or a constant in another
+file changes. numba has no public way to set one function's cache key. This module therefore uses its
+internals, and `pyproject.toml` allows one minor release of numba.
+"""
 
 import hashlib
 import pickle
@@ -14,12 +19,6 @@ from numba.extending import is_jitted
 
 
 class KernelCache(FunctionCache):
-    """Keeps a kernel under the digest of all that is compiled into it.
-
-    numba watches only the kernel's own file, and would go on serving a callee or a constant that has changed
-    in another.
-    """
-
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """The compiled kernel, or None. numba always asks this before it saves one."""
         name = f"{self._impl.filename_base}.{_digest(self._py_func)}"

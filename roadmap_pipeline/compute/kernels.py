@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 int64 = cast(Callable[[Any], int], np.int64)
-"""In a kernel, makes a 64-bit integer of a literal or a narrow one; each would compile its callees again."""
+"""Casts an argument inside a kernel. numba compiles a callee again for each literal and integer width."""
 
 CHUNKS_PER_THREAD = 8
 """Chunks differ in cost; a few per thread keep every core busy to the end."""
@@ -50,9 +50,9 @@ def kernel(function: Function) -> Function:
 
 
 def inner_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, and so counts no references. It is inlined into those that call it.
+    """A kernel that allocates no memory and is inlined into its callers.
 
-    Counting references to arrays, and passing them, cost more than a small function's work.
+    Counting references to its arrays would cost more than its work. Only the private `_nrt` turns that off.
     """
     return _compiled(function, _nrt=False, forceinline=True)
 
@@ -72,7 +72,7 @@ def _warn_of_no_cache() -> None:
 
 
 def contiguous(values: ArrayLike, dtype: type = np.float64) -> np.ndarray:
-    """The array in the one layout that kernels are given; any other would compile them again."""
+    """The values as a writable C-ordered array. numba compiles a kernel again for each other layout."""
     return np.require(values, dtype, ["C", "W"])
 
 
@@ -83,29 +83,29 @@ def thread_count() -> int:
 
 
 @cache
-def _helpers(count: int) -> ThreadPoolExecutor:
-    """Kept, as starting threads takes longer than many a job."""
+def _thread_pool(count: int) -> ThreadPoolExecutor:
+    """The pool is reused, because starting threads takes longer than many jobs do."""
     return ThreadPoolExecutor(count)
 
 
 def in_parallel(*jobs: Callable[[], Any]) -> list[Any]:
     """The results of jobs that do not depend on each other, run in threads.
 
-    Helpers work from the last job back, and the caller runs each that they have not begun. So it never
-    waits for a busy helper, and a job may itself call this.
+    The pool starts from the last job, and the calling thread runs those that the pool has not started.
+    A job may therefore call this function itself without a deadlock.
     """
     if thread_count() == 1:
         return [job() for job in jobs]
-    offered = [_helpers(thread_count() - 1).submit(job) for job in jobs[:0:-1]][::-1]
+    futures = [_thread_pool(thread_count() - 1).submit(job) for job in jobs[:0:-1]][::-1]
     try:
         first = jobs[0]()
         return [
             first,
-            *(job() if o.cancel() else o.result() for job, o in zip(jobs[1:], offered, strict=True)),
+            *(job() if each.cancel() else each.result() for job, each in zip(jobs[1:], futures, strict=True)),
         ]
     finally:
-        for offer in offered:
-            offer.cancel()
+        for future in futures:
+            future.cancel()
 
 
 def in_chunks(work: Callable[[int, int], Result], count: int, least: int = 1) -> list[Result]:

@@ -1,4 +1,4 @@
-"""The content of the user's files, as digests. A file is hashed again only when the file system says so."""
+"""The SHA-256 of the user's files. A file is hashed again only when its size, times or inode change."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""What each tile gave, named by what it was made from, so that new traces recompute only their own tiles."""
+"""Tiles' results by the fingerprint of their input, so that new traces recompute only their own tiles."""
 
 import hashlib
 from collections.abc import Iterable
@@ -23,9 +23,9 @@ class TileCache:
 
         content = hashlib.sha256()
         for name, table in inputs.items():
-            plain = table.to_wkb() if "geometry" in table else table
+            hashable = table.to_wkb() if "geometry" in table else table
             content.update(f"{name} {len(table)} {list(table)}".encode())
-            content.update(hash_pandas_object(plain, index=False).to_numpy())
+            content.update(hash_pandas_object(hashable, index=False).to_numpy())
         code = code_version([function.partition(":")[0]])
         return digest_of([function, code, settings.model_dump(mode="json"), content.hexdigest()])
 

@@ -1,4 +1,4 @@
-"""Which fixes each tile holds, and a tile's share of the tables."""
+"""Which fixes each tile holds, and the rows of other tables that belong to a tile."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,7 @@ from roadmap_pipeline.settings import Tables
 HALO_M = 300.0
 """A tile also holds the steps that come this near, so that the roads at its border have their context."""
 MIN_TILE_FIXES = 12
-"""Fewer show no road. Without this, every stray fix would be a tile."""
+"""Fewer fixes show no road. Without this limit, every outlier would get a tile."""
 
 
 def tile_m_of(tables: Tables) -> float:
@@ -22,7 +22,7 @@ def tile_m_of(tables: Tables) -> float:
     return float(tables["scales"]["tile_m"].iloc[0]) if "tile_m" in tables["scales"] else 0.0
 
 
-def lay_tiles(fixes: pd.DataFrame, tile_m: float) -> dict[str, pd.DataFrame]:
+def assign_tiles(fixes: pd.DataFrame, tile_m: float) -> dict[str, pd.DataFrame]:
     """`tiles` has each tile's corner and count of fixes, and `tile_rows` its rows of `split_traces`."""
     with Buckets() as buckets:
         for batch in batches_of(fixes, "piece"):
@@ -43,32 +43,32 @@ def lay_tiles(fixes: pd.DataFrame, tile_m: float) -> dict[str, pd.DataFrame]:
             "south_m": south_m,
             "fixes": [buckets.rows[key] for key in keys],
         }
-        rows = concat_batches(labelled(buckets.take(key), tile) for tile, key in enumerate(keys))
+        rows = concat_batches(with_tile(buckets.take(key), tile) for tile, key in enumerate(keys))
     return {"tiles": pd.DataFrame(tiles), "tile_rows": rows}
 
 
-def labelled(table: pd.DataFrame, tile: int) -> pd.DataFrame:
+def with_tile(table: pd.DataFrame, tile: int) -> pd.DataFrame:
     return table.assign(tile=np.int32(tile))
 
 
 def tables_of_tile(tables: Tables, names: Iterable[str], tile: int) -> dict[str, pd.DataFrame]:
     """The named tables as they would be if the tile were all the data.
 
-    Nothing in them is numbered by what lies elsewhere, so they stay the same when that changes.
+    Traces and pieces are numbered within the tile, so a change in another tile leaves these tables the same.
     """
-    share = {}
+    own = {}
     for name in names:
         if name == "scales":
-            share[name] = tables[name]
+            own[name] = tables[name]
         elif name == "split_traces":
-            share[name] = _fixes_at(tables[name], _labelled_as(tables["tile_rows"], tile)["row"].to_numpy())
+            own[name] = _fixes_at(tables[name], _rows_of_tile(tables["tile_rows"], tile)["row"].to_numpy())
         else:
-            share[name] = _labelled_as(tables[name], tile)
+            own[name] = _rows_of_tile(tables[name], tile)
     release_pages()
-    return share
+    return own
 
 
-def _labelled_as(table: pd.DataFrame, tile: int) -> pd.DataFrame:
+def _rows_of_tile(table: pd.DataFrame, tile: int) -> pd.DataFrame:
     low, high = np.searchsorted(table["tile"].to_numpy(), np.array([tile, tile + 1], np.int32))
     return table.iloc[low:high].drop(columns="tile").reset_index(drop=True).copy()
 

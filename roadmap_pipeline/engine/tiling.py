@@ -1,4 +1,4 @@
-"""Run a function from tables to tables on every tile, and put the results end to end."""
+"""Run a function from tables to tables on every tile, and concatenate the results."""
 
 import logging
 import pkgutil
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from roadmap_pipeline.compute.batches import TableBuilder
-from roadmap_pipeline.engine.tiles import labelled, lay_tiles, tables_of_tile, tile_m_of
+from roadmap_pipeline.engine.tiles import assign_tiles, tables_of_tile, tile_m_of, with_tile
 from roadmap_pipeline.engine.workers import WorkerError, workers_at
 from roadmap_pipeline.settings import Settings, Tables
 
@@ -36,12 +36,12 @@ def over_tiles(
 ) -> dict[str, pd.DataFrame]:
     """The tables that `function`, named as `module:name`, makes of the tables that it `reads`.
 
-    With more than one tile they get a column `tile`, and what they number is numbered within the tile.
-    A function that reads nothing tiled is the first, and also gives the tables that describe the tiles.
+    With more than one tile they get a column `tile`, and their ids count from 0 in each tile.
+    The first tiled function, which reads no tiled table, also returns `tiles` and `tile_rows`.
     """
     if not (tile_m := tile_m_of(tables)):
         return pkgutil.resolve_name(function)({name: tables[name] for name in reads}, settings)
-    layout = lay_tiles(tables["split_traces"], tile_m) if UNTILED.issuperset(reads) else {}
+    layout = assign_tiles(tables["split_traces"], tile_m) if UNTILED.issuperset(reads) else {}
     tables = ChainMap(layout, tables)  # type: ignore[arg-type]
     count, release = len(tables["tiles"]), _release()
     unsaved: dict[int, str] = {}
@@ -63,13 +63,13 @@ def over_tiles(
             if tile_cache and tile in unsaved:
                 tile_cache.save(unsaved[tile], results)
             for name, table in results.items():
-                made[name].add(labelled(table, tile))
+                made[name].add(with_tile(table, tile))
     log.info("Computed %d of %d tiles of %g km", len(unsaved) if tile_cache else count, count, tile_m / 1000)
     return layout | {name: gatherer.table() for name, gatherer in made.items()}
 
 
 def _compute(function: str, release: str, inputs: Tables, settings: Settings) -> Tables:
-    """What a worker does."""
+    """The task that a worker runs for one tile."""
     if _release() != release:
         raise WorkerError(
             f"A worker has release {_release()}, not {release}, and would make another map. "

@@ -1,4 +1,4 @@
-"""Who computes tiles: processes on this machine, or a Dask cluster. A lost task is handed out again."""
+"""The workers that compute tiles: local processes, or a Dask cluster. A lost task is submitted again."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 SCHEDULER_VARIABLE = "ROADMAP_SCHEDULER"
 CONNECT_S = 10
 ATTEMPTS = 3
-"""A task that has taken its worker down this often will do so again."""
+"""A task that has killed its worker this often will do so again."""
 AHEAD = 2
 """Tasks handed out for each worker, so that none waits and few tiles are in memory."""
 IDLE_S = 5
@@ -34,10 +34,10 @@ class Workers(NamedTuple):
     submit: Callable[[Callable[[], Any]], Future]
     size: int
     losses: tuple[type[BaseException], ...]
-    """What a task raises when it is its worker that failed."""
+    """The exceptions that mean that the worker died."""
 
     def results(self, tasks: Iterable[Callable[[], Result] | Future]) -> Iterator[Result]:
-        """Each task's result, in order. Tasks are drawn only as needed; a future stands for itself."""
+        """Each task's result, in order. Tasks are consumed lazily. A future is passed through."""
         running: deque[tuple[Any, Future]] = deque()
         try:
             for task in tasks:

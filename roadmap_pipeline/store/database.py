@@ -1,4 +1,4 @@
-"""Immutable DuckDB files. Each is written aside and renamed, and only ever attached read-only."""
+"""Immutable DuckDB files. Each is written atomically, and only ever attached read-only."""
 
 import re
 import shutil
@@ -112,7 +112,7 @@ def reading(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def refuse_if_locked(error: Exception) -> None:
-    """Parts are read in place, so one that another program has locked is neither readable nor damaged."""
+    """Raise if the error comes from another program's lock on a file, which is no sign of damage."""
     if locked := LOCKED.search(str(error)):
         raise StoreError(
             f"{locked['path']}: another program has it open for writing. "

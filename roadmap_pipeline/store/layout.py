@@ -96,7 +96,7 @@ class Dataset:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Wait until no other process writes this dataset, and sweep up after any that was killed."""
+        """Wait until no other process writes this dataset, and delete the drafts of any that was killed."""
         if not _format_file(self.home).exists():
             with atomic_write(_format_file(self.home)) as draft:
                 draft.write_text(json.dumps({"format_version": FORMAT_VERSION}), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The checks that stand between a run and its publication. They read the stored files, not what made them."""
+"""The checks that a run must pass to be published. They query the stored files."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

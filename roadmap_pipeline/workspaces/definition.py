@@ -118,12 +118,15 @@ def place_of(folder: Path, name: str | Path) -> Path:
 def as_seen_from(folder: Path, path: str | Path, workspace: Path) -> str:
     """How a definition names a path: relative if it is in the workspace, so that the two move together.
 
-    From a folder that is a link, `..` does not lead back into the workspace, and the path stays whole.
+    From a folder that is a link, `..` does not lead back into the workspace, and the path stays absolute.
     """
-    whole = place_of(Path.cwd(), path)
-    if whole.is_relative_to(workspace) and place_of(folder, near := os.path.relpath(whole, folder)) == whole:
+    absolute = place_of(Path.cwd(), path)
+    if (
+        absolute.is_relative_to(workspace)
+        and place_of(folder, near := os.path.relpath(absolute, folder)) == absolute
+    ):
         return Path(near).as_posix()
-    return whole.as_posix()
+    return absolute.as_posix()
 
 
 def _write(folder: Path, text: str) -> Path:

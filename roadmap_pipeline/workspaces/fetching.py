@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def missing_files(folder: Path, definition: Definition) -> list[str]:
-    """What `fetch` would get. Unattended runs pass a dataset by until this is empty."""
+    """What `fetch` would get. Unattended runs skip a dataset until this is empty."""
     simulated = [*definition.sources, definition.reference, definition.labels] if definition.sample else []
     return [name for name in [*definition.downloads, *simulated] if name and not (folder / name).exists()]
 
@@ -55,8 +55,8 @@ def _simulate(sample: str, folder: Path) -> None:
             f'{folder / DEFINITION}: there is no sample "{sample}". {suggest(sample, SAMPLES)}'
         )
     log.info("Simulating the sample %s", sample)
-    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder) as aside:
-        write_sample(sample, Path(aside))
-        for draft in Path(aside).iterdir():
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder) as scratch:
+        write_sample(sample, Path(scratch))
+        for draft in Path(scratch).iterdir():
             if not (folder / draft.name).exists():
                 draft.replace(folder / draft.name)

@@ -29,7 +29,7 @@ def prune_dataset(dataset: Dataset, stages: Sequence[Stage], keep: int) -> Prune
         for stage in stages:
             newest_first = [each.version for each in reversed(stored) if each.stage == stage.name]
             wanted.update(newest_first[:keep])
-        wanted = _with_foundations(wanted, stored)
+        wanted = _with_ancestors(wanted, stored)
         parts = {part for each in stored if each.version in wanted for part in each.parts}
         tiles = {tile for each in stored if each.version in wanted for tile in each.tiles}
         parsed = ParsedSources(plan)
@@ -39,20 +39,20 @@ def prune_dataset(dataset: Dataset, stages: Sequence[Stage], keep: int) -> Prune
             (path for path in versions.paths() if path.stem not in wanted),
             key=lambda path: age.get(path.stem, 0),
         )
-        doomed = [
+        unused = [
             *unwanted,
             *(path for path in versions.parts_folder.glob("*.duckdb") if path.name not in parts),
             *TileCache(dataset.store).others_than(tiles),
             *(set(parsed.folder.glob("*.duckdb")) - parsed.usable().keys()),
             *(path for path in dataset.store.glob("pictures/*.png") if path.name.split("-")[0] not in wanted),
         ]
-        freed_bytes = sum(path.stat().st_size for path in doomed)
-        for path in doomed:
+        freed_bytes = sum(path.stat().st_size for path in unused)
+        for path in unused:
             path.unlink()
     return Pruned(len(unwanted), freed_bytes)
 
 
-def _with_foundations(wanted: set[str], stored: Iterable[Version]) -> set[str]:
+def _with_ancestors(wanted: set[str], stored: Iterable[Version]) -> set[str]:
     rests_on = {each.version: each.rests_on.values() for each in stored}
     while more := {base for version in wanted for base in rests_on.get(version, ())} - wanted:
         wanted = wanted | more
