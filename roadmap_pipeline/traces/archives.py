@@ -18,7 +18,7 @@ from typing import IO
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces import limits
-from roadmap_pipeline.traces.sources import ENDINGS, SHAPEFILE_SIDECARS, readable_names
+from roadmap_pipeline.traces.sources import ENDINGS, readable_names, sidecars_of
 
 IN_MEMORY_BYTES = 8 * limits.MB
 HEAD_BYTES = 4096
@@ -75,7 +75,9 @@ def members_of(path: Path, endings: tuple[str, ...] = ENDINGS) -> Iterator[Membe
     """The plain files in `path`, in order of name; of an archive's, only those with one of `endings`."""
     if not path.is_file():
         return iter([Member("", path.name, error="it is not a file, or a link to nothing. Check the path.")])
-    return _Unpacker(path, endings).walk(lambda: path.open("rb"), "", path.name, {}, depth=0)
+    names = sidecars_of(path.name, lambda name: path.with_name(name).is_file())
+    sidecars: dict[str, Opener] = {kind: partial(_open, path.with_name(name)) for kind, name in names.items()}
+    return _Unpacker(path, endings).walk(partial(_open, path), "", path.name, sidecars, depth=0)
 
 
 def check_expansion(expanded_bytes: int, compressed_bytes: int) -> None:
@@ -111,7 +113,7 @@ class _Unpacker:
                     )
                 elif archive is None:
                     plain = name[:-3] if name.lower().endswith(".gz") else name
-                    yield from self.walk(partial(self._gunzip, stream), inner, plain, {}, depth + 1)
+                    yield from self.walk(partial(self._gunzip, stream), inner, plain, sidecars, depth + 1)
                 else:
                     yield from self._walk_zip(archive, inner, depth + 1)
         except InputError as error:
@@ -128,9 +130,8 @@ class _Unpacker:
         self._spend(sum(entry.file_size for entry in entries.values()))
         for name in names:
             sidecars: dict[str, Opener] = {
-                ending: partial(_unzip, archive, any_case[name[:-4].lower() + ending])
-                for ending in SHAPEFILE_SIDECARS
-                if name.lower().endswith(".shp") and name[:-4].lower() + ending in any_case
+                kind: partial(_unzip, archive, any_case[each.lower()])
+                for kind, each in sidecars_of(name, lambda each: each.lower() in any_case).items()
             }
             inner = f"{outer}/{name}" if outer else name
             opener = partial(_unzip, archive, entries[name])
@@ -149,6 +150,10 @@ class _Unpacker:
     def _spend(self, size: int) -> None:
         self.expanded_bytes += size
         check_expansion(self.expanded_bytes, self.source_bytes)
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _unzip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:

@@ -16,7 +16,7 @@ from roadmap_pipeline.traces.cleaning import jumps, ordering, speeding, stops, t
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 from roadmap_pipeline.traces.cleaning.projecting import project_fixes
 from roadmap_pipeline.traces.cleaning.speed_heading import convert_speed_and_heading
-from roadmap_pipeline.traces.columns.rows import ASSUMED_SECONDS
+from roadmap_pipeline.traces.columns.guesses import ASSUMED_SECONDS
 from roadmap_pipeline.traces.options import refuse_unused_options
 from roadmap_pipeline.traces.reasons import Reason
 from roadmap_pipeline.traces.settings import ReadSettings

@@ -18,6 +18,8 @@ FALLBACKS = ("crs", "time_zone")
 
 APPLIES_TO = {
     "axis_order": "coordinates whose order neither column names nor a CRS state",
+    **dict.fromkeys(("xy_unit", "y_down", "box_size", "box_corner"), "x and y columns that are not degrees"),
+    "frame_rate": "a column named like `frame`, or given as the time column",
     "date_order": "dates written as text",
     "time_unit": "times written as numbers, in a format that does not fix their unit",
     "speed_unit": "a speed column, in a format that does not fix its unit",

@@ -4,6 +4,7 @@ import logging
 import re
 import time
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -12,7 +13,9 @@ import pandas as pd
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.archives import Member, members_of
+from roadmap_pipeline.traces.columns.drone_layouts import with_drone_layout
 from roadmap_pipeline.traces.columns.rows import MEASURES, Rows, read_rows
+from roadmap_pipeline.traces.formats.meta_files import read_meta_file
 from roadmap_pipeline.traces.formats.trips import read_trip
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.sources import Source
@@ -26,19 +29,9 @@ FIX_TYPES: dict[str, Any] = {"track": np.int32, "line": np.int64, "reason": np.i
     MEASURES, float
 )
 TRACK_TYPES = {"file": "int64"} | dict.fromkeys(("vehicle", "trace_id", "vehicle_type", "polyline"), "str")
+TEXT_COLUMNS = "source file stem layout error crs location options_used header date_orders date_doubt"
 UNREAD: dict[str, Any] = {"dated": False, "vehicle_guessed": False, "guesses": "{}"} | dict.fromkeys(
-    (
-        "layout",
-        "error",
-        "crs",
-        "options_used",
-        "header",
-        "date_orders",
-        "date_doubt",
-        "source",
-        "file",
-        "stem",
-    )
+    TEXT_COLUMNS.split()
 )
 """The columns of `parsed_files`, with their values for a file that has no rows."""
 FILE_TYPES = {name: "bool" if value is False else "str" for name, value in UNREAD.items()}
@@ -114,7 +107,10 @@ def _parse(member: Member, place: str, settings: ParseSettings) -> Rows:
     try:
         if member.error:
             raise InputError(member.error)
-        return read_trip(member, settings) or read_rows(_table_of(member, settings), settings, member.stem)
+        if rows := read_trip(member, settings):
+            return rows
+        table = with_drone_layout(_table_of(member, settings), settings, partial(read_meta_file, member))
+        return read_rows(table, settings, member.stem)
     except InputError as error:
         if not settings.skip_broken:
             raise InputError(

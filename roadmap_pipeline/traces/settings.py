@@ -27,6 +27,14 @@ class ParseSettings(Settings):
     """The column of latitude or northing."""
     geometry_column: str | None = None
     """The column of WKT or WKB points or lines, or of coordinate pairs."""
+    xy_unit: Literal["m", "ft"] | PositiveFloat | None = None
+    """The unit of x and y, or its length in metres as a number, such as 0.05 for the pixels of a video."""
+    y_down: bool = False
+    """The y axis runs down, as in an image. It is turned up, so that left and right are not mirrored."""
+    box_size: tuple[str, ...] = ()
+    """The columns of a bounding box's width and height, where x and y are its corner nearest the origin."""
+    box_corner: tuple[str, ...] = ()
+    """The columns of a bounding box's opposite corner, where x and y are one of its corners."""
     time_column: str | None = None
     """The column of times, with or without their date; `none` to use no times."""
     date_column: str | None = None
@@ -51,6 +59,8 @@ class ParseSettings(Settings):
     """The zone of times that state none, such as Europe/Berlin; UTC if not given."""
     time_unit: TimeUnit | None = None
     """The unit of times given as numbers; `days` are spreadsheet dates."""
+    frame_rate: PositiveFloat | None = None
+    """Frames a second, where times are frame numbers."""
     speed_unit: SpeedUnit | None = None
     """The unit of the speed column."""
     heading_unit: Literal["deg", "rad"] | None = None
@@ -75,6 +85,13 @@ class ParseSettings(Settings):
         return self.model_dump(
             include=set(ParseSettings.model_fields) - {"skip_broken"}, exclude_defaults=True
         )
+
+    @field_validator("box_size", "box_corner")
+    @classmethod
+    def _check_pair(cls, columns: tuple[str, ...]) -> tuple[str, ...]:
+        if len(columns) not in (0, 2):
+            raise ValueError("give two columns, the one along x first")
+        return columns
 
     @field_validator("time_zone")
     @classmethod

@@ -4,7 +4,7 @@ import glob
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
@@ -23,6 +23,9 @@ ENDINGS = (
 """In a folder or an archive, files with these endings are read, also with `.gz` after them."""
 
 SHAPEFILE_SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
+LEVELX_SIDECARS = ("tracksMeta", "recordingMeta")
+DRONE_META = re.compile(r"(.*(tracks|recording)_?metas?|traffic_?lights?(_.*)?)\.csv(\.gz)?$", re.IGNORECASE)
+"""The tables without positions that levelX and SinD publish beside their tracks."""
 
 BATCH_BYTES = 8 * 2**20
 """Smaller files are parsed together. When one changes, parsing the others again takes under a second."""
@@ -45,11 +48,20 @@ class Source:
 
     @property
     def files(self) -> list[Path]:
-        """The files that reading it opens: itself, and a Shapefile's sidecars."""
-        if self.path.suffix.lower() != ".shp":
-            return [self.path]
-        endings = SHAPEFILE_SIDECARS if self.path.suffix.islower() else map(str.upper, SHAPEFILE_SIDECARS)
-        return [self.path, *(file for ending in endings if (file := self.path.with_suffix(ending)).is_file())]
+        """The files that reading it opens: itself and its sidecars."""
+        names = sidecars_of(self.path.name, lambda name: self.path.with_name(name).is_file())
+        return [self.path, *map(self.path.with_name, names.values())]
+
+
+def sidecars_of(name: str, exists: Callable[[str], bool]) -> dict[str, str]:
+    """The names of the files that belong with a Shapefile or a levelX tracks file, by their kind."""
+    if name.lower().endswith(".shp"):
+        spellings = {kind: [name[:-4] + kind, name[:-4] + kind.upper()] for kind in SHAPEFILE_SIDECARS}
+    elif match := re.fullmatch(r"(.*_)tracks\.(csv|parquet)(\.gz|\.bz2)?", name, re.DOTALL):
+        spellings = {kind: [f"{match[1]}{kind}.csv", f"{match[1]}{kind}.csv.gz"] for kind in LEVELX_SIDECARS}
+    else:
+        return {}
+    return {kind: found for kind, names in spellings.items() if (found := next(filter(exists, names), None))}
 
 
 def list_sources(given: Sequence[str | Path]) -> list[Source]:
@@ -61,6 +73,8 @@ def list_sources(given: Sequence[str | Path]) -> list[Source]:
     found = [
         Source(path, _as_name(_absolute(path)[len(root) :])) for place in places for path in _expand(place)
     ]
+    # A shell expands `01_*` to a recording's meta files as well as its tracks.
+    found = [source for source in found if not DRONE_META.match(source.path.name)] or found
     if ours := {source.path for source in found if _is_own_output(source.path, places)}:
         found = [source for source in found if source.path not in ours]
         if not found:
@@ -85,6 +99,8 @@ def readable_names(names: Iterable[str], place: str, endings: tuple[str, ...] = 
     for name in sorted(names):
         if not any(NOT_DATA.match(part) for part in name.split("/") if part not in (".", "..")):
             plain = name.lower().removesuffix(".gz")
+            if DRONE_META.match(plain.rpartition("/")[2]):
+                continue
             if plain.endswith(endings):
                 wanted.append(name)
             elif not plain.endswith(SHAPEFILE_SIDECARS):
@@ -137,7 +153,10 @@ def _expand(source: Path) -> list[Path]:
 
 
 def _is_companion(path: Path) -> bool:
-    return bool(NOT_DATA.match(path.name)) or path.suffix.lower() in SHAPEFILE_SIDECARS
+    return (
+        bool(NOT_DATA.match(path.name) or DRONE_META.match(path.name))
+        or path.suffix.lower() in SHAPEFILE_SIDECARS
+    )
 
 
 def _files_below(folder: Path) -> list[Path]:

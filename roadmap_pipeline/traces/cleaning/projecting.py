@@ -37,6 +37,9 @@ def project_fixes(fixes: Fixes, settings: ReadSettings) -> str:
             "Pass --crs with the first one's EPSG code.",
             settings=["crs"],
         )
+    if len(locations := fixes.files.groupby("location")["file"].first()) > 1:
+        places = " and ".join(f"{file} is of {location}" for location, file in locations[:2].items())
+        raise InputError(f"{places}. Each has its own local coordinates. Give the files of one location.")
     for name in crs_names:
         _drop_impossible(fixes, name)
     fixes.tracks["rounded"] = _rounded_tracks(

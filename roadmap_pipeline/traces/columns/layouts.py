@@ -31,7 +31,7 @@ def only(**facts: Any) -> dict[str, Any]:
 DEGREES = {"x_column": "lon", "y_column": "lat", "crs": WGS84}
 
 NGSIM_COLUMNS = only(
-    x_column="Global_X", y_column="Global_Y", xy_unit_m=SURVEY_FOOT_M, time_column="Global_Time",
+    x_column="Global_X", y_column="Global_Y", xy_unit=SURVEY_FOOT_M, time_column="Global_Time",
     speed_column="v_Vel", speed_unit="ft/s", vehicle_column="Vehicle_ID", type_column="v_Class",
     type_names={"1": "motorcycle", "2": "car", "3": "truck"},
     polyline_column="Total_Frames",  # the recordings reuse ids, and this tells the vehicles apart

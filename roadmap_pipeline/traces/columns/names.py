@@ -26,7 +26,8 @@ USUAL_NAMES = {
     "trace": """
         traceid trace tripid trip trackid track trajectoryid trajectory trajid tid journeyid journey rideid
         sessionid session runid tripno tripnumber trackfid trackname shapeid fahrtid fahrt""",
-    "sequence": "sequence seq seqno order frame frameid pointid pointindex vertexindex shapeptsequence",
+    "frame": "frame frameid framenum frameno framenumber frameindex frameidx",
+    "sequence": "sequence seq seqno order pointid pointindex vertexindex shapeptsequence",
     "id": "id name identifier label",
     "type": "vehicletype vehicleclass vehtype vtype vclass agenttype objecttype type class fahrzeugtyp",
     "speed": """
@@ -82,13 +83,28 @@ UNIT_PATTERNS = {
         "ns": r"ns|nanos|nanoseconds",
         "s": r"s|secs?|seconds?",
     },
-    "length": {"ft": r"ft|feet|foot", "m": r"m|met(er|re)s?", "km": "km", "cm": "cm", "mm": "mm"},
+    "length": {
+        "ft": r"ft|feet|foot",
+        "m": r"m|met(er|re)s?",
+        "km": "km",
+        "cm": "cm",
+        "mm": "mm",
+        "px": "px|pixels?",
+    },
     "angle": {"rad": r"rad|radians?"},
 }
 """Patterns of the units that can end a name, after `words_of`."""
 
 SURVEY_FOOT_M = 1200 / 3937
 METRES_PER_UNIT = {"m": 1.0, "ft": 0.3048, "km": 1000.0, "cm": 0.01, "mm": 0.001}
+
+TYPE_SPELLINGS = {
+    "pedestrian": ("pedestrain", "pedestrians", "ped", "person"),
+    "bicycle": ("bike", "biker", "bicycles", "bicyclist"),
+    "motorcycle": ("motorbike", "motorcycles"),
+}
+TYPE_NAMES = {spelling: name for name, spellings in TYPE_SPELLINGS.items() for spelling in spellings}
+"""One name for each kind of road user that does not keep to a lane."""
 
 ANY_UNIT = re.compile(
     " ({})$".format("|".join(p for units in UNIT_PATTERNS.values() for p in units.values()))

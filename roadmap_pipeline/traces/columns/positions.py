@@ -42,7 +42,7 @@ def with_positions(table: Table, settings: ParseSettings) -> Table:
     ):
         return table
     if wanted := table.facts.get("geometry_column") or settings.geometry_column:
-        column = find_column(table, wanted, "geometry")
+        column = find_column(table, wanted, "geometry_column")
         return table if column is None else expand_shapes(table, column)
     schema = Schema(table)
     if (schema.named("lon") and schema.named("lat")) or (schema.named("x") and schema.named("y")):
@@ -79,8 +79,13 @@ def detect_positions(schema: Schema) -> None:
         _detect_crs(schema)
     if projection.is_geographic(str(schema.crs)):
         _find_hemispheres(schema)
-    elif schema.decimal is None:
+        return
+    if schema.decimal is None:
         _detect_decimal(schema)
+    if box := schema.box_corner or schema.box_size:
+        option = "box_corner" if schema.box_corner else "box_size"
+        for axis, name in zip("xy", box, strict=True):
+            schema.columns[f"{axis}_box"] = find_column(schema.table, name, option)
 
 
 def read_positions(schema: Schema, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
@@ -97,8 +102,13 @@ def _coordinate(schema: Schema, batch: Batch, axis: str) -> np.ndarray:
             return np.where(negative, -np.abs(degrees), degrees)
         return degrees
     numbers = to_numbers(values, schema.decimal or ".")
-    scale = schema.xy_unit_m / projection.unit_m(crs) if schema.xy_unit_m else 1.0
-    return numbers if abs(scale - 1) < 1e-5 else numbers * scale  # a name's feet are the CRS's own feet
+    if (box := schema.columns.get(f"{axis}_box")) is not None:
+        other = to_numbers(batch.columns[box], schema.decimal or ".")
+        numbers = (numbers + other) / 2 if schema.box_corner else numbers + other / 2
+    unit_m = METRES_PER_UNIT[schema.xy_unit] if isinstance(schema.xy_unit, str) else schema.xy_unit
+    scale = unit_m / projection.unit_m(crs) if unit_m else 1.0
+    scale = 1.0 if abs(scale - 1) < 1e-5 else scale  # a name's feet are the CRS's own feet
+    return numbers * (-scale if axis == "y" and schema.y_down else scale) + schema.origin[axis == "y"]
 
 
 def _degrees(values: pa.Array, name: str) -> np.ndarray:
@@ -190,9 +200,15 @@ def _detect_crs(schema: Schema) -> None:
     x_name, y_name = schema.name("x"), schema.name("y")
     named_degrees = "lon" in ranks_of(x_name) and "lat" in ranks_of(y_name)
     is_planar = schema.crs is not None and not projection.is_geographic(schema.crs)
-    schema.xy_unit_m = METRES_PER_UNIT.get(unit_in(x_name, "length") or "", schema.xy_unit_m)
-    is_scaled = schema.xy_unit_m not in (None, 1.0)
-    if not named_degrees and (schema.crs == projection.LOCAL or (is_scaled and schema.crs is None)):
+    is_site = schema.y_down or schema.xy_unit is not None or unit_in(x_name, "length") not in (None, "m")
+    schema.xy_unit = schema.xy_unit or unit_in(x_name, "length")
+    if schema.xy_unit == "px":
+        raise InputError(
+            f'"{x_name}" is in pixels. Pass --xy-unit with the length of a pixel in metres, '
+            "and --y-down for an image.",
+            settings=["xy_unit", "y_down"],
+        )
+    if not named_degrees and (schema.crs == projection.LOCAL or (is_site and schema.crs is None)):
         schema.crs = projection.LOCAL
         return
     x, y = _sample(schema, "x"), _sample(schema, "y")

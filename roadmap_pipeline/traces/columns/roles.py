@@ -40,11 +40,25 @@ def detect_time(schema: Schema) -> times.TimeFormat:
     """Fill in the time and date columns, the unit and the order of day and month."""
     table = schema.table
     if "time" not in schema.columns:
-        schema.columns["time"] = _find_time(schema)
+        frames = schema.named("frame") if schema.frame_rate else []
+        schema.columns["time"] = frames[0] if frames else _find_time(schema)
+        schema.frame_rate = schema.frame_rate if frames else None
     if (column := schema.columns["time"]) is None:
-        schema.columns["sequence"] = next(iter(schema.named("sequence")), None)
+        schema.columns["sequence"] = next(iter(schema.named("sequence") + schema.named("frame")), None)
         return times.TimeFormat()
     sample = table.sample(column)
+    is_frame = "frame" in ranks_of(schema.name("time"))
+    is_layouts_time = schema.name("time") in (
+        table.facts.get("time_column"),
+        table.defaults.get("time_column"),
+    )
+    if schema.frame_rate and (is_frame or not is_layouts_time) and times.kind_of(sample) == "number":
+        schema.undated = True
+        return times.TimeFormat(numeric=True, frame_rate=schema.frame_rate)
+    if is_frame and schema.time_unit is None:
+        raise InputError(
+            f'"{schema.name("time")}" counts frames. Pass --frame-rate.', settings=["frame_rate"]
+        )
     refuse_rounded(sample, schema.name("time"))
     kind = "number" if "time_unit" in table.facts else times.kind_of(sample)
     if "date" not in schema.columns and (kind == "clock" or (kind == "number" and _is_hhmmss(sample))):
@@ -80,9 +94,8 @@ def detect_measures(schema: Schema) -> None:
     in_feet = (
         core_name(schema.name("altitude")) == "z" and abs(schema.z_unit_m - METRES_PER_UNIT["ft"]) < 1e-3
     )
-    schema.altitude_unit = (
-        schema.altitude_unit or _unit(schema, "altitude", "length") or ("ft" if in_feet else "m")
-    )
+    stated = schema.altitude_unit or _unit(schema, "altitude", "length")
+    schema.altitude_unit = stated if stated in METRES_PER_UNIT else "ft" if in_feet else "m"
 
 
 def detect_ids(schema: Schema, time_format: times.TimeFormat) -> None:

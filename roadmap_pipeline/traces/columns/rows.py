@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns import positions, roles, times
+from roadmap_pipeline.traces.columns.guesses import guesses_of, options_used
 from roadmap_pipeline.traces.columns.layouts import with_known_header
-from roadmap_pipeline.traces.columns.names import METRES_PER_UNIT, normalized_name
+from roadmap_pipeline.traces.columns.names import METRES_PER_UNIT, TYPE_NAMES
 from roadmap_pipeline.traces.columns.numbers import decimal_mark, is_missing, is_text, to_ids, to_numbers
-from roadmap_pipeline.traces.columns.schema import ROLES, Schema
+from roadmap_pipeline.traces.columns.schema import Schema
 from roadmap_pipeline.traces.reasons import Reason
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Batch, Table
@@ -23,9 +24,13 @@ from roadmap_pipeline.traces.table import Batch, Table
 ID_ROLES = ("vehicle", "trace", "type", "polyline")
 MEASURES = ("x", "y", "time_s", "speed", "heading_deg", "altitude_m", "month_first_s")
 """`month_first_s` is the other reading of the times, where the order of day and month is ambiguous."""
-NUMBER_ROLES = {"speed": "speed", "heading": "heading_deg", "altitude": "altitude_m", "sequence": "sequence"}
-
-ASSUMED_SECONDS = "s (assumed)"
+NUMBER_ROLES = {
+    "speed": "speed",
+    "speed_y": "speed_y",
+    "heading": "heading_deg",
+    "altitude": "altitude_m",
+    "sequence": "sequence",
+}
 
 TrackIds = tuple[str | None, ...]
 """A row's vehicle, trace id, vehicle type and polyline."""
@@ -80,14 +85,15 @@ def read_rows(table: Table, settings: ParseSettings, file_stem: str) -> Rows:
     if schema.file_is_vehicle:
         tracks = [(file_stem, *track[1:]) for track in tracks]
     dated = not schema.undated and _is_dated(columns.get("time_s", np.empty(0)))
-    guesses = _guesses(schema, time_format, dated)
+    guesses = guesses_of(schema, time_format, dated)
     about = {
         "layout": table.layout,
         "crs": schema.crs,
         "dated": dated,
+        "location": schema.location,
         "vehicle_guessed": schema.vehicle_guessed,
         "guesses": json.dumps(guesses),
-        "options_used": " ".join(_options_used(schema, settings, guesses)),
+        "options_used": " ".join(options_used(schema, settings, guesses)),
     }
     fitting, doubt = schema.date_orders
     if fitting:
@@ -112,48 +118,6 @@ def _is_dated(time_s: np.ndarray) -> bool:
     return bool(
         ((time_s > times.EARLIEST_S) & (time_s < times.LATEST_S)).sum() > np.isfinite(time_s).sum() / 10
     )
-
-
-def _guesses(schema: Schema, time_format: times.TimeFormat, dated: bool) -> dict[str, Any]:
-    """How the table was read, as the settings that would give the same result."""
-    has = {role for role in ROLES if schema.columns.get(role) is not None} - {"polyline"}
-    guesses = {**schema.table.notes, "crs": schema.crs}
-    guesses |= {
-        f"{role}_column": schema.name(role) for role in ROLES if role in has and schema.name(role)[:1] != "("
-    }
-    guesses |= {f"{role}_column": "none" for role in ("time", "vehicle") if role not in has}
-    guesses |= {
-        "axis_order": schema.axis_order if schema.unnamed_axes else None,
-        "decimal": schema.decimal
-        if any(
-            is_text(schema.table.sample(schema.columns[role] or 0))
-            for role in has & {"x", "y", *NUMBER_ROLES}
-        )
-        else None,
-        "date_order": schema.date_order if dated and not time_format.numeric else None,
-        "time_unit": schema.time_unit or ASSUMED_SECONDS if time_format.numeric else None,
-        "time_zone": schema.time_zone or "UTC" if dated and schema.time_unit in (None, "days") else None,
-        "speed_unit": schema.speed_unit if "speed" in has else None,
-        "heading_unit": schema.heading_unit if "heading" in has else None,
-        "heading_from": schema.heading_from if "heading" in has else None,
-        "altitude_unit": schema.altitude_unit if "altitude" in has else None,
-    }
-    return {name: value for name, value in guesses.items() if value is not None}
-
-
-def _options_used(schema: Schema, settings: ParseSettings, guesses: dict[str, Any]) -> list[str]:
-    """The options that agree with how the table was read. The others were overruled or did not apply."""
-    x, y = (schema.columns[axis] or 0 for axis in "xy")
-    actual = {"axis_order": "latlon" if y < x else "lonlat"} | guesses
-
-    def is_used(name: str, value: str) -> bool:
-        if value == "none":
-            return True
-        if name.endswith("_column") and name in actual:
-            return name not in schema.table.facts or normalized_name(value) == normalized_name(actual[name])
-        return value == actual.get(name)
-
-    return [name for name, value in settings.options().items() if is_used(name, value)]
 
 
 class _Converter:
@@ -224,9 +188,9 @@ class _Converter:
             for role, each in coded.items()
         }
         if "type" in texts:
-            texts["type"] = [
-                name and self.schema.type_names.get(name, name.lower()) for name in texts["type"]
-            ]
+            codes = self.schema.type_names
+            names = ((codes.get(text) if codes else text) or "" for text in texts["type"])
+            texts["type"] = [TYPE_NAMES.get(name, name) for name in map(str.lower, names)]
         nothing = [None] * len(example)
         by_role = ([text or None for text in texts.get(role, nothing)] for role in ID_ROLES)
         return track.astype(np.int32), list(zip(*by_role, strict=True))
@@ -237,6 +201,8 @@ class _Converter:
             if role in self.used:
                 values = batch.columns[self.used[role]]
                 found[name] = to_numbers(values, self.schema.decimal or decimal_mark(values[:1000]) or ",")
+        if "speed_y" in found:  # then `speed` is the velocity along x
+            found["speed"] = np.hypot(found.get("speed", np.nan), found.pop("speed_y"))
         if "altitude_m" in found:
             known = np.where(found["altitude_m"] == self.schema.no_altitude, np.nan, found["altitude_m"])
             found["altitude_m"] = known * METRES_PER_UNIT[self.schema.altitude_unit or "m"]

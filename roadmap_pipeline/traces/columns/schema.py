@@ -12,6 +12,14 @@ from roadmap_pipeline.traces.table import Table
 
 ROLES = ("x", "y", "time", "date", "vehicle", "trace", "polyline", "type", "speed", "heading", "altitude")
 
+GOES_WITH = {
+    "time_column": ("frame_rate",),
+    "type_column": ("type_names",),
+    "speed_column": ("speed_y_column", "speed_unit"),
+    "heading_column": ("heading_unit", "heading_from"),
+}
+"""A layout's defaults that describe one of its columns, and lapse if an option chooses another."""
+
 
 @dataclass
 class Schema:
@@ -38,8 +46,16 @@ class Schema:
     decimal: str | None = None
     unnamed_axes: bool = False
     """Whether the column names leave the axis order open."""
-    xy_unit_m: float | None = None
-    """The length of one unit of x and y, where that is known apart from the CRS."""
+    xy_unit: str | float | None = None
+    """The unit of x and y, or its length in metres, where that is known apart from the CRS."""
+    y_down: bool = False
+    box_size: tuple[str, ...] = ()
+    box_corner: tuple[str, ...] = ()
+    origin: tuple[float, float] = (0.0, 0.0)
+    """Where in the CRS x and y are zero."""
+    location: str | None = None
+    """Names the place of a file in local metres, if the file says. Different places cannot be mixed."""
+    frame_rate: float | None = None
     undated: bool = False
     """Whether times are relative, however large their values."""
     file_is_vehicle: bool = False
@@ -53,10 +69,19 @@ class Schema:
     def of(cls, table: Table, settings: ParseSettings) -> "Schema":
         options = settings.options()
         switched_off = {name: value for name, value in options.items() if value == "none"}
-        known: dict[str, Any] = dict(table.defaults) | options | dict(table.facts) | switched_off
+        lapsed = {
+            default
+            for column, defaults in GOES_WITH.items()
+            if column in options
+            and normalized_name(options[column])
+            != normalized_name(table.defaults.get(column, options[column]))
+            for default in defaults
+        }
+        defaults = {name: value for name, value in table.defaults.items() if name not in lapsed}
+        known: dict[str, Any] = defaults | options | dict(table.facts) | switched_off
         columns = {
-            role: find_column(table, known[f"{role}_column"], role)
-            for role in ROLES
+            role: find_column(table, known[f"{role}_column"], f"{role}_column")
+            for role in (*ROLES, "speed_y")
             if f"{role}_column" in known
         }
         values = {name: value for name, value in known.items() if name in cls.__dataclass_fields__}
@@ -99,9 +124,9 @@ class Schema:
         return [n for n in numbers if n not in taken and columns[n].null_count < len(columns[n])]
 
 
-def find_column(table: Table, wanted: str, role: str) -> int | None:
+def find_column(table: Table, wanted: str, option: str) -> int | None:
     """The column with this name, in any letter case, or with this number, counted from 1."""
-    if wanted == "none" and role not in ("x", "y"):
+    if wanted == "none" and option not in ("x_column", "y_column"):
         return None
     if wanted in table.names:
         return table.names.index(wanted)
@@ -111,8 +136,8 @@ def find_column(table: Table, wanted: str, role: str) -> int | None:
     if wanted.isdecimal() and 1 <= int(wanted) <= len(table.names):
         return int(wanted) - 1
     raise InputError(
-        f'it has no column "{wanted}"; its columns are {listed(table)}. Check --{role}-column.',
-        settings=[f"{role}_column"],
+        f'it has no column "{wanted}"; its columns are {listed(table)}. Check --{option.replace("_", "-")}.',
+        settings=[option],
     )
 
 

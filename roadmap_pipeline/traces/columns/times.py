@@ -52,6 +52,7 @@ class TimeFormat(NamedTuple):
     """None reads each number as epoch seconds, milliseconds and so on, by its size."""
     date_order: str | None = None
     zone: str | None = None
+    frame_rate: float | None = None
 
 
 def kind_of(sample: pa.Array) -> Kind | None:
@@ -153,6 +154,8 @@ def _scaled(numbers: pa.Array, per_second: float) -> np.ndarray:
 
 def _from_numbers(values: pa.Array, time_format: TimeFormat) -> np.ndarray:
     numbers = to_numbers(values, decimal_mark(values[:1000]) or ",")
+    if time_format.frame_rate:
+        return numbers / time_format.frame_rate
     if time_format.unit == "days":
         return _to_utc(np.round((numbers - SPREADSHEET_EPOCH_DAYS) * dates.DAY_S, 3), time_format.zone)
     if time_format.unit:
