@@ -1,9 +1,11 @@
-"""Unpack gzip and zip sources to the plain files that they hold.
+"""Unpack gzip, bzip2 and zip sources to the plain files that they hold.
 
 Members are unpacked to memory or to anonymous temporary files, so a member's name is never a path on disk.
 """
 
+import bz2
 import gzip
+import re
 import shutil
 import zipfile
 import zlib
@@ -14,11 +16,12 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
+from types import ModuleType
 from typing import IO
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces import limits
-from roadmap_pipeline.traces.sources import ENDINGS, readable_names, sidecars_of
+from roadmap_pipeline.traces.sources import ENDINGS, readable_names, sidecars_of, uncompressed_name
 
 IN_MEMORY_BYTES = 8 * limits.MB
 HEAD_BYTES = 4096
@@ -36,7 +39,7 @@ class Member:
     inner: str
     """Its path inside the source; empty if it is the source itself."""
     name: str
-    """Its file name without any `.gz`."""
+    """Its file name without any `.gz` or `.bz2`."""
     stream: IO[bytes] = field(default_factory=BytesIO)
     head: bytes = b""
     path: Path | None = None
@@ -103,18 +106,20 @@ class _Unpacker:
             with opener() as stream:
                 head = stream.read(HEAD_BYTES)
                 stream.seek(0)
-                is_gzip = head.startswith(b"\x1f\x8b")
+                codec = (
+                    gzip if head.startswith(b"\x1f\x8b") else bz2 if re.match(rb"BZh\d1AY&SY", head) else None
+                )
                 archive = zipfile.ZipFile(stream) if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) else None
-                if not is_gzip and (archive is None or "xl/workbook.xml" in archive.namelist()):
+                if not codec and (archive is None or "xl/workbook.xml" in archive.namelist()):
                     yield Member(inner, name, stream, head, None if depth else self.path, sidecars)
                 elif depth == limits.MAX_ARCHIVE_DEPTH:
                     raise InputError(
                         f"archives are nested more than {depth} deep, the limit. Unpack it first."
                     )
-                elif archive is None:
-                    plain = name[:-3] if name.lower().endswith(".gz") else name
-                    yield from self.walk(partial(self._gunzip, stream), inner, plain, sidecars, depth + 1)
-                else:
+                elif codec:
+                    opener = partial(self._decompress, codec, stream)
+                    yield from self.walk(opener, inner, uncompressed_name(name), sidecars, depth + 1)
+                elif archive:
                     yield from self._walk_zip(archive, inner, depth + 1)
         except InputError as error:
             yield Member(inner, name, error=str(error))
@@ -137,9 +142,9 @@ class _Unpacker:
             opener = partial(_unzip, archive, entries[name])
             yield from self.walk(opener, inner, name.rpartition("/")[2], sidecars, depth)
 
-    def _gunzip(self, stream: IO[bytes]) -> IO[bytes]:
+    def _decompress(self, codec: ModuleType, stream: IO[bytes]) -> IO[bytes]:
         def blocks() -> Iterator[bytes]:
-            with gzip.GzipFile(fileobj=stream) as packed:
+            with codec.open(stream) as packed:
                 while block := packed.read(limits.MB):
                     self._spend(len(block))
                     check_expansion(packed.tell(), stream.tell())

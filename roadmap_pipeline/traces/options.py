@@ -28,7 +28,7 @@ APPLIES_TO = {
     "altitude_unit": "altitudes, in a format that does not fix their unit",
     "delimiter": "delimited text",
     "decimal": "numbers written as text in a table",
-    "encoding": "delimited text and NMEA",
+    "encoding": "delimited text, NMEA and Shapefiles",
     "layer": "GeoPackages and workbooks",
 }
 

@@ -1,9 +1,8 @@
 """The first step of reading: parse each file on its own into plain tables."""
 
 import logging
-import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -15,11 +14,11 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.archives import Member, members_of
 from roadmap_pipeline.traces.columns.drone_layouts import with_drone_layout
 from roadmap_pipeline.traces.columns.rows import MEASURES, Rows, read_rows
+from roadmap_pipeline.traces.formats.detection import read_member
 from roadmap_pipeline.traces.formats.meta_files import read_meta_file
 from roadmap_pipeline.traces.formats.trips import read_trip
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.sources import Source
-from roadmap_pipeline.traces.table import Table
 
 log = logging.getLogger(__name__)
 
@@ -44,63 +43,56 @@ def parse_sources(sources: Sequence[Source], settings: ParseSettings) -> dict[st
     order and CRS. `parsed_tracks` has one for each *track*: the rows of a file that share all their ids. The
     columns `file` and `track` hold row numbers in those tables.
     """
-    files: list[dict[str, Any]] = []
-    tracks: list[tuple[Any, ...]] = []
-    fixes: list[dict[str, np.ndarray]] = []
-    last_report = time.monotonic()
+    return _part_of(_parsed_files(sources, settings))
+
+
+def parse_frames(frames: Sequence[Any], settings: ParseSettings) -> dict[str, pd.DataFrame]:
+    """Parse tables in memory into a part. Each counts as a file, named by its type and its place."""
+    from roadmap_pipeline.traces.formats.frames import as_frame, read_frame
+
+    def parsed(number: int, frame: Any) -> Rows:
+        name = type(frame).__name__ + (f" {number}" if len(frames) > 1 else "")
+        try:
+            rows = read_rows(
+                with_drone_layout(read_frame(as_frame(frame)), settings, lambda _: None), settings, name
+            )
+        except InputError as error:
+            raise InputError(f"{name}: {error}", settings=error.settings) from error
+        rows.about |= {"source": name, "file": name, "stem": name}
+        return rows
+
+    return _part_of(parsed(number, frame) for number, frame in enumerate(frames, 1))
+
+
+def _parsed_files(sources: Sequence[Source], settings: ParseSettings) -> Iterator[Rows]:
+    last_report, files = time.monotonic(), 0
     for count, source in enumerate(sources, 1):
         for member in members_of(source.path):
             inner = f"/{member.inner}" if member.inner else ""
             rows = _parse(member, f"{source.path}{inner}", settings)
-            if rows.columns:
-                fixes.append(rows.columns | {"track": rows.columns["track"] + len(tracks)})
-                tracks += [(len(files), *track) for track in rows.tracks]
-            files.append(
-                UNREAD
-                | rows.about
-                | {"source": source.name, "file": source.name + inner, "stem": member.stem}
-            )
-            rows.columns.clear()
+            rows.about |= {"source": source.name, "file": source.name + inner, "stem": member.stem}
+            yield rows
+            files += 1
             if time.monotonic() > last_report + PROGRESS_EVERY_S:
-                log.info("Read %d files, from %d of %d sources", len(files), count, len(sources))
+                log.info("Read %d files, from %d of %d sources", files, count, len(sources))
                 last_report = time.monotonic()
+
+
+def _part_of(parsed: Iterable[Rows]) -> dict[str, pd.DataFrame]:
+    files: list[dict[str, Any]] = []
+    tracks: list[tuple[Any, ...]] = []
+    fixes: list[dict[str, np.ndarray]] = []
+    for rows in parsed:
+        if rows.columns:
+            fixes.append(rows.columns | {"track": rows.columns["track"] + len(tracks)})
+            tracks += [(len(files), *track) for track in rows.tracks]
+        files.append(UNREAD | rows.about)
+        rows.columns.clear()
     return {
         "parsed_fixes": _fix_table(fixes),
         "parsed_tracks": pd.DataFrame(tracks, columns=list(TRACK_TYPES), dtype=object).astype(TRACK_TYPES),
         "parsed_files": pd.DataFrame(files, columns=list(FILE_TYPES), dtype=object).astype(FILE_TYPES),
     }
-
-
-def format_of(member: Member) -> str:
-    """Detect the format from a file's first bytes, since exports are often misnamed."""
-    head = member.head.removeprefix(b"\xef\xbb\xbf").lstrip()
-    for magic, name in (
-        (b"PAR1", "parquet"),
-        (b"PK", "workbook"),
-        (b"SQLite format 3", "layers"),
-        (b"\0\0\x27\x0a", "layers"),
-    ):
-        if member.head.startswith(magic) and (name != "workbook" or member.head[2:3] < b"\x08"):
-            return name
-    if is_pbf(member):
-        return "osm"
-    if member.head.startswith(b"\xd0\xcf\x11\xe0"):
-        raise InputError("it is an old or password-protected Excel workbook. Save it as .xlsx or CSV.")
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
-        head = head.decode("utf-16", "replace").encode()
-    if head.startswith(b"<"):
-        root = re.search(rb"<(?:\w+:)?(gpx|kml|osm)\b", head)
-        ending = member.name.lower().rpartition(".")[2]
-        return root[1].decode() if root else ending if ending in ("gpx", "kml", "osm") else "xml"
-    if re.match(rb'\{\s*["}]|\[\s*[\[{\]]', head) or (head and member.name.lower().endswith("json")):
-        return "json"
-    return (
-        "nmea" if b"$" in head and len(re.findall(rb"\$[A-Z]{5},", head)) > head.count(b"\n") / 4 else "text"
-    )
-
-
-def is_pbf(member: Member) -> bool:
-    return b"OSMHeader" in member.head[:32]
 
 
 def _parse(member: Member, place: str, settings: ParseSettings) -> Rows:
@@ -109,7 +101,7 @@ def _parse(member: Member, place: str, settings: ParseSettings) -> Rows:
             raise InputError(member.error)
         if rows := read_trip(member, settings):
             return rows
-        table = with_drone_layout(_table_of(member, settings), settings, partial(read_meta_file, member))
+        table = with_drone_layout(read_member(member, settings), settings, partial(read_meta_file, member))
         return read_rows(table, settings, member.stem)
     except InputError as error:
         if not settings.skip_broken:
@@ -118,36 +110,6 @@ def _parse(member: Member, place: str, settings: ParseSettings) -> Rows:
                 settings=[*error.settings, "skip_broken"],
             ) from error
         return Rows({"layout": "unreadable", "error": str(error)})
-
-
-def _table_of(member: Member, settings: ParseSettings) -> Table:
-    """Each format's library is imported only when a file needs it."""
-    match format_of(member):
-        case "text":
-            from roadmap_pipeline.traces.formats.delimited import read_table
-        case "parquet":
-            from roadmap_pipeline.traces.formats.parquet import read_table
-        case "workbook":
-            from roadmap_pipeline.traces.formats.workbooks import read_table
-        case "layers":
-            from roadmap_pipeline.traces.formats.layers import read_table
-        case "json":
-            from roadmap_pipeline.traces.formats.geojson import read_table
-        case "nmea":
-            from roadmap_pipeline.traces.formats.nmea import read_table
-        case "gpx":
-            from roadmap_pipeline.traces.formats.gpx_kml import read_gpx as read_table
-        case "kml":
-            from roadmap_pipeline.traces.formats.gpx_kml import read_kml as read_table
-        case "osm":
-            raise InputError(
-                "it is an OpenStreetMap file, which holds a map and no traces. Give it as a reference."
-            )
-        case _:
-            raise InputError(
-                "it is XML or HTML, but neither GPX nor KML. Export the traces as one of those, or as CSV."
-            )
-    return read_table(member, settings)
 
 
 def _fix_table(pieces: list[dict[str, np.ndarray]]) -> pd.DataFrame:

@@ -73,8 +73,8 @@ class ParseSettings(Settings):
     """The character between the fields of delimited text; `tab` and `space` name those two."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark in numbers such as 1,234."""
-    encoding: str = "utf-8"
-    """The encoding of delimited text and NMEA, such as cp1252 or utf-16."""
+    encoding: str | None = None
+    """Such as cp1252 or utf-16. By default text is UTF-8, and a Shapefile that states none is cp1252."""
     layer: str | None = None
     """The layer of a GeoPackage, or the sheet of a workbook, that holds the traces."""
     skip_broken: bool = False
@@ -105,9 +105,9 @@ class ParseSettings(Settings):
 
     @field_validator("encoding")
     @classmethod
-    def _check_encoding(cls, encoding: str) -> str:
+    def _check_encoding(cls, encoding: str | None) -> str | None:
         try:
-            "a".encode(encoding)
+            "a".encode(encoding or "utf-8")
         except (LookupError, ValueError) as error:
             raise ValueError("give an encoding such as utf-8, cp1252 or utf-16") from error
         return encoding

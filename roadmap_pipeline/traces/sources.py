@@ -18,9 +18,9 @@ log = logging.getLogger(__name__)
 ENDINGS = (
     *(".csv", ".tsv", ".tab", ".txt", ".dat", ".log", ".plt", ".nmea", ".nma"),
     *(".xlsx", ".xlsm", ".parquet", ".pq", ".geoparquet", ".gpx", ".kml", ".kmz"),
-    *(".geojson", ".json", ".gpkg", ".shp", ".zip"),
+    *(".geojson", ".json", ".jsonl", ".ndjson", ".gpkg", ".shp", ".pb", ".fit", ".tcx", "fcd.xml", ".zip"),
 )
-"""In a folder or an archive, files with these endings are read, also with `.gz` after them."""
+"""In a folder or an archive, files with these endings are read, also with `.gz` or `.bz2` after them."""
 
 SHAPEFILE_SIDECARS = (".shx", ".dbf", ".prj", ".cpg")
 LEVELX_SIDECARS = ("tracksMeta", "recordingMeta")
@@ -51,6 +51,15 @@ class Source:
         """The files that reading it opens: itself and its sidecars."""
         names = sidecars_of(self.path.name, lambda name: self.path.with_name(name).is_file())
         return [self.path, *map(self.path.with_name, names.values())]
+
+
+def is_frame(source: object) -> bool:
+    """Whether a source is a table in memory. pandas, Arrow, Polars and DuckDB all offer an Arrow stream."""
+    return hasattr(source, "__arrow_c_stream__")
+
+
+def uncompressed_name(name: str) -> str:
+    return re.sub(r"(?i)\.(gz|bz2)$", "", name)
 
 
 def sidecars_of(name: str, exists: Callable[[str], bool]) -> dict[str, str]:
@@ -98,7 +107,7 @@ def readable_names(names: Iterable[str], place: str, endings: tuple[str, ...] = 
     wanted, unknown = [], []
     for name in sorted(names):
         if not any(NOT_DATA.match(part) for part in name.split("/") if part not in (".", "..")):
-            plain = name.lower().removesuffix(".gz")
+            plain = uncompressed_name(name).lower()
             if DRONE_META.match(plain.rpartition("/")[2]):
                 continue
             if plain.endswith(endings):

@@ -78,7 +78,7 @@ def test_every_format_gives_the_same_fixes(tmp_path, clean, name):
     tables = read(WRITERS[name](fleet(), tmp_path))
     if name == "pneuma":
         tables["raw_traces"]["time_s"] += START.timestamp()
-    assert_same_fixes(tables, clean, atol=0.02 if name == "nmea" else 0.0)
+    assert_same_fixes(tables, clean, atol=0.02 if name in ("nmea", "fit") else 0.0)
     assert tables["traces"]["trace_id"].equals(clean["traces"]["trace_id"])
 
 

@@ -49,7 +49,7 @@ def test_the_table_of_options_is_complete():
     assert MEANS_SOMETHING_ELSE.keys() | SETTLE_DOUBTS == ParseSettings.model_fields.keys()
 
 
-@pytest.mark.parametrize("name", sorted(WRITERS.keys() - {"csv.gz", "zipped shapefile"}))
+@pytest.mark.parametrize("name", sorted(WRITERS.keys() - {"csv.gz", "csv.bz2", "zipped shapefile"}))
 def test_an_option_changes_the_result_or_is_refused(tmp_path, name):
     path = WRITERS[name](fleet(2, 8), tmp_path)
     usual, ignored = read(path)["raw_traces"], set()

@@ -1,7 +1,9 @@
 """A small fleet, and the same fleet in every format."""
 
+import bz2
 import gzip
 import json
+import struct
 import zipfile
 from functools import reduce
 from operator import xor
@@ -199,9 +201,55 @@ def write_pneuma(fixes, folder):
     return saved(folder / "drone.csv", "\n".join([header, *lines, ""]))
 
 
+def write_bzip2(fixes, folder):
+    (folder / "fleet.csv.bz2").write_bytes(bz2.compress(with_iso_times(fixes).to_csv(index=False).encode()))
+    return folder
+
+
+def write_json_lines(fixes, folder):
+    saved(folder / "fleet.jsonl", with_iso_times(fixes).to_json(orient="records", lines=True))
+    return folder
+
+
+def write_tcx(fixes, folder):
+    (folder / "rides").mkdir()
+    for name, rows in trips_of(fixes):
+        points = [
+            f"<Trackpoint><Time>{r.time}</Time><Position><LatitudeDegrees>{r.lat}</LatitudeDegrees>"
+            f"<LongitudeDegrees>{r.lon}</LongitudeDegrees></Position></Trackpoint>\n"
+            for r in rows
+        ]
+        laps = "".join(f"<Lap><Track>{''.join(lap)}</Track></Lap>" for lap in (points[:5], points[5:]))
+        saved(
+            folder / "rides" / f"{name}.tcx",
+            f"<TrainingCenterDatabase><Activity>{laps}</Activity></TrainingCenterDatabase>",
+        )
+    return folder / "rides"
+
+
+def write_fit(fixes, folder):
+    from fitdecode.utils import compute_crc
+
+    (folder / "rides").mkdir()
+    # A definition of message 20, `record`, with a timestamp, a latitude, a longitude and a speed.
+    definition = struct.pack("<BBBHB12B", 0x40, 0, 0, 20, 4, 253, 4, 0x86, 0, 4, 0x85, 1, 4, 0x85, 6, 2, 0x84)
+    for name, trip in fixes.groupby("vehicle_id"):
+        seconds = (trip["time"] - pd.Timestamp("1989-12-31", tz="UTC")).dt.total_seconds().astype(int)
+        semicircles = (trip[["lat", "lon"]].to_numpy() * 2**31 / 180).round().astype(int)
+        rows = zip(seconds, semicircles, strict=True)
+        body = definition + b"".join(struct.pack("<BIiiH", 0, time, *at, 10_000) for time, at in rows)
+        data = struct.pack("<BBHI4s", 12, 16, 100, len(body), b".FIT") + body
+        (folder / "rides" / f"{name}.fit").write_bytes(data + struct.pack("<H", compute_crc(data)))
+    return folder / "rides"
+
+
 WRITERS = {
     "csv": write_csv,
     "csv.gz": write_gzip,
+    "csv.bz2": write_bzip2,
+    "json lines": write_json_lines,
+    "tcx": write_tcx,
+    "fit": write_fit,
     "european csv": write_european_csv,
     "wkt": write_wkt,
     "parquet": write_parquet,

@@ -17,7 +17,7 @@ from roadmap_pipeline.graph.reading.ways import SourceMap
 from roadmap_pipeline.settings import Mode
 from roadmap_pipeline.traces.archives import Member, members_of
 from roadmap_pipeline.traces.columns.shapes import refuse_nested
-from roadmap_pipeline.traces.parsing import format_of
+from roadmap_pipeline.traces.formats.detection import format_of
 from roadmap_pipeline.traces.settings import ParseSettings
 
 ENDINGS = (".gpkg", ".geojson", ".json", ".parquet", ".geoparquet", ".shp", ".osm", ".pbf", ".txt", ".zip")

@@ -23,7 +23,7 @@ from roadmap_pipeline.graph.reading.ways import Restriction, SourceMap, way_tabl
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Mode
 from roadmap_pipeline.traces.archives import Member
-from roadmap_pipeline.traces.parsing import is_pbf
+from roadmap_pipeline.traces.formats.detection import is_pbf
 
 log = logging.getLogger(__name__)
 

@@ -50,7 +50,7 @@ def options_used(schema: Schema, settings: ParseSettings, guesses: dict[str, Any
     actual = {"axis_order": "latlon" if y < x else "lonlat"} | guesses
 
     def is_used(name: str, value: Any) -> bool:
-        if value == "none":
+        if value in ("none", "utf-8"):
             return True
         if name.endswith("_column") and name in actual:
             return name not in schema.table.facts or normalized_name(value) == normalized_name(actual[name])

@@ -42,6 +42,9 @@ USUAL_NAMES = {
 
 RANKS = {role: {name: rank for rank, name in enumerate(names.split())} for role, names in USUAL_NAMES.items()}
 
+PATH_RANK, KEYWORD_RANK = 100, 200
+"""After the usual names come paths that end in one, and then names that only hold a keyword."""
+
 KEYWORDS = {
     "lon": {"longitude", "lon", "lng"},
     "lat": {"latitude", "lat"},
@@ -50,7 +53,6 @@ KEYWORDS = {
     "heading": {"heading", "bearing"},
     "altitude": {"altitude", "elevation"},
 }
-"""A longer name with one of these words, such as `vehicle.position.latitude`, ranks after the usual ones."""
 
 VAGUE_VEHICLE_NAMES = {"uid", "objectid", "agentid", "unit"}
 """These may name a vehicle, but as well a trip or a track."""
@@ -137,14 +139,19 @@ def core_name(name: str) -> str:
 @lru_cache(maxsize=4096)
 def ranks_of(name: str) -> dict[str, int]:
     """The roles that a name may stand for, each with a rank. Lower ranks are better matches."""
-    spellings, words = (normalized_name(name), core_name(name)), set(words_of(name).split())
-    ranks = {role: usual[each] for each in spellings[::-1] for role, usual in RANKS.items() if each in usual}
-    if ranks or words & MISLEADING_WORDS:
+    if (ranks := _usual_ranks(name)) or (words := set(words_of(name).split())) & MISLEADING_WORDS:
         return ranks
-    roles = [role for role, keywords in KEYWORDS.items() if words & keywords]
-    last_of_path = core_name(re.split(r"[./:]", name)[-1])
-    roles += [role for role in ("vehicle", "trace") if last_of_path in RANKS[role]]
-    return {role: len(RANKS[role]) for role in roles}
+    ranks = {role: KEYWORD_RANK for role, keywords in KEYWORDS.items() if words & keywords}
+    path = re.split(r"[./:]", name)[1:]
+    for count in range(1, min(len(path), 2) + 1):  # `entity.vehicle.id` ends in a usual name
+        ending = _usual_ranks(" ".join(path[-count:]))
+        ranks |= {role: PATH_RANK + rank for role, rank in ending.items() if role not in ("id", "type")}
+    return ranks
+
+
+def _usual_ranks(name: str) -> dict[str, int]:
+    spellings = core_name(name), normalized_name(name)
+    return {role: usual[each] for each in spellings for role, usual in RANKS.items() if each in usual}
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""GeoJSON, and JSON lists of records. GDAL is not used: it loses the times that lines carry per vertex."""
+"""GeoJSON, and the loading of any JSON. GDAL is not used: it loses the times that lines carry per vertex."""
 
 import json
 import re
@@ -10,10 +10,10 @@ import pyarrow as pa
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry.projection import LOCAL, WGS84, crs_name
-from roadmap_pipeline.traces import limits
 from roadmap_pipeline.traces.archives import Member
 from roadmap_pipeline.traces.columns.names import words_of
 from roadmap_pipeline.traces.columns.shapes import VERTEX_TIMES, position_facts
+from roadmap_pipeline.traces.formats.records import column_of, columns_of, flattened, read_records
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import POLYLINE, TIME, Table, X, Y, Z, table_of
 
@@ -69,8 +69,8 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     """A row for each position of the points or of the lines, whichever are more."""
     document = load(member)
     features = features_of(document)
-    if not any("geometry" in feature for feature in features):
-        return table_of("JSON records", _properties(features), np.arange(1, len(features) + 1))
+    if features and not any(map(_is_feature, features)):
+        return read_records(document, settings)
     points, lines = (list(_positions(features, kind)) for kind in ("Point", "LineString"))
     are_lines = len(lines) > len(points) or (len(lines) == len(points) and any(row[4] for row in lines))
     rows = lines if are_lines else points
@@ -82,9 +82,9 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     if not rows:
         return table_of("GeoJSON", {}, [])
     row, *values, polyline = zip(*rows, strict=True)
-    x, y, z, times = map(_column, values)
+    x, y, z, times = map(column_of, values)
     polylines = pa.array(polyline, pa.int64()) if are_lines else pa.nulls(len(row), pa.int64())
-    properties = _properties([object_of(feature.get("properties")) for feature in features])
+    properties = columns_of([flattened(object_of(feature.get("properties"))) for feature in features])
     columns = {name: column.take(np.array(row)) for name, column in properties.items()}
     columns |= {X: x, Y: y, Z: z, TIME: times, POLYLINE: polylines}
     facts = position_facts(z, times, polylines)
@@ -92,6 +92,10 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
         facts["crs"] = crs
     notes = {"features": "lines" if are_lines else "points"}
     return table_of("GeoJSON", columns, np.array(row) + 1, facts=facts, notes=notes)
+
+
+def _is_feature(item: dict[str, Any]) -> bool:
+    return item.get("type") == "Feature" or "type" in object_of(item.get("geometry"))
 
 
 def _in_degrees(rows: list[tuple[Any, ...]], settings: ParseSettings) -> bool:
@@ -138,32 +142,3 @@ def _vertex_times(properties: dict[str, Any], count: int) -> list[Any]:
             if len(times) == count:
                 return times
     return []
-
-
-def _properties(records: list[dict[str, Any]]) -> dict[str, pa.Array]:
-    """Columns of the records' plain values, also of those one level down, as `position.latitude`."""
-    flat = [
-        record
-        | {
-            f"{name}.{inner}": each
-            for name, value in record.items()
-            if type(value) is dict
-            for inner, each in value.items()
-        }
-        for record in records
-    ]
-    names = dict.fromkeys(name for record in flat for name in record)
-    if len(names) > limits.MAX_COLUMNS:
-        raise InputError(
-            f"it has more than {limits.MAX_COLUMNS:,} properties, the limit. Export a position a record."
-        )
-    return {name: _column([record.get(name) for record in flat]) for name in names}
-
-
-def _column(values: Any) -> pa.Array:
-    """Numbers as they are; anything else that is a single value as text."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {float}:
-        return pa.array(values, pa.float64())
-    texts = (None if value is None or isinstance(value, list | dict) else str(value) for value in values)
-    return pa.array([text or None for text in texts], pa.string())

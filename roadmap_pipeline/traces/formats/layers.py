@@ -39,14 +39,21 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
             if layout == "GeoPackage"
             else None
         )
+        encoding = _shapefile_encoding(path, settings) if layout == "Shapefile" else None
         # As timestamps, GDAL would give times that state no zone as UTC.
-        about, features = pyogrio.read_arrow(path, layer=layer, datetime_as_string=True)
+        about, features = pyogrio.read_arrow(path, layer=layer, encoding=encoding, datetime_as_string=True)
         features.validate(full=True)
     columns = dict(enumerate(map(plain_column, features.columns)))
     facts = {"geometry_column": about["geometry_name"] or "wkb_geometry"} if about["geometry_type"] else {}
     facts |= {"crs": about["crs"]} if about["crs"] and "undefined" not in about["crs"][:60].lower() else {}
     batch = Batch(columns, np.arange(1, len(features) + 1))
-    return Table(layout, features.column_names, batch, None, facts, {"layer": layer} if layer else {})
+    notes = {name: value for name, value in (("layer", layer), ("encoding", encoding)) if value}
+    return Table(layout, features.column_names, batch, None, facts, notes)
+
+
+def _shapefile_encoding(path: Path, settings: ParseSettings) -> str | None:
+    """None if the file states its encoding, in which case GDAL recodes it to UTF-8 by itself."""
+    return settings.encoding or (None if pyogrio.read_info(path)["encoding"] == "UTF-8" else "cp1252")
 
 
 def _choose_layer(kinds: dict[str, str | None], wanted: str | None) -> str:

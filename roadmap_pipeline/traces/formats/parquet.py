@@ -53,13 +53,14 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
             raise _damaged(error) from error
 
     first = next(read(range(len(names)), 4 * SAMPLE_ROWS), Batch({}, np.empty(0, np.int64)))
-    facts = _geometry_facts(schema.metadata or {}, names)
+    facts = geometry_facts(schema.metadata or {}, names)
     is_whole = len(first.line) in (0, file.metadata.num_rows)
     layout = "GeoParquet" if facts else "Parquet"
     return Table(layout, names, first, None if is_whole else read, facts if len(first.line) else {})
 
 
-def _geometry_facts(metadata: dict[bytes, bytes], names: list[str]) -> dict[str, Any]:
+def geometry_facts(metadata: dict[bytes, bytes], names: list[str]) -> dict[str, Any]:
+    """The geometry column and CRS that GeoParquet metadata states."""
     if b"geo" not in metadata:
         return {}
     try:

@@ -13,11 +13,12 @@ MAX_CELL_LINES = 200
 """A quoted cell may hold line breaks. One with more than this is a quote that was never closed."""
 
 
-def text_blocks(member: Member, encoding: str) -> Iterator[tuple[int, str]]:
+def text_blocks(member: Member, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Blocks that end at the end of a line outside quotes, each with the number of its first line.
 
     Bytes that are not of the encoding are kept as escapes, so names that differ stay different.
     """
+    encoding = encoding or "utf-8"
     member.stream.seek(0)
     stream = io.TextIOWrapper(member.stream, encoding, errors="backslashreplace")
     try:
@@ -29,8 +30,7 @@ def text_blocks(member: Member, encoding: str) -> Iterator[tuple[int, str]]:
                 block = block.lstrip("\ufeff")
                 if block.count("\0", 0, 200) > min(len(block), 200) / 20:
                     raise InputError(
-                        f"it is not {encoding} text, nor in any other format that can be read. "
-                        "If it is Unicode text from Windows, pass --encoding utf-16.",
+                        f"it is not {encoding} text. If it is Unicode from Windows, pass --encoding utf-16.",
                         settings=["encoding"],
                     )
             yield line, block
@@ -45,8 +45,8 @@ def text_blocks(member: Member, encoding: str) -> Iterator[tuple[int, str]]:
 
 
 def encoding_note(settings: ParseSettings) -> dict[str, str]:
-    """The encoding, for a table's notes, unless it is the default."""
-    return {"encoding": settings.encoding} if "encoding" in settings.options() else {}
+    """The encoding, for a table's notes, if an option gives it."""
+    return {"encoding": settings.encoding} if settings.encoding else {}
 
 
 def _rest_of_record(stream: io.TextIOWrapper, block: str, first_line: int) -> str:

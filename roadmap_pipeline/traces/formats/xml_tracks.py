@@ -1,20 +1,20 @@
-"""GPX and KML."""
+"""GPX, KML and TCX."""
 
-from collections.abc import Iterator
 from itertools import zip_longest
 
 from lxml import etree
 
-from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.archives import Member
 from roadmap_pipeline.traces.columns.layouts import DEGREES, only
+from roadmap_pipeline.traces.formats.xml_stream import elements_of, local_name
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import POLYLINE, Table, table_of
 
 NAMES = ("lon", "lat", "ele", "time", "speed", "course", "name", POLYLINE)
 ROLES = dict(zip(NAMES[2:], ("altitude", "time", "speed", "heading", "trace", "polyline"), strict=True))
 
-NO_ENTITIES = "it declares XML entities, which are never expanded. Remove its DOCTYPE."
+
+TCX_FIELDS = ("LongitudeDegrees", "LatitudeDegrees", "AltitudeMeters", "Time", "Speed")
 
 Row = tuple[int, str | None, str | None, str | None, str | None, str | None, str | None, str | None, str]
 """A line number, and a value for each of `NAMES`."""
@@ -24,13 +24,13 @@ def read_gpx(member: Member, settings: ParseSettings) -> Table:
     """The track points, with each segment a trace; in a file without any, routes or timed waypoints."""
     rows: dict[str, list[Row]] = {"trkpt": [], "rtept": [], "wpt": []}
     parent, polyline, name = None, 0, None
-    for point in _elements(member, *rows):
-        kind = _name(point)
+    for point in elements_of(member, *rows):
+        kind = local_name(point)
         if point.getparent() is not parent:
             parent, polyline = point.getparent(), polyline + 1
             holder = parent.getparent() if kind == "trkpt" and parent is not None else parent
             name = None if holder is None or kind == "wpt" else holder.findtext("{*}name")
-        inner = {child.tag.rpartition("}")[2]: child.text for child in point.iterdescendants(etree.Element)}
+        inner = {local_name(child): child.text for child in point.iterdescendants(etree.Element)}
         measures = inner.get("ele"), inner.get("time"), inner.get("speed"), inner.get("course")
         rows[kind].append(
             (point.sourceline, point.get("lon"), point.get("lat"), *measures, name, str(polyline))
@@ -45,10 +45,10 @@ def read_kml(member: Member, settings: ParseSettings) -> Table:
     points: list[Row] = []
     lines: list[Row] = []
     folders: dict[etree._Element, str] = {}
-    for placemark in _elements(member, "Placemark"):
+    for placemark in elements_of(member, "Placemark"):
         name = placemark.findtext("{*}name")
         for shape in placemark.iter("{*}Track", "{*}LineString", "{*}Point"):
-            line, kind = shape.sourceline, _name(shape)
+            line, kind = shape.sourceline, local_name(shape)
             if kind == "Track":
                 tracks += _track_rows(shape, name, str(len(tracks)))
             elif kind == "LineString":
@@ -64,6 +64,21 @@ def read_kml(member: Member, settings: ParseSettings) -> Table:
     timed = [row for row in points if row[4]]
     # Timed points that are few beside the lines only mark starts and ends.
     return _table("KML", tracks or (timed if 2 * len(timed) >= len(lines) else []) or lines or points)
+
+
+def read_tcx(member: Member, settings: ParseSettings) -> Table:
+    """The track points, with each activity or course a trace. Laps do not cut it."""
+    rows: list[Row] = []
+    holders: dict[etree._Element | None, str] = {}
+    for point in elements_of(member, "Trackpoint"):
+        polyline = holders.setdefault(
+            next(point.iterancestors("{*}Activity", "{*}Course"), None), str(len(holders))
+        )
+        inner = {local_name(child): child.text for child in point.iterdescendants(etree.Element)}
+        lon, lat, altitude, time, speed = map(inner.get, TCX_FIELDS)
+        rows.append((point.sourceline, lon, lat, altitude, time, speed, None, None, polyline))
+        point.clear()
+    return _table("TCX", rows)
 
 
 def _track_rows(track: etree._Element, name: str | None, polyline: str) -> list[Row]:
@@ -82,36 +97,6 @@ def _track_rows(track: etree._Element, name: str | None, polyline: str) -> list[
         )
         for coord, time in zip_longest(coords, times)
     ]
-
-
-def _elements(member: Member, *names: str) -> Iterator[etree._Element]:
-    """The elements with the given names in any namespace. libxml2 stops at 256 levels and 10 MB of text."""
-    if b"<!ENTITY" in member.head:
-        raise InputError(NO_ENTITIES)
-    member.stream.seek(len(member.head) - len(member.head.lstrip()))
-    tags = [f"{{*}}{name}" for name in names]
-    parser = etree.iterparse(
-        member.stream,
-        tag=tags,
-        resolve_entities=False,
-        no_network=True,
-        remove_comments=True,
-        remove_pis=True,
-    )
-    try:
-        for count, (_, element) in enumerate(parser):
-            dtd = None if count else element.getroottree().docinfo.internalDTD
-            if dtd is not None and dtd.entities():
-                raise InputError(NO_ENTITIES)
-            yield element
-    except etree.XMLSyntaxError as error:
-        raise InputError(
-            f"its XML is damaged, cut short or past a limit ({error.msg}). Export it again."
-        ) from error
-
-
-def _name(element: etree._Element) -> str:
-    return str(element.tag).rpartition("}")[2]
 
 
 def _xyz(numbers: list[str]) -> tuple[str | None, str | None, str | None]:
