@@ -15,3 +15,7 @@ def __getattr__(name: str) -> Any:
     from roadmap_pipeline import api
 
     return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -14,30 +14,40 @@ from roadmap_pipeline.outputs.formats import check_output
 from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.sources import as_list, is_frame
 
 if TYPE_CHECKING:
+    import folium
     import geopandas as gpd
     import networkx as nx
     import pandas as pd
+    import pyarrow as pa
+    from matplotlib.axes import Axes
 
     from roadmap_pipeline.workspaces.workspace import Workspace
 
-Sources: TypeAlias = str | Path | Sequence[str | Path]
-"""Files, folders, archives or patterns of traces."""
+Source: TypeAlias = "str | Path | pd.DataFrame | pa.Table"
+Sources: TypeAlias = "Source | Sequence[Source]"
+"""Files, folders, archives or patterns of traces, or tables of them in memory."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False)
 class Result:
     """The tables that a run made, and the settings under which they are exported."""
 
-    tables: Tables = field(repr=False)
+    tables: Tables
     export_settings: ExportSettings = field(default_factory=ExportSettings)
-    reference: Callable[[], "gpd.GeoDataFrame"] | None = field(default=None, repr=False)
+    reference: Callable[[], "gpd.GeoDataFrame"] | None = None
     """Reads the reference map of the dataset that it is of, if that has one."""
-    change_settings: ChangeSettings = field(default_factory=ChangeSettings, repr=False)
+    change_settings: ChangeSettings = field(default_factory=ChangeSettings)
     """That dataset's settings for findings, the dismissed ones among them."""
-    inputs: Sequence[Path] = field(default=(), repr=False)
+    inputs: Sequence[Path] = ()
     """The files, folders and patterns that it was made from. No export replaces them."""
+
+    def __repr__(self) -> str:
+        from roadmap_pipeline.outputs.notebook import describe
+
+        return describe(self.tables)
 
     @property
     def edges(self) -> "gpd.GeoDataFrame":
@@ -69,6 +79,18 @@ class Result:
 
         return export_map(self.tables, path, format, self.export_settings, Guard(self.inputs, overwrite))
 
+    def plot(self, column: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the map over its fixes with Matplotlib, coloured by direction or by a column of `edges`."""
+        from roadmap_pipeline.outputs.notebook import plot
+
+        return plot(self.tables, self.export_settings, ax, column)
+
+    def explore(self, m: "folium.Map | None" = None, *, tiles: str | None = "OpenStreetMap") -> "folium.Map":
+        """Show the map with Folium, or add it to the map `m`. With `tiles=None` there is no basemap."""
+        from roadmap_pipeline.outputs.notebook import explore
+
+        return explore(self.tables, self.export_settings, m, tiles)
+
     def to_networkx(self) -> "nx.MultiDiGraph":
         """The map as a graph that osmnx routes on."""
         from roadmap_pipeline.outputs.export.graphs import to_networkx
@@ -85,7 +107,7 @@ def inspect(sources: Sources, *, crs: str | None = None, settings: Overrides | N
     from roadmap_pipeline.traces.summary import summarize
 
     chosen = configure(up_to("raw_traces"), "default", _with_crs(settings, crs))
-    return summarize(run_in_memory(_listed(sources), chosen))
+    return summarize(run_in_memory(as_list(sources), chosen))
 
 
 def infer(
@@ -107,10 +129,10 @@ def infer(
 
     chosen = configure([*up_to("lane_tables"), STAGE_BY_NAME["exports"]], preset, _with_crs(settings, crs))
     export_settings = cast(ExportSettings, chosen.pop("exports"))
-    inputs = _inputs(*_listed(sources))
+    inputs = _inputs(*as_list(sources))
     if output:
         check_output(output, format, local=crs == "local", guard=Guard(inputs, overwrite))
-    read = run_in_memory(_listed(sources), {"raw_traces": chosen.pop("raw_traces")})
+    read = run_in_memory(as_list(sources), {"raw_traces": chosen.pop("raw_traces")})
     check_privacy(read, export_settings)
     result = Result(run_in_memory(read, chosen, scheduler=scheduler), export_settings, inputs=inputs)
     if output:
@@ -125,7 +147,7 @@ def find_lanes(
     crs: str | None = None,
     preset: Preset = "default",
     settings: Overrides | None = None,
-    labels: str | Path | None = None,
+    labels: "str | Path | pd.DataFrame | None" = None,
     reference_line: str | Path | None = None,
     overwrite: bool = False,
 ) -> Result:
@@ -138,18 +160,18 @@ def find_lanes(
     chosen["lane_tables"] = STAGE_BY_NAME["lane_tables"].configure(preset, overrides)
     if labels is None:
         del chosen["evaluation_metrics"]
-    elif not Path(labels).exists():
+    elif not is_frame(labels) and not Path(labels).exists():
         raise SettingsError(f"{labels}: there is no such file or folder of labels. Check the path.")
-    guard = Guard(_inputs(*_listed(sources), labels, reference_line), overwrite)
+    guard = Guard(_inputs(*as_list(sources), labels, reference_line), overwrite)
     if output:
         from roadmap_pipeline.outputs.export.lanes import check_lanes_output, write_lanes
 
         check_lanes_output(Path(output), guard)
     tables = run_in_memory(
-        _listed(sources),
+        as_list(sources),
         chosen,
         reference_lines=_read_lines(reference_line, crs) if reference_line else None,
-        labels=labels and Path(labels),
+        labels=Path(labels) if isinstance(labels, str) else labels,
         infer=inference_by(chosen),
     )
     if output:
@@ -161,7 +183,7 @@ def evaluate(
     road_map: MapSource,
     reference: MapSource | None = None,
     *,
-    traces: Sources | None = None,
+    traces: "Sources | None" = None,
     crs: str | None = None,
     preset: Preset = "default",
     settings: Overrides | None = None,
@@ -178,7 +200,7 @@ def evaluate(
     last = {"evaluation_metrics": chosen["evaluation_metrics"]}
     scored = run_in_memory(tables, last, reference=lines, infer=inference_by(chosen))
     privacy = road_map.export_settings if isinstance(road_map, Result) else ExportSettings()
-    return Result(scored, privacy, inputs=_inputs(road_map, reference, *_listed(traces or [])))
+    return Result(scored, privacy, inputs=_inputs(road_map, reference, *as_list(traces)))
 
 
 def diff(
@@ -187,7 +209,7 @@ def diff(
     output: str | Path | None = None,
     *,
     earlier: bool = False,
-    traces: Sources | None = None,
+    traces: "Sources | None" = None,
     crs: str | None = None,
     settings: Overrides | None = None,
     overwrite: bool = False,
@@ -203,7 +225,7 @@ def diff(
     overrides = {f"{stage}.{name}": value for stage, each in kept.items() for name, value in each}
     overrides |= _with_crs(settings, crs)
     chosen = configure([*up_to("changes"), STAGE_BY_NAME["exports"]], "default", overrides)
-    guard = Guard(_inputs(road_map, reference, *_listed(traces or [])), overwrite)
+    guard = Guard(_inputs(road_map, reference, *as_list(traces)), overwrite)
     if output:
         check_findings_output(output, guard=guard)
     if earlier:
@@ -225,10 +247,19 @@ def workspace(home: str | Path | None = None) -> "Workspace":
     return Workspace(home, STAGES)
 
 
-def load(name: str, version: str | None = None, *, home: str | Path | None = None) -> Result:
-    """A dataset's published result, or the one that belongs with a kept version."""
+def load(name: str | Path, version: str | None = None, *, home: str | Path | None = None) -> Result:
+    """A dataset's published result, or the one that belongs with a kept version; or a map saved to a file.
+
+    A `.gpkg` has the edges, nodes, turns and areas. A `.parquet` or `.geojson` has the edges and their nodes.
+    """
+    from roadmap_pipeline.outputs.export.reading import read_map
+    from roadmap_pipeline.store.layout import dataset_names
     from roadmap_pipeline.workspaces.plan import DatasetPlan
 
+    if isinstance(name, Path) or (Path(name).suffix and name not in dataset_names(workspace(home).home)):
+        if version is not None:
+            raise SettingsError(f"{name}: a saved map has no versions. Give a dataset's name, or no version.")
+        return Result(read_map(Path(name).expanduser()), inputs=_inputs(name))
     opened = workspace(home)
     plan = DatasetPlan(opened.dataset(name), STAGES)
     path = plan.request.files.get("reference")
@@ -238,13 +269,10 @@ def load(name: str, version: str | None = None, *, home: str | Path | None = Non
     return Result(opened.tables(name, version), opened.export_settings(name), reference, changes, inputs)
 
 
-def _listed(sources: Sources) -> list[str | Path]:
-    return [sources] if isinstance(sources, str | Path) else list(sources)
-
-
 def _inputs(*given: MapSource | None) -> list[Path]:
     """The paths behind these arguments, absolute so that they hold if the working folder changes."""
-    paths = [each.inputs if isinstance(each, Result) else [Path(each)] for each in given if each is not None]
+    named = [each for each in given if isinstance(each, str | Path | Result)]
+    paths = [each.inputs if isinstance(each, Result) else [Path(each)] for each in named]
     return [path.expanduser().absolute() for some in paths for path in some]
 
 
@@ -272,18 +300,18 @@ def _read_map(road_map: MapSource, crs: str | None) -> Tables:
         return {"inferred_map": in_metres(_read_lines(road_map, crs))}
 
 
-def _map_with_traces(road_map: MapSource, traces: Sources | None, crs: str | None, chosen: Any) -> Tables:
+def _map_with_traces(road_map: MapSource, traces: "Sources | None", crs: str | None, chosen: Any) -> Tables:
     """The map's tables, and those of any traces, read into the map's CRS."""
     from roadmap_pipeline.evaluation.reference import check_traces_near
 
     tables = _read_map(road_map, crs)
-    if not traces:
+    if not as_list(traces):
         return tables
     map_crs = tables["inferred_map"].crs
     reading = chosen["raw_traces"].model_copy(
         update={"metric_crs": map_crs.to_string() if map_crs else "local"}
     )
-    read = run_in_memory(_listed(traces), {"raw_traces": reading, "split_traces": chosen["split_traces"]})
+    read = run_in_memory(as_list(traces), {"raw_traces": reading, "split_traces": chosen["split_traces"]})
     check_traces_near(tables["inferred_map"], read["raw_traces"])
     of_map = {name: tables[name] for name in ("inferred_map", "nodes", "turns", "areas") if name in tables}
     return {**of_map, **read}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import auc
 
@@ -13,6 +14,7 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.evaluation.pairing import one_to_one
 from roadmap_pipeline.lanes.changes.peaks import azimuth_peaks, significant
 from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.traces.formats.frames import to_arrow
 
 SMOOTHINGS_M = (14, 18, 22, 26, 30)
 PROMINENCES_DEG = tuple(np.linspace(1, 3, 11).round(1))
@@ -36,7 +38,9 @@ class Labels(NamedTuple):
     """Those that were labelled, with or without a change."""
 
 
-def evaluate_lanes(tables: Tables, labels: Path, sweep: bool = False) -> dict[str, pd.DataFrame]:
+def evaluate_lanes(
+    tables: Tables, labels: Path | pd.DataFrame, sweep: bool = False
+) -> dict[str, pd.DataFrame]:
     """The paper's Tables 3 and 4 as `evaluation_metrics`; with `sweep`, also the scores for its Table 2."""
     truth = read_labels(labels, tables["traces"]["trace_id"])
     scores = change_scores(tables["lane_changes"], truth)
@@ -50,16 +54,20 @@ def evaluate_lanes(tables: Tables, labels: Path, sweep: bool = False) -> dict[st
     return result | {"evaluation_metrics": metrics.rename_axis("metric").reset_index(name="value")}
 
 
-def read_labels(path: Path, trace_ids: pd.Series) -> Labels:
-    """From a folder with changes.csv and perhaps labels.parquet, or from the file of changes alone."""
-    file, of_fixes = (path / "changes.csv" if path.is_dir() else path), path / "labels.parquet"
-    changes = _read(file, ["trace_id", "time_s", "side"])
+def read_labels(source: Path | pd.DataFrame, trace_ids: pd.Series) -> Labels:
+    """From a folder with changes.csv and perhaps labels.parquet, or from a file or frame of the changes."""
+    path, frame = (source, None) if isinstance(source, Path) else (Path("labels"), to_arrow(source))
+    in_folder = frame is None and path.is_dir()
+    file, of_fixes = (path / "changes.csv" if in_folder else path), path / "labels.parquet"
+    changes = _read(file, ["trace_id", "time_s", "side"], frame)
     changes["side"] = changes["side"].astype(str).str.strip().str.lower()
     if len(odd := changes.loc[~changes["side"].isin(SIDES), "side"]):
         raise InputError(f'{file}: "{odd.iloc[0]}" is no side. Use left, right or unsure.')
     for name, shift_s in (("earliest_s", -WINDOW_S), ("latest_s", WINDOW_S)):
         changes[name] = changes.get(name, changes["time_s"] * np.nan).fillna(changes["time_s"] + shift_s)
-    fixes = _read(of_fixes, ["trace_id", "time_s", "cell", "lane"]) if of_fixes.is_file() else None
+    fixes = (
+        _read(of_fixes, ["trace_id", "time_s", "cell", "lane"]) if in_folder and of_fixes.is_file() else None
+    )
     named = (changes if fixes is None else fixes)["trace_id"]
     if len(named) and not trace_ids.isin(named.unique()).any():
         raise InputError(
@@ -69,10 +77,12 @@ def read_labels(path: Path, trace_ids: pd.Series) -> Labels:
     return Labels(changes, fixes, pd.Index((trace_ids if fixes is None else named).unique()))
 
 
-def _read(file: Path, columns: list[str]) -> pd.DataFrame:
+def _read(file: Path, columns: list[str], frame: pa.Table | None = None) -> pd.DataFrame:
     remedy = f"Give a table with the columns {', '.join(columns)}, and times in seconds."
     try:
-        if file.suffix == ".parquet":
+        if frame is not None:
+            table = frame.to_pandas()
+        elif file.suffix == ".parquet":
             table = pd.read_parquet(file)
         else:
             table = pd.read_csv(file, dtype=str, keep_default_na=False, na_values=[""], skipinitialspace=True)

@@ -48,14 +48,12 @@ def parse_sources(sources: Sequence[Source], settings: ParseSettings) -> dict[st
 
 def parse_frames(frames: Sequence[Any], settings: ParseSettings) -> dict[str, pd.DataFrame]:
     """Parse tables in memory into a part. Each counts as a file, named by its type and its place."""
-    from roadmap_pipeline.traces.formats.frames import as_frame, read_frame
+    from roadmap_pipeline.traces.formats.frames import read_frame
 
     def parsed(number: int, frame: Any) -> Rows:
         name = type(frame).__name__ + (f" {number}" if len(frames) > 1 else "")
         try:
-            rows = read_rows(
-                with_drone_layout(read_frame(as_frame(frame)), settings, lambda _: None), settings, name
-            )
+            rows = read_rows(with_drone_layout(read_frame(frame), settings, lambda _: None), settings, name)
         except InputError as error:
             raise InputError(f"{name}: {error}", settings=error.settings) from error
         rows.about |= {"source": name, "file": name, "stem": name}

@@ -4,9 +4,10 @@ import glob
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
+from typing import Any
 
 from roadmap_pipeline.compute.authorship import Authorship, authorship_of
 from roadmap_pipeline.compute.grouping import group_by_size
@@ -55,7 +56,19 @@ class Source:
 
 def is_frame(source: object) -> bool:
     """Whether a source is a table in memory. pandas, Arrow, Polars and DuckDB all offer an Arrow stream."""
-    return hasattr(source, "__arrow_c_stream__")
+    return hasattr(source, "__arrow_c_stream__") and (hasattr(source, "columns") or hasattr(source, "schema"))
+
+
+def as_list(given: Any) -> list[Any]:
+    """No source, one or several, as a list of paths and frames."""
+    is_several = isinstance(given, Iterable) and not (isinstance(given, str | Mapping) or is_frame(given))
+    sources = list(given) if is_several else [] if given is None else [given]
+    if not all(isinstance(each, str | os.PathLike) or is_frame(each) for each in sources):
+        raise InputError(
+            f"Traces cannot be read from this {type(given).__name__}. "
+            "Give a path, a DataFrame, a GeoDataFrame or an Arrow table, or a list of them."
+        )
+    return [Path(each) if isinstance(each, os.PathLike) else each for each in sources]
 
 
 def uncompressed_name(name: str) -> str:

@@ -12,7 +12,7 @@ from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.store.layout import Dataset, check_format, dataset_names, existing_dataset, find_home
 from roadmap_pipeline.store.versions import StoredTables, Version
-from roadmap_pipeline.traces.sources import list_sources
+from roadmap_pipeline.traces.sources import as_list, is_frame, list_sources
 from roadmap_pipeline.workspaces.definition import (
     DEFINITION,
     Definition,
@@ -51,7 +51,7 @@ class Workspace:
     def add(
         self,
         name: str,
-        sources: Sequence[str | Path],
+        sources: Any,
         *,
         crs: str | None = None,
         reference: str | Path | None = None,
@@ -64,10 +64,12 @@ class Workspace:
     ) -> Path:
         """Write `data/NAME/dataset.toml` and return its path. The files stay where they are.
 
+        A frame of traces is saved beside it as Parquet.
         With `replace`, `exports.min_vehicles` and the dismissed findings are kept unless `settings` has them.
         """
         folder = Dataset(self.home, name).folder
         others = {"reference": reference, "labels": labels, "reference_line": reference_line}
+        sources = [_as_file(source, folder) for source in as_list(sources)]
         list_sources(sources)
         for path in filter(None, others.values()):
             if not Path(path).expanduser().exists():
@@ -190,3 +192,11 @@ class Workspace:
             if value is not None or getattr(chosen[stage].__class__(), name) is not None:
                 tables.setdefault(stage, {})[name] = "none" if value is None else value
         return tables
+
+
+def _as_file(source: Any, folder: Path) -> str | Path:
+    if not is_frame(source):
+        return source
+    from roadmap_pipeline.traces.formats.frames import save_frame
+
+    return save_frame(source, folder)

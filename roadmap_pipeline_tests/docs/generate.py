@@ -51,8 +51,10 @@ API_INTRODUCTION = f"""\
 ```
 
 Tables are pandas and GeoPandas frames in a metric CRS; [map.md](map.md) and [lanes.md](lanes.md) give their
-columns. `settings` maps `stage.name` to a value ([settings.md](settings.md)). `Sources` is a path or a list
-of paths, and `MapSource` a path or a `Result`. Progress goes to the logger `roadmap_pipeline`."""
+columns. `settings` maps `stage.name` to a value ([settings.md](settings.md)). `Sources` is a path, a
+[frame](input.md#frames) or a list of them, and `MapSource` a path or a `Result`.
+Progress goes to the logger `roadmap_pipeline`.
+[A notebook](traces_to_route.ipynb) goes from traces to a route."""
 
 
 def settings_page():
