@@ -3,6 +3,7 @@
 A fix may be off the graph, and a route may go against a one-way, where the fixes insist.
 """
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,8 +16,9 @@ from roadmap_pipeline.geometry.nearest import POINTS_PER_CHUNK, LineIndex, Neare
 from roadmap_pipeline.graph.road_graph import RoadGraph
 from roadmap_pipeline.graph.search import Adjacency, Search
 from roadmap_pipeline.matching.observations import Observations
+from roadmap_pipeline.matching.restrictions import Ban, with_bans
 from roadmap_pipeline.matching.result import MatchResult, concatenate, match_result
-from roadmap_pipeline.matching.viterbi import CANDIDATES, OFF_ROAD, U_TURN_COST, Lattice, Trellis, decode
+from roadmap_pipeline.matching.viterbi import CANDIDATES, OFF_ROAD, Lattice, Trellis, decode
 
 ARCS_PER_FIX = 8
 """Room for the arcs of the routes. Pieces that need more are decoded again."""
@@ -50,6 +52,16 @@ class MatchParameters(NamedTuple):
     """Of a right-angle turn."""
     wrong_way_penalty_per_m: float = 0.04
     """Of driving an arc that is not allowed. It is finite, since maps and drivers both make mistakes."""
+    banned_turn_cost: float = 5.0
+    """Of breaking a turn restriction. It is less than that of leaving the graph and rejoining it."""
+    u_turn_cost: float = 4.0
+    backing_factor: float = 2.0
+    """A metre against the direction of travel, which noise causes, costs this many metres of detour."""
+    expected_penalty_per_m: float = 0.0
+    """What the penalties of a usual route come to, for each metre of its step. Only the rest counts against
+    the route, and the search expects as much of the way that is left."""
+    beam: float = 4.0
+    """States this much worse than a fix's best are given up."""
 
 
 MATCHING = MatchParameters()
@@ -61,7 +73,10 @@ def road_sigma_m(noise_m: float) -> float:
 
 
 class Matcher:
-    """Matches fixes to one graph. An earlier match may give `sigma_m` by edge and `penalty_per_m` by arc."""
+    """Matches fixes to one graph. An earlier match may give `sigma_m` by edge and `penalty_per_m` by arc.
+
+    A map that is known may add a `turn_penalty` for each of `graph.turns`, and the paths that it `bans`.
+    """
 
     def __init__(
         self,
@@ -69,14 +84,22 @@ class Matcher:
         noise_m: float,
         sigma_m: np.ndarray | None = None,
         penalty_per_m: np.ndarray | float = 0.0,
+        *,
+        turn_penalty: np.ndarray | float = 0.0,
+        bans: Sequence[Ban] = (),
+        parameters: MatchParameters = MATCHING,
     ) -> None:
-        self.graph, self.noise_m, self.usual_sigma_m = graph, noise_m, road_sigma_m(noise_m)
+        self.graph, self.noise_m, self.parameters = graph, noise_m, parameters
+        self.usual_sigma_m = float(np.hypot(noise_m, parameters.road_sigma_m))
         self.sigma_m = np.full(len(graph), self.usual_sigma_m) if sigma_m is None else sigma_m
-        self.index = LineIndex(graph.lines, MATCHING.radius_sigmas * self.usual_sigma_m)
-        cosine, right_angle = graph.turns[2], MATCHING.turn_cost
-        turn_cost = right_angle * (1 - cosine) + (U_TURN_COST - 2 * right_angle) * np.minimum(cosine, 0) ** 2
-        wrong_way = MATCHING.wrong_way_penalty_per_m * ~graph.attributes.allowed.ravel()
-        self.adjacency = Adjacency.of_arcs(graph, turn_cost, penalty_per_m + wrong_way)
+        self.index = LineIndex(graph.lines, parameters.radius_sigmas * self.usual_sigma_m)
+        cosine, right_angle = graph.turns[2], parameters.turn_cost
+        turning_back = (parameters.u_turn_cost - 2 * right_angle) * np.minimum(cosine, 0) ** 2
+        turn_cost = right_angle * (1 - cosine) + turning_back + turn_penalty
+        wrong_way = parameters.wrong_way_penalty_per_m * ~graph.attributes.allowed.ravel()
+        self.adjacency, self.item_arc = with_bans(
+            Adjacency.of_arcs(graph, turn_cost, penalty_per_m + wrong_way), bans, parameters.banned_turn_cost
+        )
 
     def match(self, fixes: pd.DataFrame) -> MatchResult:
         """Match any number of fixes with `x`, `y` and a sorted column `piece`."""
@@ -101,17 +124,20 @@ class Matcher:
             np.log(self.sigma_m / self.usual_sigma_m),
             self.graph.lines.length_m,
         )
-        in_chunks(partial(_emissions, MATCHING, near, *by_fix, *by_edge, *states), shape[0], POINTS_PER_CHUNK)
-        detour_per_m = 1 / (MATCHING.detour_m + MATCHING.detour_share * fixes.step_m)
-        by_step = fixes.step_m, detour_per_m, MATCHING.off_road_cost_per_m * fixes.step_m
-        return Trellis(contiguous(fixes.xy), *states, *by_step, MATCHING.leave_cost), near.offset_m
+        costs = self.parameters
+        in_chunks(partial(_emissions, costs, near, *by_fix, *by_edge, *states), shape[0], POINTS_PER_CHUNK)
+        detour_per_m = 1 / (costs.detour_m + costs.detour_share * fixes.step_m)
+        by_step = fixes.step_m, detour_per_m, costs.off_road_cost_per_m * fixes.step_m
+        of_moves = costs.leave_cost, costs.u_turn_cost, costs.backing_factor
+        of_search = *of_moves, costs.beam, costs.expected_penalty_per_m
+        return Trellis(contiguous(fixes.xy), *states, *by_step, self.item_arc, *of_search), near.offset_m
 
     def decode(self, fixes: Observations, trellis: Trellis, offset_m: np.ndarray) -> MatchResult:
         size = len(fixes.xy)
         state, joined = np.zeros(size, np.int64), np.zeros(size, bool)
 
         def decode_pieces(low: int, high: int) -> np.ndarray:
-            bounds, search = fixes.bounds[low : high + 1], Search.over(2 * len(self.graph))
+            bounds, search = fixes.bounds[low : high + 1], Search.over(len(self.item_arc))
             needed, entered = ARCS_PER_FIX * (bounds[-1] - bounds[0]), np.zeros((0, 3), np.int64)
             while needed > len(entered):
                 entered, lattice = (

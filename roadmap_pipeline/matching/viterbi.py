@@ -16,17 +16,13 @@ CANDIDATES = 5
 """Edges for each fix: the four of a crossroads and one more."""
 OFF_ROAD = 2 * CANDIDATES
 """The last state."""
-BEAM = 4.0
-"""States this much worse than a fix's best are given up."""
 OVERSHOOT = 0.3
 """The search aims at the fix, not at its place on the road, so it runs on a little past its goal."""
-U_TURN_COST = 4.0
-BACKING_FACTOR = 2.0
-"""A metre against the direction of travel, which noise causes, costs this many metres of detour."""
 AT_NODE, FROM_OFF_ROAD, BY_U_TURN = 0, 1, 2
 """The ways to enter an arc."""
 NO_ROUTE, TURNED_ROUND = 1, 2
 """Flags of a state: no route leads to it; the vehicle turned round there."""
+SAME_ARC = -2
 
 
 class Trellis(NamedTuple):
@@ -40,8 +36,14 @@ class Trellis(NamedTuple):
     step_m: np.ndarray
     detour_per_m: np.ndarray
     off_road_cost: np.ndarray
+    item_arc: np.ndarray
+    """The arc that each item of the search drives. Items past the arcs are copies, for restrictions."""
     leave_cost: float
-    """Of leaving the graph, and again of rejoining it."""
+    u_turn_cost: float
+    backing_factor: float
+    beam: float
+    expected_penalty_per_m: float
+    """These five are as in `MatchParameters`."""
 
 
 class Lattice(NamedTuple):
@@ -53,23 +55,23 @@ class Lattice(NamedTuple):
     before: np.ndarray
     after: np.ndarray
     """By state, the least cost at the fix before and at this one."""
-    same_arc: np.ndarray
-    """By state: 1 if the step stays on one arc, 0 if it enters others, and `NONE` if it has no route."""
+    last_item: np.ndarray
+    """By state: the last item that the step enters, `SAME_ARC` if none, and `NONE` if it has no route."""
     back: np.ndarray
     """By fix and state, as are the next two: the state that the step starts from."""
     flags: np.ndarray
     route: np.ndarray
     """Where in `arcs` the step's route starts."""
     arcs: np.ndarray
-    """The arcs that each route enters, last first, and then `NONE`. Empty if routes are not wanted."""
+    """The items that each route enters, last first, and then `NONE`. Empty if routes are not wanted."""
 
     @classmethod
     def for_pieces(cls, sizes: np.ndarray, route_arcs: int = 0) -> "Lattice":
         """For pieces of these sizes, with room for so many arcs in the routes of one piece."""
         shape = sizes.max(initial=0), OFF_ROAD + 1
         (before, after), (back, flags) = np.zeros((2, shape[1])), np.zeros((2, *shape), np.int8)
-        same_arc, route = np.zeros(shape[1], np.int8), np.zeros(shape, np.uint32)
-        return cls(before, after, same_arc, back, flags, route, np.empty(route_arcs, np.int32))
+        last_item, route = np.zeros(shape[1], np.int32), np.zeros(shape, np.uint32)
+        return cls(before, after, last_item, back, flags, route, np.empty(route_arcs, np.int32))
 
 
 @inner_kernel
@@ -80,7 +82,7 @@ def _limit(trellis: Trellis, fix: int, after: np.ndarray) -> float:
         best = min(best, after[state] + trellis.emission[fix, state])
     for state in range(OFF_ROAD):
         if trellis.arc[fix, state] >= 0:
-            limit = max(limit, min(after[state], best + BEAM - trellis.emission[fix, state]))
+            limit = max(limit, min(after[state], best + trellis.beam - trellis.emission[fix, state]))
     return limit + OVERSHOOT
 
 
@@ -90,31 +92,32 @@ def _advance(
 ) -> None:
     """Lower `lattice.after`, which leaves out the emission at `fix`, by routes from the fix before."""
     arcs, along_m, per_m = trellis.arc, trellis.along_m, trellis.detour_per_m[fix]
-    before, after, same_arc = lattice.before, lattice.after, lattice.same_arc
-    goal, source = Goal(trellis.xy[fix, 0], trellis.xy[fix, 1], per_m, per_m), int64(0)
-    limit = _limit(trellis, fix, after)
+    before, after, last_item = lattice.before, lattice.after, lattice.last_item
+    goal = Goal(trellis.xy[fix, 0], trellis.xy[fix, 1], per_m + trellis.expected_penalty_per_m, per_m)
+    limit, source = _limit(trellis, fix, after), int64(0)
     while limit > -np.inf:
         if source < OFF_ROAD:
-            arc, origin, from_m = int64(arcs[fix - 1, source]), source, along_m[fix - 1, source]
+            item, origin, from_m = int64(arcs[fix - 1, source]), source, along_m[fix - 1, source]
             source += 1
-            if arc < 0 or before[origin] == np.inf:
+            if item < 0 or before[origin] == np.inf:
                 continue
-            cost, parent = before[origin] - trellis.step_m[fix] * per_m, int64(NONE)
+            cost, parent = before[origin] - trellis.step_m[fix] * goal.estimate_per_m, int64(NONE)
         else:
-            arc = parent = settle(search, limit)
-            if arc == NONE:
+            item = parent = settle(search, limit)
+            if item == NONE:
                 break
-            cost, origin, from_m = search.cost[arc], int64(search.origin[arc]), 0.0
-        rate = per_m + adjacency.penalty_per_m[arc]
+            cost, origin, from_m = search.cost[item], int64(search.origin[item]), 0.0
+        arc, rate = int64(trellis.item_arc[item]), per_m + adjacency.penalty_per_m[item]
         for state in range(arc & 1, OFF_ROAD, 2):
             if arcs[fix, state] == arc:
                 ahead_m = along_m[fix, state] - from_m
-                total = cost + max(ahead_m, -BACKING_FACTOR * ahead_m) * rate
+                total = cost + max(ahead_m, -trellis.backing_factor * ahead_m) * rate
                 if total < after[state]:
-                    after[state], back[state], same_arc[state] = total, origin, parent == NONE
+                    after[state], back[state] = total, origin
+                    last_item[state] = SAME_ARC if parent == NONE else item
                     limit = _limit(trellis, fix, after)
-        cost += (adjacency.length_m[arc] - from_m) * rate
-        expand(adjacency, search, arc, cost, parent, origin, goal, limit)
+        cost += (adjacency.length_m[item] - from_m) * rate
+        expand(adjacency, search, item, cost, parent, origin, goal, limit)
     clear(search)
 
 
@@ -123,7 +126,7 @@ def forward(
     adjacency: Adjacency, trellis: Trellis, search: Search, lattice: Lattice, low: int, high: int
 ) -> tuple[float, int, int]:
     """The least cost of the fixes `low:high`, their last state, and the room that `lattice.arcs` needs."""
-    score, after, same_arc, back, flags = lattice[:5]
+    score, after, last_item, back, flags = lattice[:5]
     arcs, emission, penalty_per_m = trellis.arc, trellis.emission, adjacency.penalty_per_m
     off = OFF_ROAD
     best = used = int64(0)
@@ -136,25 +139,26 @@ def forward(
             away = score[start] + trellis.leave_cost * (start != off) + trellis.off_road_cost[fix]
             for state in range(off + 1):
                 after[state], back[row, state] = away + trellis.leave_cost * (state != off), start
-                same_arc[state] = NONE
+                last_item[state] = NONE
             _advance(adjacency, trellis, search, lattice, fix, back[row])
         best = off
         score[off] = after[off] + emission[fix, off]
         for state in range(off):
             is_open = arcs[fix, state] >= 0 and penalty_per_m[arcs[fix, state]] < np.inf
             score[state] = after[state] + emission[fix, state] if is_open else np.inf
-            flags[row, state] = NO_ROUTE * (same_arc[state] == NONE or not row)
+            flags[row, state] = NO_ROUTE * (last_item[state] == NONE or not row)
             if score[state] < score[best]:
                 best = state
         for state in range(off):
-            if score[state ^ 1] + U_TURN_COST < score[state] and penalty_per_m[arcs[fix, state]] < np.inf:
-                score[state] = score[state ^ 1] + U_TURN_COST
+            turned = score[state ^ 1] + trellis.u_turn_cost
+            if turned < score[state] and penalty_per_m[arcs[fix, state]] < np.inf:
+                score[state] = turned
                 flags[row, state] |= TURNED_ROUND
-            if score[state] > score[best] + BEAM:
+            if score[state] > score[best] + trellis.beam:
                 score[state] = np.inf
             elif len(lattice.arcs) and not flags[row, state]:
                 lattice.route[row, state] = used
-                last = NONE if same_arc[state] else arcs[fix, state]
+                last = NONE if last_item[state] == SAME_ARC else last_item[state]
                 used = _keep_route(lattice.arcs, used, search.parent, last)
     return score[best], best, used
 
@@ -162,13 +166,13 @@ def forward(
 @inner_kernel
 def _keep_route(kept: np.ndarray, used: int, parent: np.ndarray, last: int) -> int:
     """Write the route that ends by entering `last` from `used` on, as far as it fits, and return its end."""
-    arc = int64(last)
+    item = int64(last)
     while True:
-        kept[min(used, len(kept) - 1)] = arc
+        kept[min(used, len(kept) - 1)] = item
         used += 1
-        if arc == NONE:
+        if item == NONE:
             return used
-        arc = int64(parent[arc])
+        item = int64(parent[item])
 
 
 @inner_kernel
@@ -200,10 +204,10 @@ def decode(
             state[fix], start = now, int64(lattice.back[fix - low, now])
             joined[fix] = now != OFF_ROAD and not lattice.flags[fix - low, now] & NO_ROUTE
             if joined[fix]:
-                for arc in lattice.arcs[lattice.route[fix - low, now] :]:
-                    if arc == NONE:
+                for item in lattice.arcs[lattice.route[fix - low, now] :]:
+                    if item == NONE:
                         break
-                    count = _enter(entered, count, fix, int64(arc), int64(AT_NODE))
+                    count = _enter(entered, count, fix, int64(trellis.item_arc[item]), int64(AT_NODE))
             elif now != OFF_ROAD:
                 count = _enter(entered, count, fix, int64(trellis.arc[fix, now]), int64(FROM_OFF_ROAD))
             now = start

@@ -71,7 +71,7 @@ def _match(matcher: Matcher, vehicle: np.ndarray, areas: np.ndarray, fixes: pd.D
     matches = match.fixes.assign(fix=fixes["fix"].to_numpy(), trace=trace)
     return _Batch(
         matches=matches[["fix", "trace", "edge", "forward", "along_m", "offset_m"]],
-        passes=passes[["trace", "piece", "run", "edge", "forward", "from_m", "to_m", "time_s"]],
+        passes=passes[["trace", "piece", "run", "edge", "forward", "from_m", "to_m", "time_s", "end_s"]],
         facts=pass_facts(passes, matcher.graph.lines.length_m, vehicle),
         turns=pd.DataFrame({"arriving": arriving, "leaving": leaving, "passes": 1}),
         area_visits=pd.DataFrame({"area": area, "trace": trace})[area >= 0].drop_duplicates(),
