@@ -122,6 +122,7 @@ def test_citysim_is_in_feet_with_y_down(tmp_path):
     table |= {"carCenterXft": X / 0.3048, "carCenterYft": -Y / 0.3048, "speed": np.hypot(VX, VY) / 0.44704}
     table |= {"carCenterLat": 28.6 + Y / 1e5, "carCenterLon": -81.2 + X / 1e5}
     assert_true_to_life(read_text(tmp_path, pd.DataFrame(table)), ["", ""], frame_rate=30)
+    assert read(pd.DataFrame(table).assign(speed=table["speed"] * 2))["guesses"]["frame_rate"] == 50
     placed = read(tmp_path, x_column="carCenterLon", y_column="carCenterLat")
     assert placed["summary"]["bounds"][:2] == pytest.approx([-81.2, 28.6], abs=0.001)
 

@@ -123,12 +123,23 @@ def test_heights_are_in_the_unit_of_the_crs(tmp_path, ending, crs, unit, altitud
 
 @pytest.mark.parametrize(
     ("x", "y", "metres"),
-    [("carCenterXft", "carCenterYft", 0.3048), ("x_ft", "y_ft", 0.3048), ("X [cm]", "Y [cm]", 0.01)],
+    [
+        ("carCenterXft", "carCenterYft", 0.3048),
+        ("CARCENTERXFT", "CARCENTERYFT", 0.3048),
+        ("x_ft", "y_ft", 0.3048),
+        ("X [cm]", "Y [cm]", 0.01),
+    ],
 )
 def test_coordinates_are_in_the_unit_of_their_names(tmp_path, x, y, metres):
     table = pd.DataFrame({x: [100.0, 200.0], y: 50.0})
     raw = read_text(tmp_path, table, crs="local", x_column=x, y_column=y)["raw_traces"]
     assert raw["x"].tolist() == pytest.approx([100 * metres, 200 * metres])
+
+
+def test_a_row_of_units_below_the_header_is_used(tmp_path):
+    text = "time,x,y,speed\nms,ft,ft,km/h\n" + "".join(f"{40 * n},{100 + n}.50,50.25,36\n" for n in range(3))
+    raw = read_text(tmp_path, text)["raw_traces"]
+    assert raw.loc[1, ["time_s", "x", "speed_mps"]].tolist() == pytest.approx([0.04, 30.937, 10])
 
 
 @pytest.mark.parametrize("compass_deg", [5.0, 100.0, 250.0])

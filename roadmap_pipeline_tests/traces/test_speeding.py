@@ -63,3 +63,9 @@ def test_motorway_driving_at_235_kmh_stays(tmp_path, interval_s, tick_s):
     table = journey([(0, 0), (40, 65), (900, 65)], interval_s=interval_s, noise_m=min(5, 5 * interval_s))
     table = table.drop(columns="leg").assign(time=table["time"] // tick_s * tick_s)
     assert "impossible_speed" not in read_text(tmp_path, table, crs="local")["summary"]["dropped"]
+
+
+def test_a_receiver_that_converges_for_a_minute_takes_no_driving_with_it(tmp_path):
+    steps = [(60, 400)] * 30 + [(15, 2000)] * 6 + [(60, 400)] * 30
+    table = pd.DataFrame(np.cumsum(steps, axis=0), columns=["time", "x"]).assign(y=0)
+    assert read_text(tmp_path, table, crs="local")["summary"]["dropped"] == {"impossible_speed": 7}

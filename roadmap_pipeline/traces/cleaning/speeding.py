@@ -23,8 +23,9 @@ MAX_VELOCITY_CHANGE = 0.6
 MAX_AIRLINER_MPS = 400.0
 """An airliner in a jet stream. Faster steps are jumps, or rows of different vehicles."""
 
-MIN_FLIGHT_STEPS, MIN_FLIGHT_S = 5, 60.0
-"""A shorter stretch may be a receiver catching up after a tunnel, and says nothing about its neighbours."""
+FLIGHT_EVIDENCE = ((60.0, 20), (240.0, 5))
+"""A flight lasts at least one of these pairs of seconds and fixes. Less can be a receiver converging on its
+position: Cabspotting has hundreds of such stretches, and one takes over a minute."""
 
 MAX_ACCELERATION_MPS2 = 6.0
 """Twice that of a take-off. A more abrupt change of velocity is not part of the same journey."""
@@ -66,7 +67,9 @@ def drop_impossible_speeds(fixes: Fixes, max_speed_mps: float) -> None:
     is_next = np.convolve(is_sustained, np.ones(3), "same") > 0
     is_near = fixes_on(is_next) | np.roll(fixes_on(is_next), 1)
     unwanted = fixes_on(is_sustained) | (is_near & (is_fast | np.roll(is_fast, -1)))
-    is_flight = is_sustained & (steps >= MIN_FLIGHT_STEPS) & (run_s >= MIN_FLIGHT_S)
+    run_fixes = np.bincount(run, np.diff(vertex))[run]
+    is_long = [(run_s >= seconds) & (run_fixes >= count) for seconds, count in FLIGHT_EVIDENCE]
+    is_flight = is_sustained & np.any(is_long, axis=0)
     if is_flight.any():
         is_abrupt = change_mps > MAX_ACCELERATION_MPS2 * (step_s + np.roll(step_s, 1)) / 2
         starts_leg = starts_run(fixes["trace"]) | stops.resumes(

@@ -15,6 +15,8 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry import projection
 from roadmap_pipeline.traces.columns.layouts import only
 from roadmap_pipeline.traces.columns.names import normalized_name
+from roadmap_pipeline.traces.columns.numbers import decimal_mark, to_numbers
+from roadmap_pipeline.traces.columns.schema import find_column
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Table
 
@@ -27,6 +29,10 @@ LEVELX_FRAME_RATE = 25.0
 """That of every published levelX recording, for tracks that come without their meta file."""
 LEVELX_LONGITUDE = 8.0
 """The public levelX sites are all in western Germany."""
+CITYSIM_FRAME_RATE = 30.0
+FEET_A_SECOND_PER_MPH = 5280 / 3600
+MIN_SPEED_MPH = 10.0
+"""Slower vehicles move too few pixels in a frame to show the frame rate."""
 
 SITE = only(crs=projection.LOCAL, undated=True)
 LEVELX = SITE | {
@@ -49,7 +55,8 @@ INTERACTION = SITE | {
 SIND = INTERACTION | {"heading_column": "heading_rad"}
 CITYSIM = SITE | {
     "vehicle_column": "carId", "x_column": "carCenterXft", "y_column": "carCenterYft", "y_down": True,
-    "time_column": "frameNum", "frame_rate": 30.0, "speed_column": "speed", "speed_unit": "mph",
+    "time_column": "frameNum", "frame_rate": CITYSIM_FRAME_RATE,
+    "speed_column": "speed", "speed_unit": "mph",
 }  # fmt: skip
 
 LAYOUTS = (
@@ -72,9 +79,32 @@ def with_drone_layout(table: Table, settings: ParseSettings, read_sidecar: ReadS
                 for name, value in known.items()
                 if not name.endswith("_column") or value == "none" or normalized_name(str(value)) in names
             }
+            if known is CITYSIM and "speed_column" in defaults:
+                defaults["frame_rate"] = _citysim_frame_rate(table)
             table = replace(table, layout=layout, defaults=defaults)
             return _with_meta_files(table, settings, read_sidecar) if known in (HIGHD, IND) else table
     return table
+
+
+def _citysim_frame_rate(table: Table) -> float:
+    """The published rate, unless the speeds clearly show another, as in a file that was resampled."""
+    names = ("carId", "frameNum", "carCenterXft", "carCenterYft", "speed")
+    columns = (table.first.columns[find_column(table, name, "frame_rate") or 0] for name in names)
+    rows = pd.DataFrame(
+        {
+            name: to_numbers(each, decimal_mark(each[:1000]) or ",")
+            for name, each in zip(names, columns, strict=True)
+        }
+    )
+    steps = rows.sort_values("frameNum").groupby("carId").diff()
+    step_ft = np.hypot(steps["carCenterXft"], steps["carCenterYft"]) / steps["frameNum"]
+    rates = (rows["speed"] * FEET_A_SECOND_PER_MPH / step_ft)[rows["speed"] > MIN_SPEED_MPH]
+    rate = np.rint(rates.median())
+    return (
+        float(rate)
+        if 1 <= rate < np.inf and abs(rate / CITYSIM_FRAME_RATE - 1) > 0.25
+        else CITYSIM_FRAME_RATE
+    )
 
 
 def _with_meta_files(table: Table, settings: ParseSettings, read_sidecar: ReadSidecar) -> Table:

@@ -7,8 +7,12 @@ from functools import lru_cache
 USUAL_NAMES = {
     "lon": "longitude lon lng long longitud lange laenge langengrad laengengrad longitudine lengtegraad 经度",
     "lat": "latitude lat latitud breite breitengrad latitudine breedtegraad 纬度",
-    "x": "x easting east utmx utmeasting utme globalx vehiclex xcenter centerx rechtswert ostwert e",
-    "y": "y northing north utmy utmnorthing utmn globaly vehicley ycenter centery hochwert nordwert n",
+    "x": """
+        x easting east utmx utmeasting utme globalx vehiclex xcenter centerx
+        carcenterx rechtswert ostwert e""",
+    "y": """
+        y northing north utmy utmnorthing utmn globaly vehicley ycenter centery
+        carcentery hochwert nordwert n""",
     "geometry": """
         geometry geom wkt thegeom wkbgeometry shape point polyline latlon latlng latlong latitudelongitude
         lonlat lnglat longlat longitudelatitude coordinates coords location position geolocation""",
@@ -120,7 +124,7 @@ def words_of(name: str) -> str:
     The accented letters of a Windows-1252 file come as escapes.
     """
     unescaped = re.sub(r"\\x([a-f][0-9a-f])", lambda byte: chr(int(byte[1], 16)), name[:200])
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[XYZxyz])(?=ft$)", " ", unescaped)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[XYZxyz])(?=(?i:ft)$)", " ", unescaped)
     plain = "".join(char for char in unicodedata.normalize("NFKD", spaced) if not unicodedata.combining(char))
     return " ".join(re.findall(r"[^\W_]+", plain.casefold()))
 

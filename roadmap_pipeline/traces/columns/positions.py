@@ -200,8 +200,9 @@ def _detect_crs(schema: Schema) -> None:
     x_name, y_name = schema.name("x"), schema.name("y")
     named_degrees = "lon" in ranks_of(x_name) and "lat" in ranks_of(y_name)
     is_planar = schema.crs is not None and not projection.is_geographic(schema.crs)
-    is_site = schema.y_down or schema.xy_unit is not None or unit_in(x_name, "length") not in (None, "m")
-    schema.xy_unit = schema.xy_unit or unit_in(x_name, "length")
+    stated_unit = schema.stated_unit("x", "length")
+    is_site = schema.y_down or schema.xy_unit is not None or stated_unit not in (None, "m")
+    schema.xy_unit = schema.xy_unit or stated_unit
     if schema.xy_unit == "px":
         raise InputError(
             f'"{x_name}" is in pixels. Pass --xy-unit with the length of a pixel in metres, '
@@ -215,7 +216,7 @@ def _detect_crs(schema: Schema) -> None:
     shown = f'"{x_name}" and "{y_name}"' + (f" ({x[0]:.8g}, {y[0]:.8g})" if len(x) and len(y) else "")
     fit_as_named, fit_swapped = _within(x, 360) and _within(y, 90), _within(x, 90) and _within(y, 180)
     are_degrees = (fit_as_named or fit_swapped) and (
-        named_degrees or (max(_spread(x), _spread(y)) < MAX_SPREAD_DEG and not unit_in(x_name, "length"))
+        named_degrees or (max(_spread(x), _spread(y)) < MAX_SPREAD_DEG and not stated_unit)
     )
     if is_planar and not are_degrees:
         return

@@ -14,14 +14,12 @@ from roadmap_pipeline.traces.columns.names import (
     names_a_vehicle,
     normalized_name,
     ranks_of,
-    unit_in,
     words_of,
 )
 from roadmap_pipeline.traces.columns.numbers import (
     decimal_mark,
     flags,
     is_missing,
-    is_text,
     refuse_rounded,
     to_numbers,
 )
@@ -89,12 +87,12 @@ def detect_measures(schema: Schema) -> None:
         if role not in schema.columns:
             with_numbers = (n for n in schema.named(role) if _has_numbers(schema.table.sample(n)[:50]))
             schema.columns[role] = next(with_numbers, None)
-    schema.speed_unit = schema.speed_unit or _unit(schema, "speed", "speed")
-    schema.heading_unit = schema.heading_unit or _unit(schema, "heading", "angle")
+    schema.speed_unit = schema.speed_unit or schema.stated_unit("speed", "speed")
+    schema.heading_unit = schema.heading_unit or schema.stated_unit("heading", "angle")
     in_feet = (
         core_name(schema.name("altitude")) == "z" and abs(schema.z_unit_m - METRES_PER_UNIT["ft"]) < 1e-3
     )
-    stated = schema.altitude_unit or _unit(schema, "altitude", "length")
+    stated = schema.altitude_unit or schema.stated_unit("altitude", "length")
     schema.altitude_unit = stated if stated in METRES_PER_UNIT else "ft" if in_feet else "m"
 
 
@@ -188,21 +186,12 @@ def _numeric_time(schema: Schema, sample: pa.Array) -> times.TimeFormat:
         )
         return times.TimeFormat(True)
     are_days = times.spreadsheet_days(times.to_seconds(sample, times.TimeFormat(True, "s"), ""))
-    schema.time_unit = unit_in(schema.name("time"), "time") or ("days" if are_days else None)
+    schema.time_unit = schema.stated_unit("time", "time") or ("days" if are_days else None)
     return times.TimeFormat(True, schema.time_unit, zone=schema.time_zone)
 
 
 def _has_numbers(sample: pa.Array) -> bool:
     return bool(np.isfinite(to_numbers(sample, decimal_mark(sample) or ",")).any())
-
-
-def _unit(schema: Schema, role: str, quantity: str) -> str | None:
-    """The unit in a column's name, or after its first value."""
-    if (number := schema.columns[role]) is None:
-        return None
-    sample = schema.table.sample(number)
-    after_value = sample[0].as_py().lstrip("+-0123456789., ") if is_text(sample) and len(sample) else ""
-    return unit_in(schema.name(role), quantity) or unit_in(after_value, quantity)
 
 
 def _repeats(schema: Schema, number: int, share: float = 0.5) -> bool:

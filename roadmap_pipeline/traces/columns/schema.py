@@ -6,7 +6,8 @@ from typing import Any
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns.dates import DateOrders
-from roadmap_pipeline.traces.columns.names import candidates, normalized_name, ranks_of
+from roadmap_pipeline.traces.columns.names import candidates, normalized_name, ranks_of, unit_in
+from roadmap_pipeline.traces.columns.numbers import is_text
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Table
 
@@ -90,6 +91,14 @@ class Schema:
     def name(self, role: str) -> str:
         number = self.columns.get(role)
         return "none" if number is None else self.table.names[number]
+
+    def stated_unit(self, role: str, quantity: str) -> str | None:
+        """The unit in a column's name, after its first value, or in a row of units below the header."""
+        if (number := self.columns.get(role)) is None:
+            return None
+        sample = self.table.sample(number)
+        after_value = sample[0].as_py().lstrip("+-0123456789., ") if is_text(sample) and len(sample) else ""
+        return unit_in(self.name(role), quantity) or unit_in(after_value, quantity)
 
     def free_columns(self) -> list[int]:
         """The columns that have values and no role yet."""
