@@ -99,6 +99,8 @@ def test_snapshots_of_a_gtfs_feed_join_into_traces(tmp_path, clean):
     tables = read(tmp_path)
     assert_same_fixes(tables, clean, atol=0.3)  # the format's coordinates have single precision
     assert (tables["raw_traces"]["speed_mps"] == 10).all()
+    latin1 = read_text(tmp_path, feed.SerializeToString().replace(b"v0", b"v\xfc"), "latin1.pb")
+    assert "v\\xfc" in latin1["traces"]["vehicle"].tolist()
     with pytest.raises(InputError, match="GTFS Realtime feed is damaged"):
         read_text(tmp_path, feed.SerializeToString()[:-7], "cut.pb")
 

@@ -36,8 +36,10 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
         )
 
     columns = {
-        "vehicle_id": [each.vehicle.vehicle.id or each.vehicle.vehicle.label or each.id for each in entities],
-        "trip_id": [vehicle.trip.trip_id or None for vehicle in vehicles],
+        "vehicle_id": [
+            _text(each.vehicle.vehicle.id or each.vehicle.vehicle.label or each.id) for each in entities
+        ],
+        "trip_id": [_text(vehicle.trip.trip_id) for vehicle in vehicles],
         "timestamp": pa.array(
             [vehicle.timestamp or feed.header.timestamp or None for vehicle in vehicles], pa.uint64()
         ),
@@ -50,3 +52,8 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     return table_of(
         LAYOUT, columns, np.arange(1, len(entities) + 1), facts=FACTS, defaults={"speed_unit": "m/s"}
     )
+
+
+def _text(value: str | bytes) -> str | None:
+    """Protobuf gives a string that is not UTF-8 as bytes."""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else value or None
