@@ -1,8 +1,8 @@
 """The Python API. Each function loads only the libraries that its own work needs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from matplotlib.axes import Axes
 
+    from roadmap_pipeline.graph.reading.maps import MapReader
     from roadmap_pipeline.workspaces.workspace import Workspace
 
 Source: TypeAlias = "str | Path | pd.DataFrame | pa.Table"
@@ -37,7 +38,7 @@ class Result:
 
     tables: Tables
     export_settings: ExportSettings = field(default_factory=ExportSettings)
-    reference: Callable[[], "gpd.GeoDataFrame"] | None = None
+    reference: "MapReader | None" = None
     """Reads the reference map of the dataset that it is of, if that has one."""
     change_settings: ChangeSettings = field(default_factory=ChangeSettings)
     """That dataset's settings for findings, the dismissed ones among them."""
@@ -98,8 +99,8 @@ class Result:
         return to_networkx(self.tables, self.export_settings)
 
 
-MapSource: TypeAlias = str | Path | Result
-"""A file of lines, or a result."""
+MapSource: TypeAlias = "str | Path | Result | gpd.GeoDataFrame | nx.MultiDiGraph"
+"""A file of lines, a result, a frame of lines or an OSMnx graph."""
 
 
 def inspect(sources: Sources, *, crs: str | None = None, settings: Overrides | None = None) -> dict[str, Any]:
@@ -170,7 +171,7 @@ def find_lanes(
     tables = run_in_memory(
         as_list(sources),
         chosen,
-        reference_lines=_read_lines(reference_line, crs) if reference_line else None,
+        reference_lines=_reader(reference_line, crs).read_whole() if reference_line else None,
         labels=Path(labels) if isinstance(labels, str) else labels,
         infer=inference_by(chosen),
     )
@@ -181,7 +182,7 @@ def find_lanes(
 
 def evaluate(
     road_map: MapSource,
-    reference: MapSource | None = None,
+    reference: "MapSource | None" = None,
     *,
     traces: "Sources | None" = None,
     crs: str | None = None,
@@ -195,10 +196,10 @@ def evaluate(
     """
     chosen = configure(up_to("evaluation_metrics"), preset, _with_crs(settings, crs))
     own = road_map.reference if isinstance(road_map, Result) else None
-    lines = _read_lines(reference, crs) if reference else own() if own else None
+    reader = own if reference is None else _reader(reference, crs, chosen)
     tables = _map_with_traces(road_map, traces, crs, chosen)
     last = {"evaluation_metrics": chosen["evaluation_metrics"]}
-    scored = run_in_memory(tables, last, reference=lines, infer=inference_by(chosen))
+    scored = run_in_memory(tables, last, reference=reader, infer=inference_by(chosen))
     privacy = road_map.export_settings if isinstance(road_map, Result) else ExportSettings()
     return Result(scored, privacy, inputs=_inputs(road_map, reference, *as_list(traces)))
 
@@ -231,7 +232,7 @@ def diff(
     if earlier:
         other = {"earlier": _read_map(reference, crs)["inferred_map"]}
     else:
-        other = {"reference": _read_lines(reference, crs)}
+        other = {"reference": _reader(reference, crs, chosen)}
     tables = run_in_memory(
         _map_with_traces(road_map, traces, crs, chosen), {"changes": chosen["changes"]}, **other
     )
@@ -263,13 +264,13 @@ def load(name: str | Path, version: str | None = None, *, home: str | Path | Non
     opened = workspace(home)
     plan = DatasetPlan(opened.dataset(name), STAGES)
     path = plan.request.files.get("reference")
-    reference = partial(_read_lines, path, plan.request.files_crs) if path else None
+    reference = _reader(path, plan.request.files_crs) if path else None
     changes = cast(ChangeSettings, plan.settings["changes"])
     inputs = plan.definition.inputs(plan.dataset.folder)
     return Result(opened.tables(name, version), opened.export_settings(name), reference, changes, inputs)
 
 
-def _inputs(*given: MapSource | None) -> list[Path]:
+def _inputs(*given: "MapSource | None") -> list[Path]:
     """The paths behind these arguments, absolute so that they hold if the working folder changes."""
     named = [each for each in given if isinstance(each, str | Path | Result)]
     paths = [each.inputs if isinstance(each, Result) else [Path(each)] for each in named]
@@ -280,31 +281,32 @@ def _with_crs(settings: Overrides | None, crs: str | None) -> Overrides:
     return {**({"raw_traces.crs": crs} if crs else {}), **(settings or {})}
 
 
-def _read_lines(lines: MapSource, crs: str | None) -> "gpd.GeoDataFrame":
-    from roadmap_pipeline.graph.reading.maps import read_source_map
+def _reader(lines: MapSource, crs: str | None, chosen: Any = None) -> "MapReader":
+    from roadmap_pipeline.graph.reading.maps import MapReader
 
     if isinstance(lines, Result):
-        return lines.edges[["oneway", "geometry"]].assign(reference_id=lines.edges["edge_id"].astype(str))
-    return read_source_map(lines, crs).ways
+        lines = lines.edges[["edge_id", "oneway", "geometry"]]
+    states_mode = chosen and "mode" in chosen["raw_traces"].model_fields_set
+    return MapReader(lines, crs, chosen["raw_traces"].mode if states_mode else None)
 
 
-def _read_map(road_map: MapSource, crs: str | None) -> Tables:
+def _read_map(road_map: MapSource, crs: str | None, chosen: Any = None) -> Tables:
     from roadmap_pipeline.evaluation.reference import in_metres
     from roadmap_pipeline.outputs.export.reading import ForeignMapError, read_map
 
     if isinstance(road_map, Result):
         return road_map.tables
-    try:
-        return read_map(road_map)
-    except ForeignMapError:
-        return {"inferred_map": in_metres(_read_lines(road_map, crs))}
+    if isinstance(road_map, str | Path):
+        with suppress(ForeignMapError):
+            return read_map(road_map)
+    return {"inferred_map": in_metres(_reader(road_map, crs, chosen).read_whole())}
 
 
 def _map_with_traces(road_map: MapSource, traces: "Sources | None", crs: str | None, chosen: Any) -> Tables:
     """The map's tables, and those of any traces, read into the map's CRS."""
     from roadmap_pipeline.evaluation.reference import check_traces_near
 
-    tables = _read_map(road_map, crs)
+    tables = _read_map(road_map, crs, chosen)
     if not as_list(traces):
         return tables
     map_crs = tables["inferred_map"].crs

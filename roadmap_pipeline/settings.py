@@ -22,3 +22,8 @@ class Settings(BaseModel):
 
     paper: ClassVar[Mapping[str, Any]] = {}
     """The values that `--preset paper` puts in place of the defaults."""
+
+
+def mode_of(tables: Tables) -> Mode:
+    """The mode that the traces were read with. A map from a file does not say, and is for driving."""
+    return tables["site"]["mode"].item() if "site" in tables and "mode" in tables["site"] else "drive"

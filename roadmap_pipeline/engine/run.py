@@ -38,6 +38,7 @@ class Run(Generic[AnyPlan]):
         self.versions = plan.dataset.versions
         self.outcomes: dict[str, Outcome] = {}
         self._loaded: dict[str, pd.DataFrame] = {}
+        self._files: dict[tuple[object, object], Any] = {}
         self._tiles = TileCache(plan.dataset.store)
 
     def materialize(self, stage: Stage) -> Outcome:
@@ -103,7 +104,9 @@ class Run(Generic[AnyPlan]):
         match argument:
             case arguments.UserFile(key, reader):
                 path = plan.request.files.get(key)
-                return pkgutil.resolve_name(reader)(path, plan.request.files_crs) if path and reader else path
+                if path and reader and (path, reader) not in self._files:
+                    self._files[path, reader] = pkgutil.resolve_name(reader)(path, plan.request.files_crs)
+                return self._files.get((path, reader), path)
             case arguments.SettingsOf(stage):
                 return plan.settings[stage]
             case arguments.Earlier(stage):

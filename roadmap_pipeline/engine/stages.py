@@ -21,10 +21,9 @@ MAP = ("inferred_map", "nodes", "turns", "matches", "passes", "areas")
 LANES: tuple[str, ...] = ("lane_tables", "lane_borders", "lane_traffic", "sections", "edge_lanes")
 LANES += ("lane_allocation", "lane_changes", "lane_movements", "lane_agreement", "lane_steps")
 SCORES = ("evaluation_metrics", "evaluation_scope", "reference", "lane_sweep")
-FINDINGS = ("changes",)
+FINDINGS = ("changes", "finding_fixes", "finding_ways", "dismissed_findings")
 
-MAP_READER = "roadmap_pipeline.graph.reading.maps:read_ways"
-REFERENCE = UserFile("reference", MAP_READER)
+REFERENCE = UserFile("reference", "roadmap_pipeline.graph.reading.maps:MapReader")
 INFERENCE = Rerun(after="split_traces", last="inferred_map")
 
 STAGES = (
@@ -110,7 +109,9 @@ STAGES = (
         settings="roadmap_pipeline.lanes.settings:LaneSettings",
         reads=("raw_traces", "traces", "dropped", "period", *MAP),
         writes=LANES,
-        arguments={"reference_lines": UserFile("reference_line", MAP_READER)},
+        arguments={
+            "reference_lines": UserFile("reference_line", "roadmap_pipeline.graph.reading.maps:read_ways")
+        },
     ),
     Stage(
         name="evaluation_metrics",
@@ -128,7 +129,7 @@ STAGES = (
         description="One row per finding: where the map differs from the reference, or from the map before.",
         function="roadmap_pipeline.findings.changes:find_changes",
         settings="roadmap_pipeline.findings.settings:ChangeSettings",
-        reads=("traces", *MAP),
+        reads=("traces", "site", "split_traces", "scales", *MAP),
         writes=FINDINGS,
         arguments={"reference": REFERENCE, "earlier": Earlier("inferred_map")},
     ),

@@ -1,20 +1,21 @@
 """The stage `evaluation_metrics`: every score that the given truth allows."""
 
+import json
 from collections.abc import Callable
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
 from roadmap_pipeline.errors import SettingsError
 from roadmap_pipeline.evaluation.distances import DrivingDistances
 from roadmap_pipeline.evaluation.geo import THRESHOLDS_M, geo_shares
-from roadmap_pipeline.evaluation.offset import offset_hint
+from roadmap_pipeline.evaluation.offset import offset_message, whole_map_offset
 from roadmap_pipeline.evaluation.reference import (
-    aligned,
+    check_reference_near,
     driven_part,
-    has_passes,
     ids_along,
     is_covered,
     marked_part,
@@ -22,7 +23,12 @@ from roadmap_pipeline.evaluation.reference import (
 from roadmap_pipeline.evaluation.settings import EvaluationSettings
 from roadmap_pipeline.evaluation.topology import junction_shares, reachable_share, route_agreement, topo_share
 from roadmap_pipeline.evaluation.traces import fit_scores, held_out_scores
+from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.graph.reading.coverage import MARGIN_M, Coverage
+from roadmap_pipeline.graph.reading.frames import has_passes
 from roadmap_pipeline.graph.reading.graphs import graph_of
+from roadmap_pipeline.graph.reading.maps import MapReader
+from roadmap_pipeline.graph.reading.ways import SourceMap
 from roadmap_pipeline.graph.road_graph import RoadGraph
 from roadmap_pipeline.settings import Tables
 
@@ -30,7 +36,7 @@ from roadmap_pipeline.settings import Tables
 def evaluate(
     tables: Tables,
     settings: EvaluationSettings,
-    reference: gpd.GeoDataFrame | None = None,
+    reference: MapReader | None = None,
     labels: Path | None = None,
     infer: Callable[[Tables], Tables] | None = None,
 ) -> dict[str, pd.DataFrame]:
@@ -47,12 +53,13 @@ def evaluate(
         scores["reachable_share"] = reachable_share(inferred)
         statement = "There is no reference map, so these scores show how well the map holds together."
     if len(inferred) and reference is not None:
-        reference = aligned(reference, edges)
-        truth, statement = _truth(reference, tables)
-        statement = f"{statement} {offset_hint(edges, reference)}".rstrip()
+        source = reference.read(tables)
+        check_reference_near(source.ways, edges)
+        truth, statement = _truth(source.ways, tables)
+        statement = f"{statement} {offset_message(whole_map_offset(edges, source.ways))}".rstrip()
         if len(truth):
-            scores |= compare(inferred, truth)
-        result["reference"] = _as_frame(truth, reference)
+            scores |= compare(_where_mapped(inferred, source), truth)
+        result["reference"] = _as_frame(truth, source.ways)
     if "split_traces" in tables:
         scores |= fit_scores(tables)
     if settings.held_out_share:
@@ -91,6 +98,17 @@ def compare(inferred: RoadGraph, truth: RoadGraph) -> dict[str, float]:
     )
 
 
+def _where_mapped(inferred: RoadGraph, reference: SourceMap) -> RoadGraph:
+    """Without the roads beyond an extract's edge, but for those beside the ways that run on past it."""
+    if has_passes(reference.ways):
+        return inferred
+    graph, segments = graph_of(reference.ways), inferred.segments
+    is_beside = LineIndex(graph.lines, MARGIN_M).nearest(segments.middle).line[:, 0] >= 0
+    return RoadGraph.from_segments(
+        segments.keep(is_beside | Coverage(graph, reference.bounds).contains(segments.middle))
+    )
+
+
 def _truth(reference: gpd.GeoDataFrame, tables: Tables) -> tuple[RoadGraph, str]:
     """The roads to score against, and the words that say which they are."""
     if has_passes(reference):
@@ -123,5 +141,12 @@ def _length_km(graph: RoadGraph) -> float:
 def _as_frame(truth: RoadGraph, reference: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     forward, backward = truth.attributes.allowed.T
     lines = truth.reverse_edges(~forward).lines
-    columns = {"reference_id": ids_along(lines, reference), "oneway": forward != backward}
+    way = reference.iloc[reference.sindex.nearest(shapely.points(lines.middle), return_all=False)[1]]
+    columns = {
+        "reference_id": ids_along(lines, reference),
+        "oneway": forward != backward,
+        "stated_oneway": way["oneway"].to_numpy(),
+        "name": way["name"].array,
+        "tags": pd.array([json.dumps(tags, ensure_ascii=False) for tags in way["tags"]], str),
+    }
     return gpd.GeoDataFrame(columns, geometry=lines.to_shapely(), crs=reference.crs)

@@ -3,7 +3,6 @@
 import geopandas as gpd
 import numpy as np
 import shapely
-from scipy.ndimage import maximum_filter
 from scipy.spatial import KDTree
 
 from roadmap_pipeline.evaluation.samples import Samples
@@ -12,32 +11,44 @@ from roadmap_pipeline.geometry.polylines import Polylines
 
 PROBES = 200
 """The places on the map that vote for a shift."""
-REACH_M, CELL_M = 250.0, 4.0
-"""Most datums differ by less than the first; shifts are tried in steps of the second."""
-PARALLEL_COSINE = 0.95
+REACH_M, CELL_M = 800.0, 4.0
+"""Datums, and China's GCJ-02, differ by less than the first. Shifts are tried in steps of the second."""
+PROBE_STEP_M, IN_PLACE_M = 25.0, 8.0
+SAME_HEADING_COSINE = 0.95
 LEAST_GAIN, LEAST_VOTES = 0.3, 20
 """A shift is told of if it lays this much more of the map on the reference, of at least this many probes."""
+MIN_ACROSS_SHARE = 0.1
+"""A map with less of its length across its main direction is one road, which fits any parallel one."""
 TIE_SHARE = 0.05
 """Shifts this close to the best are as good, and the shortest is taken: a grid also fits a block further."""
 COMPASS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
 
-def offset_hint(edges: gpd.GeoDataFrame, reference: gpd.GeoDataFrame) -> str:
-    """Two sentences if the reference would fit far better when shifted, and otherwise none."""
-    places = Samples.of(Polylines.from_shapely(edges.geometry), REACH_M / 10)
+def whole_map_offset(edges: gpd.GeoDataFrame, reference: gpd.GeoDataFrame) -> np.ndarray:
+    """The metres east and north from the map to where the reference fits it far better, or else zeros."""
+    places = Samples.of(Polylines.from_shapely(edges.geometry), PROBE_STEP_M)
     probes = places.take(np.arange(0, len(places.xy), 1 + len(places.xy) // PROBES))
-    rows = np.unique(reference.sindex.query(shapely.points(probes.xy), "dwithin", distance=REACH_M)[1])
-    if not len(rows):
-        return ""
+    points = shapely.points(probes.xy)
+    in_place = np.unique(reference.sindex.query(points, "dwithin", distance=IN_PLACE_M)[0])
+    rows = np.unique(reference.sindex.query(points, "dwithin", distance=REACH_M)[1])
+    is_straight = np.linalg.eigvalsh(probes.direction.T @ probes.direction)[0] < MIN_ACROSS_SHARE * len(
+        points
+    )
+    if not len(rows) or is_straight or len(in_place) > (1 - LEAST_GAIN / 2) * len(points):
+        return np.zeros(2)
     fit = _fit_by_shift(probes, Samples.of(Polylines.from_shapely(reference.geometry.iloc[rows]), CELL_M))
     middle = len(fit) // 2
     if fit.max() - fit[middle, middle] < LEAST_GAIN:
-        return ""
+        return np.zeros(2)
     shifts = (np.argwhere(fit >= fit.max() - TIE_SHARE) - middle) * CELL_M
-    shift = shifts[norm(shifts) <= norm(shifts).min() + 2 * CELL_M].mean(axis=0)
-    side = COMPASS[round(float(heading_of(*shift)) / 45) % len(COMPASS)]
-    return (
-        f"The whole reference seems to lie about {norm(shift):.0f} m {side} of the map. "
+    return shifts[norm(shifts - shifts[norm(shifts).argmin()]) <= 3 * CELL_M].mean(axis=0)
+
+
+def offset_message(offset: np.ndarray) -> str:
+    """Two sentences on a `whole_map_offset`; none if it is zero."""
+    side = COMPASS[round(float(heading_of(*offset)) / 45) % len(COMPASS)]
+    return bool(offset.any()) * (
+        f"The whole reference seems to lie about {norm(offset):.0f} m {side} of the map. "
         "Check the CRS and the datum of the reference and of the traces."
     )
 
@@ -47,13 +58,13 @@ def _fit_by_shift(probes: Samples, others: Samples) -> np.ndarray:
 
     Probes with no such road in reach are outside the reference, and do not count.
     """
-    tree = KDTree(others.xy, balanced_tree=False)
-    pairs = KDTree(probes.xy).sparse_distance_matrix(tree, REACH_M, output_type="ndarray")
-    pairs = pairs[np.abs(dot(probes.direction[pairs["i"]], others.direction[pairs["j"]])) >= PARALLEL_COSINE]
-    middle = int(np.ceil(REACH_M / CELL_M))
-    east, north = (
-        np.rint((others.xy[pairs["j"]] - probes.xy[pairs["i"]]) / CELL_M).astype(np.int64).T + middle
-    )
-    lands = np.zeros((len(probes.xy), 2 * middle + 1, 2 * middle + 1), bool)
-    lands[pairs["i"], east, north] = True
-    return maximum_filter(lands, (1, 3, 3)).sum(axis=0) / max(LEAST_VOTES, len(np.unique(pairs["i"])))
+    tree, middle = KDTree(others.xy, balanced_tree=False), int(np.ceil(REACH_M / CELL_M)) + 1
+    votes, voters = np.zeros((2 * middle + 1, 2 * middle + 1), np.int32), 0
+    for xy, direction in zip(probes.xy, probes.direction, strict=True):
+        rows = np.array(tree.query_ball_point(xy, REACH_M), np.int64)
+        rows = rows[np.abs(dot(direction, others.direction[rows])) >= SAME_HEADING_COSINE]
+        east, north = np.rint((others.xy[rows] - xy) / CELL_M).astype(np.int64).T + middle
+        # An index that repeats adds once, so a probe has one vote for each shift.
+        votes[east[:, None, None] + [[-1], [0], [1]], north[:, None, None] + [-1, 0, 1]] += 1
+        voters += len(rows) > 0
+    return votes / max(LEAST_VOTES, voters)

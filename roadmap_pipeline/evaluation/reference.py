@@ -9,7 +9,9 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.geometry.projection import WGS84, choose_metric_crs, crs_name, middle_of, transform
 from roadmap_pipeline.graph.parallel import COMPETING_M, Neighbours
+from roadmap_pipeline.graph.reading.coverage import MARGIN_M
 from roadmap_pipeline.graph.reading.graphs import graph_of
+from roadmap_pipeline.graph.reading.nearby import NEARBY_M
 from roadmap_pipeline.graph.road_graph import RoadGraph
 from roadmap_pipeline.graph.segments import Attributes
 from roadmap_pipeline.matching.matcher import Matcher
@@ -17,10 +19,6 @@ from roadmap_pipeline.matching.result import MatchResult
 
 SITE_VERTICES = 1000
 """About this many of a map's vertices tell where it is."""
-MARGIN_M = 50.0
-"""A map is taken to cover its convex hull and this much around it."""
-NEARBY_M = 500.0
-"""Reference roads this far outside the box of the traces or the map can still be part of a route."""
 REFERENCE_SIGMA_M = 6.0
 """How far a reference's lines are from the traffic, on top of the traces' noise."""
 CROSSOVER_WEIGHT = 0.5
@@ -43,28 +41,13 @@ def in_metres(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     return edges.to_crs(choose_metric_crs(lon, lat, crs))
 
 
-def in_crs_of(edges: gpd.GeoDataFrame, other: gpd.GeoDataFrame, name: str) -> gpd.GeoDataFrame:
-    """The lines of `other` in the CRS of the map `edges`. Where either has none, both are in the same."""
-    if other.crs is not None and edges.crs is not None:
-        other = other.to_crs(edges.crs)
-    elif other.crs is not None and other.crs.is_geographic:
-        raise InputError(
-            f"The map is in local metres and the {name} is in degrees, so they cannot be compared. "
-            "Infer the map with the traces' real --crs."
-        )
-    other = other.set_crs(edges.crs, allow_override=True)
-    return other[np.isfinite(other.length) & (other.length > 0)].reset_index(drop=True)
-
-
-def aligned(reference: gpd.GeoDataFrame, edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-    """A reference in the CRS of the map `edges`. It is an error if the two lie apart."""
-    reference = in_crs_of(edges, reference, "reference")
-    if len(edges) and near(reference, edges.total_bounds).empty:
+def check_reference_near(reference: gpd.GeoDataFrame, edges: gpd.GeoDataFrame) -> None:
+    """It is an error if a map and its reference lie apart."""
+    if near(reference, edges.total_bounds).empty:
         raise InputError(
             f"The reference has no road within {NEARBY_M:.0f} m of the map. "
             "Check that both show the same place, and the CRS of each."
         )
-    return reference
 
 
 def check_traces_near(edges: gpd.GeoDataFrame, fixes: pd.DataFrame) -> None:
@@ -111,11 +94,6 @@ def ids_at(xy: np.ndarray, owner: np.ndarray, owners: int, reference: gpd.GeoDat
         .astype(str)
         .str[:-1]
     )
-
-
-def has_passes(reference: gpd.GeoDataFrame) -> bool:
-    """Whether a reference says how often each of its lines was driven each way."""
-    return {"forward", "backward"} <= set(reference.select_dtypes(["number", "bool"]).columns)
 
 
 def marked_part(reference: gpd.GeoDataFrame) -> RoadGraph:

@@ -1,89 +1,121 @@
 """The stage `changes`: what the reference gets wrong, and what has changed since an earlier map."""
 
 import logging
-from typing import NamedTuple
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.evaluation.offset import offset_hint
-from roadmap_pipeline.evaluation.reference import aligned, in_crs_of, near
-from roadmap_pipeline.findings.connections import missing_connections, suspected_turn_bans
+from roadmap_pipeline.evaluation.offset import offset_message, whole_map_offset
+from roadmap_pipeline.evaluation.reference import check_reference_near
+from roadmap_pipeline.findings import evidence, replay
+from roadmap_pipeline.findings.comparison import MAX_SHIFT_M, Comparison
+from roadmap_pipeline.findings.connections import missing_connections
 from roadmap_pipeline.findings.directions import suspected_oneways, wrong_oneways
-from roadmap_pipeline.findings.evidence import with_evidence
 from roadmap_pipeline.findings.identity import finding_ids, is_dismissed
-from roadmap_pipeline.findings.overlay import Overlay
+from roadmap_pipeline.findings.roads import unmapped_roads
 from roadmap_pipeline.findings.settings import ChangeSettings
-from roadmap_pipeline.findings.stretches import misplaced_roads, missing_roads
-from roadmap_pipeline.findings.table import findings
-from roadmap_pipeline.findings.verdicts import verdicts_of
+from roadmap_pipeline.findings.table import COLUMN_TYPES, KINDS, Finding, finding_rows
+from roadmap_pipeline.findings.turns import Turns
 from roadmap_pipeline.findings.versions import new_roads, unused_roads
+from roadmap_pipeline.geometry.angles import norm
+from roadmap_pipeline.graph.reading.maps import MapReader, in_crs
 from roadmap_pipeline.settings import Tables
 
 log = logging.getLogger(__name__)
 
-
-class Kind(NamedTuple):
-    weight: float
-    """In the ranking: what was seen counts for more than what was never seen."""
-    description: str
-
-
-KINDS = {
-    "missing_road": Kind(1.0, "Traffic uses a road that the reference lacks."),
-    "wrong_oneway": Kind(1.0, "Traffic drives against this one-way."),
-    "missing_connection": Kind(0.7, "Traffic passes between roads that the reference does not join."),
-    "misplaced_road": Kind(0.6, "Traffic runs here, beside the road as the reference draws it."),
-    "suspected_oneway": Kind(0.5, "The reference has this road two-way, and all traffic goes one way."),
-    "suspected_turn_ban": Kind(0.3, "Nobody makes this turn, though many make it the other way round."),
-    "new_road": Kind(1.0, "Traffic uses a road that the earlier map lacks."),
-    "unused_road": Kind(0.7, "Traffic has stopped using this road of the earlier map."),
-}
 FULL_WEIGHT_M = 150.0
 """Shorter findings rank lower: more of them come from how a junction is drawn."""
-COLUMNS = ["finding_id", "kind", "rank", "passes", "traces", "vehicles", "first_seen", "last_seen"]
-COLUMNS += ["reference_ids", "length_m", "description", "geometry"]
-NEEDED = ["edge_id", "oneway_sure", "passes_forward", "passes_backward", "traces", "vehicles"]
+MAX_FIXES = 2_000_000
+"""Of more fixes than this, the newest are matched to the reference. They show today's roads best."""
+COLUMNS = ["finding_id", "kind", "rank", *list(COLUMN_TYPES)[1:-2], "length_m", "description", "geometry"]
+NEEDED = ["edge_id", "passes_forward", "passes_backward", "traces", "vehicles"]
 NEEDED += ["first_seen", "last_seen", "spread_m", "confidence", "in_area"]
 
 
 def find_changes(
     tables: Tables,
     settings: ChangeSettings,
-    reference: gpd.GeoDataFrame | None = None,
+    reference: MapReader | None = None,
     earlier: gpd.GeoDataFrame | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """The findings by rank. They need `inferred_map` and `turns` alone, which an exported map has too."""
+    """The findings by rank, with their fixes and the reference's ways around them.
+
+    They rest on `split_traces` if that is among the tables, and otherwise on the counts of the map itself.
+    """
     edges = _checked(tables["inferred_map"], "map")
-    nothing = np.empty(0, np.int64)
-    found = [findings("", nothing, nothing, nothing, nothing, nothing)]
-    if len(edges) and reference is not None:
-        reference = near(aligned(reference, edges), edges.total_bounds)
-        if hint := offset_hint(edges, reference):
-            log.warning(hint)
-        found += _against_reference(Overlay(edges, reference, settings), tables["turns"])
-    gone = []
+    has_traces = "split_traces" in tables
+    comparison = _compare(tables, reference, settings) if reference and len(edges) else None
+    found = _against_reference(comparison) if comparison else []
+    rows = [finding_rows(pd.DataFrame())]
+    if comparison:
+        rows.append(evidence.rows_of(found, comparison, tables["traces"] if has_traces else None))
     if earlier is not None:
-        earlier = _checked(in_crs_of(edges, earlier, "earlier map"), "earlier map")
-        found.append(new_roads(edges, earlier, settings))
-        gone.append(with_evidence(unused_roads(edges, earlier, settings), earlier, {}))
-    changes = pd.concat([with_evidence(pd.concat(found), edges, tables), *gone]).set_crs(edges.crs)
-    return {"changes": _ranked(changes, settings)}
+        earlier = _checked(in_crs(earlier, edges.crs, "earlier map"), "earlier map")
+        rows += [new_roads(edges, earlier, settings), unused_roads(edges, earlier, settings)]
+
+    changes = _by_score(pd.concat(rows, ignore_index=True).set_crs(edges.crs))
+    dismissed = is_dismissed(changes, settings.dismissed)
+    if dismissed.any():
+        log.info("Dismissed findings left out: %d.", dismissed.sum())
+    kept = changes[~dismissed].assign(rank=np.arange((~dismissed).sum()) + 1)
+    fixes = evidence.fixes_of(found if has_traces else [], comparison)
+    return {
+        "changes": kept[COLUMNS].reset_index(drop=True),
+        "finding_fixes": kept[["finding_id"]]
+        .join(fixes.set_index("row"), how="inner")
+        .reset_index(drop=True),
+        "finding_ways": evidence.ways_around(kept, comparison.reference.all_ways if comparison else None),
+        "dismissed_findings": changes.loc[dismissed, ["finding_id", "kind"]].reset_index(drop=True),
+    }
 
 
-def _against_reference(overlay: Overlay, turns: pd.DataFrame) -> list[gpd.GeoDataFrame]:
-    verdicts = verdicts_of(overlay)
-    roads = pd.concat([missing_roads(overlay, verdicts), misplaced_roads(overlay, verdicts)])
-    if turns.empty and len(overlay.edges) > 1:
-        log.info("Turns are not checked, as the map has none. Of the export formats, GeoPackage keeps them.")
+def _compare(tables: Tables, reader: MapReader, settings: ChangeSettings) -> Comparison | None:
+    edges = tables["inferred_map"]
+    if "split_traces" in tables:
+        reference, noise_m = reader.read(tables), tables["scales"]["noise_m"].item()
+        fixes = _newest(tables["split_traces"])
+        fixes = fixes.assign(dated_s=fixes["time_s"] if tables["site"]["dated"].item() else np.nan)
+    else:
+        if tables["turns"].empty and len(edges) > 1:
+            log.info(
+                "Turns are not checked, as the map has none. Of the export formats, GeoPackage keeps them."
+            )
+        fixes, noise_m = replay.replay(edges, tables["turns"]), replay.NOISE_M
+        if fixes.empty:
+            return None
+        reference = reader.read(tables, fixes)
+    check_reference_near(reference.ways, edges)
+    if norm(offset := whole_map_offset(edges, reference.ways)) > MAX_SHIFT_M:
+        raise InputError(
+            f"No findings were made, as nearly every road would be one. {offset_message(offset)}"
+        )
+    return Comparison(edges, fixes, noise_m, reference, settings)
+
+
+def _newest(fixes: pd.DataFrame) -> pd.DataFrame:
+    if len(fixes) <= MAX_FIXES:
+        return fixes
+    log.info("Findings rest on the newest %s of %s fixes.", f"{MAX_FIXES:,}", f"{len(fixes):,}")
+    pieces = (
+        fixes.groupby("piece")["time_s"]
+        .agg(["max", "size"])
+        .sort_values("max", ascending=False, kind="stable")
+    )
+    newest = pieces.index[pieces["size"].cumsum() - pieces["size"] < MAX_FIXES]
+    return fixes[fixes["piece"].isin(newest)].reset_index(drop=True)
+
+
+def _against_reference(comparison: Comparison) -> list[Finding]:
+    roads, turns = list(unmapped_roads(comparison)), Turns(comparison)
     return [
-        roads,
-        wrong_oneways(overlay, verdicts),
-        suspected_oneways(overlay),
-        missing_connections(overlay, turns, roads.geometry.to_numpy()),
-        suspected_turn_bans(overlay, turns),
+        *roads,
+        *missing_connections(comparison, np.array([each.geometry for each in roads], object)),
+        *wrong_oneways(comparison, np.concatenate([[], *(each.fixes_for for each in roads)])),
+        *suspected_oneways(comparison),
+        *turns.broken_restrictions(),
+        *turns.suspected_bans(),
     ]
 
 
@@ -98,18 +130,11 @@ def _checked(edges: gpd.GeoDataFrame, name: str) -> gpd.GeoDataFrame:
     return edges
 
 
-def _ranked(changes: gpd.GeoDataFrame, settings: ChangeSettings) -> gpd.GeoDataFrame:
-    kinds = pd.DataFrame(KINDS.values(), index=list(KINDS)).loc[changes["kind"]].reset_index(drop=True)
-    changes = changes.reset_index(drop=True)
+def _by_score(changes: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
+    """The best first, with their ids. The index stays."""
+    kinds = pd.DataFrame(KINDS.values(), list(KINDS)).loc[changes["kind"]].set_axis(changes.index)
     changes = changes.assign(length_m=changes.length, description=kinds["description"])
     size = np.sqrt(np.minimum(changes["length_m"] / FULL_WEIGHT_M, 1))
-    changes["score"] = (
-        kinds["weight"] * changes["weight"] * np.log1p(changes["passes"]) * changes["confidence"] * size
-    )
-    changes = changes.sort_values(["score", "landmark"], ascending=False)
-    changes["finding_id"] = finding_ids(changes)
-    dismissed = is_dismissed(changes, settings.dismissed)
-    if dismissed.any():
-        log.info("Dismissed findings left out: %d.", dismissed.sum())
-    changes = changes[~dismissed].reset_index(drop=True)
-    return changes.assign(rank=changes.index + 1)[COLUMNS].astype({"kind": str, "reference_ids": str})
+    score = kinds["weight"] * changes["weight"] * np.log1p(changes["passes"]) * size
+    changes = changes.iloc[np.argsort(-score.to_numpy(), kind="stable")]
+    return changes.assign(finding_id=finding_ids(changes))

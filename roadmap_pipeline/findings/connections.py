@@ -1,170 +1,124 @@
-"""Short drives that one map allows and the other does not: missing connections and turn bans."""
+"""Places where traffic passes between two roads that the reference does not join."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from roadmap_pipeline.evaluation.distances import DrivingDistances
-from roadmap_pipeline.evaluation.reference import ids_at
-from roadmap_pipeline.evaluation.samples import Samples
-from roadmap_pipeline.findings.overlay import PARALLEL_DEG, Overlay
-from roadmap_pipeline.findings.table import SUSPICION_FACTOR, findings
-from roadmap_pipeline.geometry.angles import heading_of, turn_deg
-from roadmap_pipeline.graph.road_graph import RoadGraph
-from roadmap_pipeline.graph.segments import Attributes
+from roadmap_pipeline.findings.comparison import Comparison
+from roadmap_pipeline.findings.table import Finding, review
+from roadmap_pipeline.geometry.angles import dot, norm, unit
+from roadmap_pipeline.graph.search import Adjacency, reach
+from roadmap_pipeline.graph.segments import components
 
-ARM_M = 40.0
-"""A test drive starts this far before the place that it tests, and ends as far after it."""
-SAME_GAP_M = 1.5 * ARM_M
-"""Drives through places this near to each other test the same gap."""
-SPACING_M = 20.0
-"""Between the places tested along an edge."""
+MAX_STEP_M = 200.0
+"""Between fixes farther apart, the vehicle may have gone anywhere."""
 DETOUR_M = 120.0
-"""A map connects two places if its route is no more than this longer than the drive."""
-BANNED_TURN_DEG = (45.0, 135.0)
-"""Sharper turns are rare without a ban."""
+"""The reference joins two places if its route is no more than this longer than the step between them."""
+SLACK_M = 15.0
+"""The two fixes of a pass through a gap lie this much less than their route apart, by noise, at most."""
+CORNER_RATIO = 1.5
+"""A route round a corner is at most this many times as long as its step."""
+ALONG_COSINE = 0.5
+SAME_GAP_M = 30.0
+MIN_SHARE = 0.1
+"""Of the traffic on the quieter road. Fewer breaks than this are noise that threw a fix across."""
+ARM_M = 20.0
+"""The finding's line runs this far along each of the two roads."""
 
 
-class Drives(NamedTuple):
-    """Each drive goes along arc `before` to the place `at_m` on it, and from there along `after`."""
-
-    before: np.ndarray
-    after: np.ndarray
-    at_m: np.ndarray
-    passes: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "Drives":
-        return Drives(*(column[rows] for column in self))
-
-
-def missing_connections(overlay: Overlay, turns: pd.DataFrame, explained: np.ndarray) -> gpd.GeoDataFrame:
-    """Drives between two roads of the reference that it does not join, whatever its one-way flags.
-
-    Those near the lines `explained`, which are findings already, are left out.
-    """
-    arcs = overlay.arcs
-    places = Samples.of(arcs.lines, SPACING_M)
-    along_edges = Drives(places.line, places.line, places.along_m, arcs.passes[places.line])
-    drives = Drives(*map(np.append, _seen_turns(overlay, turns), along_edges))
-    is_sound = arcs.is_well_driven[drives.before] & arcs.is_well_driven[drives.after]
-    drives = drives.take(is_sound & (drives.passes >= overlay.settings.min_passes))
-    open_roads = DrivingDistances(RoadGraph.from_lines(overlay.roads.lines))
-    drives = drives.take(_detour_m(overlay, drives, open_roads) > DETOUR_M)
-
-    lines = _geometry(overlay, drives)
-    is_new = np.ones(len(lines), bool)
-    is_new[shapely.STRtree(explained).query(lines, "dwithin", overlay.tolerance_m)[0]] = False
-    drives, nodes = _one_per_place(overlay, drives.take(is_new)), overlay.roads.node_xy
-    landmark = nodes[KDTree(nodes).query(arcs.lines.point_at(drives.before, drives.at_m))[1]]
-    return _as_findings(overlay, "missing_connection", drives, landmark)
+def missing_connections(comparison: Comparison, explained: np.ndarray) -> Iterator[Finding]:
+    """Gaps at which matched routes break, but for those at the lines `explained`, which are findings."""
+    breaks = _gaps(comparison, _breaks(comparison))
+    if breaks.empty:
+        return
+    links = breaks["link"].to_numpy()
+    middles = shapely.get_coordinates(shapely.centroid(shapely.multipoints(_ends(links))))
+    place = components(len(breaks), KDTree(middles).query_pairs(SAME_GAP_M, output_type="ndarray"))
+    passes = comparison.arc_passes("driven_m").reshape(-1, 2).sum(1)
+    for _, rows in breaks.groupby(place):
+        usual = rows.loc[rows.groupby(["from_edge", "to_edge"])["before"].transform("size").idxmax()]
+        edges, link = [usual["from_edge"], usual["to_edge"]], usual["link"]
+        fixes = np.unique(rows[["before", "after"]])
+        enough = max(comparison.settings.min_passes, MIN_SHARE * passes[edges].min())
+        if (
+            comparison.count_passes(np.sort(rows["before"])) < enough
+            or shapely.dwithin(explained, link, SAME_GAP_M).any()
+        ):
+            continue
+        ends = shapely.get_coordinates(link)
+        outward = unit(comparison.xy[[usual["before"], usual["after"]]] + comparison.shift - ends)
+        line = shapely.LineString([ends[0] + ARM_M * outward[0], *ends, ends[1] + ARM_M * outward[1]])
+        ways = comparison.ways.iloc[[_way_at(comparison, *each) for each in zip(edges, ends, strict=True)]]
+        if ways["layer"].nunique() == 1 or link.length > 0:
+            nodes = comparison.graph.node_xy[comparison.graph.ends[edges].ravel()]
+            landmark = nodes[[norm(nodes - ends.mean(0)).argmin()]]
+            about = "Join these roads.", review(ways)
+            yield Finding("missing_connection", line, landmark, ways, fixes, fixes[:0], *about)
 
 
-def suspected_turn_bans(overlay: Overlay, turns: pd.DataFrame) -> gpd.GeoDataFrame:
-    """Turns between busy roads that the reference allows and nobody makes, though many make their reverse."""
-    arcs, seen = overlay.arcs, _seen_turns(overlay, turns)
-    enough = SUSPICION_FACTOR * overlay.settings.min_passes
-    one_way = Attributes.of(len(arcs.lines), allowed=np.array([True, False]))
-    driven, legal = (
-        DrivingDistances(RoadGraph.from_lines(arcs.lines, one_way)),
-        DrivingDistances(overlay.roads),
+def _breaks(comparison: Comparison) -> pd.DataFrame:
+    """Pairs of nearby fixes on roads, `before` and `after`, between which the match found no route."""
+    fix = np.flatnonzero(comparison.is_on_road)
+    run = np.cumsum(~comparison.matched("joined"))[fix]
+    before, after = fix[:-1], fix[1:]
+    step_m = norm(comparison.xy[after] - comparison.xy[before])
+    is_break = (np.diff(run) > 0) & (np.diff(comparison.piece[fix]) == 0)
+    is_break &= np.diff(np.cumsum(comparison.step_m)[fix]) <= MAX_STEP_M
+    # The vehicle came along the one road, and went on along the other.
+    for step, fixes in zip(comparison.steps, (before, after), strict=True):
+        is_break &= dot(step[fixes], comparison.road_direction(fixes)) > ALONG_COSINE
+    return pd.DataFrame({"before": before, "after": after, "step_m": step_m})[is_break].reset_index(drop=True)
+
+
+def _gaps(comparison: Comparison, breaks: pd.DataFrame) -> pd.DataFrame:
+    """For each break that one short `link` would mend, that link, from `from_edge` to `to_edge`."""
+    starts, ends = (_edges_around(comparison, breaks[end].to_numpy()) for end in ("before", "after"))
+    is_joined = starts.merge(ends, on=["row", "edge"]).merge(breaks, left_on="row", right_index=True)
+    is_joined = is_joined[is_joined["away_m_x"] + is_joined["away_m_y"] <= is_joined["step_m"] + DETOUR_M]
+    starts, ends = (
+        side[
+            ~side["row"].isin(is_joined["row"]) & (side["away_m"] <= breaks["step_m"].to_numpy()[side["row"]])
+        ]
+        for side in (starts, ends)
     )
-    made = pd.MultiIndex.from_arrays(driven.graph.turns[:2]).isin(
-        pd.MultiIndex.from_arrays([2 * seen.before, 2 * seen.after])
-    )
-    driven.adjacency.turn_cost[:] = np.where(made, 0, np.inf)
-    reverse = turns.assign(
-        from_edge=turns["to_edge"],
-        from_forward=~turns["to_forward"].astype(bool),
-        to_edge=turns["from_edge"],
-        to_forward=~turns["from_forward"].astype(bool),
-    )
-    drives = _seen_turns(overlay, reverse[reverse["passes"] >= enough])
-    start, end = _ends(overlay, drives)
-    angle_deg = np.abs(turn_deg(heading_of(*start.direction.T), heading_of(*end.direction.T)))
-    drives = drives.take(
-        (np.minimum(arcs.passes[drives.before], arcs.passes[drives.after]) >= enough)
-        & (angle_deg >= BANNED_TURN_DEG[0])
-        & (angle_deg <= BANNED_TURN_DEG[1])
-    )
-    drives = drives.take(_detour_m(overlay, drives, driven) > DETOUR_M)
-    drives = drives.take(_detour_m(overlay, drives, legal) <= DETOUR_M / 2)
-    twins = [legal.snap(places, overlay.tolerance_m, PARALLEL_DEG) for places in _ends(overlay, drives)]
-    arms = legal.samples.line[twins]
-    landmark = np.hstack([legal.graph.lines.middle[arm >> 1] for arm in arms])
-    approaches = drives._replace(passes=arcs.passes[drives.before])
-    return _as_findings(overlay, "suspected_turn_ban", approaches, landmark).assign(next_edge=-1)
+    lines = comparison.graph.lines.to_shapely()
+    near = shapely.STRtree(lines).query(lines[starts["edge"]], "dwithin", comparison.settings.min_length_m)
+    pairs = starts.iloc[near[0]].rename(columns={"edge": "from_edge"}).assign(edge=near[1])
+    pairs = pairs.merge(ends, on=["row", "edge"]).rename(columns={"edge": "to_edge"})
+    pairs = pairs[pairs["from_edge"] != pairs["to_edge"]].merge(breaks, left_on="row", right_index=True)
+
+    link = shapely.shortest_line(lines[pairs["from_edge"]], lines[pairs["to_edge"]])
+    xy, link_ends = comparison.xy + comparison.shift, _ends(link)
+    gap_m = shapely.length(link)
+    route_m = norm(link_ends[:, 0] - xy[pairs["before"]]) + gap_m + norm(xy[pairs["after"]] - link_ends[:, 1])
+    pairs = pairs.assign(link=link, gap_m=gap_m)[route_m <= CORNER_RATIO * pairs["step_m"] + SLACK_M]
+    return pairs.sort_values("gap_m", kind="stable").drop_duplicates("row").reset_index(drop=True)
 
 
-def _seen_turns(overlay: Overlay, turns: pd.DataFrame) -> Drives:
-    arcs = overlay.arcs
-    index = pd.MultiIndex.from_arrays([overlay.edges["edge_id"].to_numpy()[arcs.edge], arcs.forward])
-    before, after = (
-        index.get_indexer(
-            pd.MultiIndex.from_arrays([turns[f"{end}_edge"], turns[f"{end}_forward"].astype(bool)])
-        )
-        for end in ("from", "to")
-    )
-    drives = Drives(before, after, arcs.lines.length_m[before], turns["passes"].to_numpy(np.int64))
-    return drives.take((before >= 0) & (after >= 0) & (arcs.edge[before] != arcs.edge[after]))
+def _edges_around(comparison: Comparison, fixes: np.ndarray) -> pd.DataFrame:
+    """By `row` of `fixes`: each `edge` that is `away_m` from it by road, whatever the one-ways."""
+    graph = comparison.graph
+    edge, along_m = comparison.matched("edge")[fixes], comparison.matched("along_m")[fixes]
+    adjacency = Adjacency.of_arcs(graph, np.zeros(len(graph.turns[0])), np.zeros(2 * len(graph)))
+    from_m = np.append(along_m, graph.lines.length_m[edge] - along_m)
+    found = reach(adjacency, np.append(2 * edge, 2 * edge + 1), from_m, MAX_STEP_M + DETOUR_M)
+    rows = np.arange(len(fixes))
+    around = {
+        "row": np.append(rows, np.tile(rows, 2)[found.start]),
+        "edge": np.append(edge, found.arc >> 1),
+        "away_m": np.append(np.zeros(len(fixes)), found.cost),
+    }
+    return pd.DataFrame(around).groupby(["row", "edge"], as_index=False).min()
 
 
-def _ends(overlay: Overlay, drives: Drives) -> tuple[Samples, Samples]:
-    """Where the drives start and end. They keep clear of the junctions at their edges' far ends."""
-    lines = overlay.arcs.lines
-    on_m = drives.at_m * (drives.before == drives.after)
-    back_m, ahead_m = np.minimum(ARM_M, [drives.at_m / 2, (lines.length_m[drives.after] - on_m) / 2])
-    return Samples.at(lines, drives.before, drives.at_m - back_m), Samples.at(
-        lines, drives.after, on_m + ahead_m
-    )
+def _ends(links: np.ndarray) -> np.ndarray:
+    return shapely.get_coordinates(links).reshape(-1, 2, 2)
 
 
-def _detour_m(overlay: Overlay, drives: Drives, network: DrivingDistances) -> np.ndarray:
-    """How much longer the best route on `network` is than each drive; NaN if an end is off it."""
-    start, end = _ends(overlay, drives)
-    options = []
-    for places in (start, end):
-        pairs = network.samples_near(places, overlay.tolerance_m, PARALLEL_DEG).sort_values("away_m")
-        options.append(
-            pairs.assign(arc=network.samples.line[pairs["sample"]]).drop_duplicates(["other", "arc"])
-        )
-    routes = options[0].merge(options[1], on="other")
-    route_m = network.distance_m(
-        routes["sample_x"].to_numpy(), routes["sample_y"].to_numpy(), 2 * ARM_M + DETOUR_M
-    )
-    best_m = pd.Series(route_m).groupby(routes["other"]).min().reindex(range(len(start.xy))).to_numpy()
-    drive_m = end.along_m - start.along_m + drives.at_m * (drives.before != drives.after)
-    return best_m - drive_m
-
-
-def _geometry(overlay: Overlay, drives: Drives) -> np.ndarray:
-    start, end = _ends(overlay, drives)
-    middle = overlay.arcs.lines.point_at(drives.before, drives.at_m)
-    return shapely.linestrings(np.stack([start.xy, middle, end.xy], axis=1))
-
-
-def _one_per_place(overlay: Overlay, drives: Drives) -> Drives:
-    """Of drives that test the same gap, the busiest."""
-    drives = drives.take(np.argsort(-drives.passes, kind="stable"))
-    xy = overlay.arcs.lines.point_at(drives.before, drives.at_m)
-    is_first = np.ones(len(xy), bool)
-    is_first[KDTree(xy).query_pairs(SAME_GAP_M, output_type="ndarray")[:, 1]] = False
-    return drives.take(is_first)
-
-
-def _as_findings(overlay: Overlay, kind: str, drives: Drives, landmark: np.ndarray) -> gpd.GeoDataFrame:
-    arcs, count = overlay.arcs, len(drives.before)
-    start, end = _ends(overlay, drives)
-    return findings(
-        kind,
-        _geometry(overlay, drives),
-        landmark,
-        arcs.edge[drives.before],
-        drives.passes,
-        ids_at(np.vstack([start.xy, end.xy]), np.tile(np.arange(count), 2), count, overlay.other),
-        forward=arcs.forward[drives.before],
-        next_edge=np.where(drives.before != drives.after, arcs.edge[drives.after], -1),
-    )
+def _way_at(comparison: Comparison, edge: int, xy: np.ndarray) -> int:
+    """The way of an edge that is nearest to a point, at which other ways may lie too."""
+    ways = comparison.ways_along([edge]).index
+    return int(comparison.ways.geometry[ways].distance(shapely.Point(xy)).idxmin())

@@ -1,65 +1,115 @@
-"""Roads of the reference whose one-way flag the traffic contradicts.
+"""Roads of the reference whose one-way tag the traffic contradicts."""
 
-The geometry of these findings is the reference's, in the direction driven.
-"""
+from collections.abc import Iterator
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
+import shapely
 
-from roadmap_pipeline.evaluation.reference import ids_along
-from roadmap_pipeline.evaluation.samples import counterparts
-from roadmap_pipeline.findings.conflation import FAR_M
-from roadmap_pipeline.findings.overlay import PARALLEL_DEG, Overlay
-from roadmap_pipeline.findings.table import SUSPICION_FACTOR, findings
-from roadmap_pipeline.findings.verdicts import Verdicts
-from roadmap_pipeline.geometry.noding import directed, end_nodes
+from roadmap_pipeline.evaluation.samples import Samples, counterparts
+from roadmap_pipeline.findings.comparison import FAR_M, Comparison
+from roadmap_pipeline.findings.table import PARALLEL_DEG, SUSPICION_FACTOR, Finding, review, way_ids
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.graph.segments import components
 
-ROAD_SHARE = 0.5
-"""Traffic must contradict this share of a road, or `LONG_M` of a long one."""
-LONG_M = 150.0
-
-
-def wrong_oneways(overlay: Overlay, verdicts: Verdicts) -> gpd.GeoDataFrame:
-    return _by_road(overlay, "wrong_oneway", overlay.fits[verdicts.wrong_way])
+WRONG_WAY_SHARE = 0.25
+"""Less of a road's traffic than this can seem to go the wrong way by rounding a block between two fixes."""
+STRAY_SHARE = 0.03
+"""A direction with no more than this share of the passes counts as not driven."""
+EDITED_SHARE = 0.7
+"""A way's tag is suggested for change if the finding covers this much of it. Otherwise it needs a split."""
 
 
-def suspected_oneways(overlay: Overlay) -> gpd.GeoDataFrame:
-    """Two-way roads under a sure one-way, with no opposite traffic near: that would be its other side."""
-    arcs, fits, roads = overlay.arcs, overlay.fits, overlay.roads
-    is_sure = overlay.edges["oneway_sure"].to_numpy(bool)[arcs.edge] & arcs.is_well_driven
-    is_sure &= arcs.passes >= SUSPICION_FACTOR * overlay.settings.min_passes
-    is_sure &= _is_avoided(overlay)[arcs.edge]
-    is_two_way = roads.attributes.allowed[fits["road"]].all(1)
-    fits = fits[is_sure[fits["arc"]] & is_two_way & (fits["offset_m"].abs() <= overlay.tolerance_m)]
-    opposite = counterparts(overlay.places(fits).reversed(), arcs.lines, FAR_M, PARALLEL_DEG)
-    return _by_road(overlay, "suspected_oneway", fits[opposite.line < 0])
+def wrong_oneways(comparison: Comparison, explained: np.ndarray) -> Iterator[Finding]:
+    """Streets with traffic against the one-way, unless its fixes are `explained` by a missing road."""
+    seen = comparison.arc_passes("seen_m")
+    opposite = seen[np.arange(len(seen)) ^ 1]
+    is_wrong = ~comparison.graph.attributes.allowed.ravel() & (seen >= comparison.settings.min_passes / 2)
+    for arcs in _streets(
+        comparison, np.flatnonzero(is_wrong & (seen >= WRONG_WAY_SHARE * (seen + opposite)))
+    ):
+        wrong, legal = comparison.fixes_showing(arcs), comparison.fixes_showing(arcs ^ 1)
+        passes, legal_passes = comparison.count_passes(wrong), comparison.count_passes(legal)
+        if passes < max(comparison.settings.min_passes, WRONG_WAY_SHARE * (passes + legal_passes)):
+            continue
+        if np.isin(wrong, explained).mean() < 0.5:
+            is_reversed = legal_passes <= max(1, STRAY_SHARE * passes)
+            suggestion = "Reverse this one-way." if is_reversed else "Open this road in both directions."
+            yield _retagged(comparison, "wrong_oneway", arcs, suggestion, oneway=is_reversed)
 
 
-def _is_avoided(overlay: Overlay) -> np.ndarray:
-    """Whether two-way traffic meets each edge at both ends. On a bus's loop nobody wants the other way."""
-    arcs, ends = overlay.arcs, np.array(end_nodes(overlay.lines))
-    is_two_way = np.bincount(arcs.edge, arcs.is_well_driven, ends.shape[1]) == 2
-    has_demand = np.isin(ends, ends[:, is_two_way]) | (np.bincount(ends.ravel())[ends] == 1)
-    return has_demand.all(0)
+def suspected_oneways(comparison: Comparison) -> Iterator[Finding]:
+    """Two-way streets driven one way only, though traffic has reason to go the other."""
+    if not comparison.reference.states_directions:
+        return
+    graph, enough = comparison.graph, SUSPICION_FACTOR * comparison.settings.min_passes
+    seen, driven = comparison.arc_passes("seen_m"), comparison.arc_passes("driven_m")
+    # On a bus's loop nobody wants the other way, so two-way traffic must meet the street at both ends.
+    is_two_way = (driven.reshape(-1, 2) >= comparison.settings.min_passes).all(1)
+    has_demand = np.isin(np.arange(len(graph.degree)), graph.ends[is_two_way]) | (graph.degree == 1)
+    arcs = np.flatnonzero(graph.attributes.allowed.all(1).repeat(2) & (seen >= enough))
+    arcs = arcs[seen[arcs ^ 1] <= STRAY_SHARE * seen[arcs]]
+    busy = graph.arc_lines(np.setdiff1d(np.flatnonzero(seen >= comparison.settings.min_passes), arcs ^ 1))
+    middles = Samples.at(graph.arc_lines(arcs ^ 1), np.arange(len(arcs)), graph.lines.length_m[arcs >> 1] / 2)
+    has_other_side = counterparts(middles, busy, FAR_M, PARALLEL_DEG).line >= 0
+    for street in _streets(comparison, arcs[~has_other_side]):
+        found = _retagged(comparison, "suspected_oneway", street, "Make this road one-way.", oneway=True)
+        passes, passes_against = map(comparison.count_passes, (found.fixes_for, found.fixes_against))
+        ends = np.setxor1d(graph.start_node[street], graph.start_node[street ^ 1])
+        if (
+            len(ends)
+            and has_demand[ends].all()
+            and passes >= enough
+            and passes_against <= STRAY_SHARE * passes
+            and not found.ways["direction_exceptions"].any()
+        ):
+            yield found
 
 
-def _by_road(overlay: Overlay, kind: str, fits: pd.DataFrame) -> gpd.GeoDataFrame:
-    """A finding for each road that enough of `fits` lie on. The arc with the most of them is its evidence."""
-    by_arc = fits.groupby(["road", "forward", "arc"], as_index=False)["length_m"].sum()
-    by_road = by_arc.sort_values("length_m", kind="stable").groupby(["road", "forward"], as_index=False)
-    roads = by_road.agg(arc=("arc", "last"), length_m=("length_m", "sum"))
-    road_m = overlay.roads.lines.length_m[roads["road"]]
-    is_enough = roads["length_m"] >= np.minimum(ROAD_SHARE * road_m, LONG_M)
-    roads = roads[is_enough & (road_m >= overlay.settings.min_length_m)]
-    lines = directed(overlay.roads.lines, roads["road"].to_numpy(), roads["forward"].to_numpy())
-    arc = roads["arc"].to_numpy()
-    return findings(
-        kind,
-        lines.to_shapely(),
-        lines.middle,
-        overlay.arcs.edge[arc],
-        overlay.arcs.passes[arc],
-        ids_along(lines, overlay.other),
-        forward=overlay.arcs.forward[arc],
-    )
+def _streets(comparison: Comparison, arcs: np.ndarray) -> Iterator[np.ndarray]:
+    """The arcs in groups of `min_length_m` or more that go straight on or lie on one way, longest first."""
+    graph = comparison.graph
+    arcs = arcs[np.argsort(-graph.lines.length_m[arcs >> 1], kind="stable")]
+    lines, row = graph.arc_lines(arcs), np.arange(len(arcs))
+    onward = pd.Index(arcs).get_indexer(graph.straight_on()[arcs ^ 1])
+    way = comparison.ways_at(lines.middle)
+    place_m = [
+        shapely.line_locate_point(
+            comparison.ways.geometry.to_numpy()[way],
+            shapely.points(lines.point_at(row, share * lines.length_m)),
+        )
+        for share in (0.49, 0.51)
+    ]
+    on_way = pd.Series(row).groupby([way, place_m[0] < place_m[1]]).transform("first").to_numpy(np.int64)
+    pairs = np.vstack([np.column_stack([row, onward])[onward >= 0], np.column_stack([row, on_way])])
+    for rows in pd.Series(row).groupby(components(len(arcs), pairs)).indices.values():
+        if lines.length_m[rows].sum() >= comparison.settings.min_length_m:
+            yield arcs[rows]
+
+
+def _retagged(comparison: Comparison, kind: str, arcs: np.ndarray, suggestion: str, oneway: bool) -> Finding:
+    """A finding on the reference's own line, in the direction of `arcs`."""
+    lines, along_m = comparison.graph.arc_lines(arcs), comparison.ways_along(arcs >> 1)
+    parts = shapely.get_parts(shapely.line_merge(shapely.multilinestrings(lines.to_shapely()), directed=True))
+    ways = comparison.ways.iloc[along_m.index]
+    covered = ways[along_m >= EDITED_SHARE * ways.length]
+    edit = review(ways)
+    if len(covered):
+        # One value must suit all the ways, so those that the source draws the other way are left to review.
+        starts = Samples.of(Polylines.from_shapely(covered.geometry), np.inf)
+        runs_along = counterparts(starts, lines, FAR_M, PARALLEL_DEG).line >= 0
+        value = (
+            np.where(runs_along != covered["is_reversed"], "yes", "-1")
+            if oneway
+            else np.full(len(covered), "no")
+        )
+        edit = {
+            "action": "set_tags",
+            "way_ids": way_ids(covered[value == value[0]]),
+            "tags": {"oneway": str(value[0])},
+        }
+    else:
+        suggestion += " Only a part of the way is concerned, so split it first."
+    evidence = comparison.fixes_showing(arcs), comparison.fixes_showing(arcs ^ 1)
+    line = parts[shapely.length(parts).argmax()]
+    return Finding(kind, line, lines.middle, ways, *evidence, suggestion, edit)

@@ -16,16 +16,23 @@ SAME_PLACE_M = 20.0
 PLACE_SHARES = (0.25, 0.5, 0.75)
 """Where along a finding its dismissal is pinned, so that it holds if the finding is cut in two."""
 DISMISSAL = re.compile(r"(?P<kind>[a-z_]+)-[0-9a-f]+(-\d+)?(@-?\d+(\.\d+)?,-?\d+(\.\d+)?)*")
-DRAWN_BY_TRAFFIC = ("missing_road", "missing_connection", "misplaced_road", "new_road", "unused_road")
+UNMAPPED = ("missing_road", "wrong_access")
+"""A stretch is the one or the other, as the reference has a path there or not. A dismissal covers both."""
+DRAWN_BY_TRAFFIC = (*UNMAPPED, "missing_connection", "misplaced_road", "new_road", "unused_road")
 """New traces can stretch, cut or join findings of these kinds, so they are dismissed by their place."""
 
 
 def finding_ids(found: pd.DataFrame) -> pd.Series:
-    """From kind and landmark. Findings that share both are numbered in the order given."""
-    digests = [hashlib.sha256(text.encode()).hexdigest()[:DIGEST_CHARACTERS] for text in found["landmark"]]
-    ids = found["kind"].astype(str) + "-" + pd.Series(digests, found.index, str)
+    """From the kind and the first landmark. Findings that share both are numbered in the order given."""
+    ids = pd.Series(
+        map(_id_of, found["kind"], found["landmarks"].map(lambda each: each[0])), found.index, str
+    )
     number = ids.groupby(ids).cumcount() + 1
     return ids.where(number == 1, ids + "-" + number.astype(str))
+
+
+def _id_of(kind: str, landmark: str) -> str:
+    return f"{kind}-{hashlib.sha256(landmark.encode()).hexdigest()[:DIGEST_CHARACTERS]}"
 
 
 def dismissal_of(changes: gpd.GeoDataFrame, finding_id: str) -> str:
@@ -46,7 +53,11 @@ def dismissal_of(changes: gpd.GeoDataFrame, finding_id: str) -> str:
 
 def is_dismissed(found: gpd.GeoDataFrame, dismissed: Sequence[str]) -> np.ndarray:
     """Each place of an entry dismisses the nearest finding of its kind; a bare id dismisses that finding."""
-    result = found["finding_id"].isin(dismissed).to_numpy(copy=True)
+    known_as = [
+        {finding_id, *(_id_of(kind, landmark) for landmark in landmarks[1:])}
+        for finding_id, kind, landmarks in found[["finding_id", "kind", "landmarks"]].itertuples(index=False)
+    ]
+    result = np.array([not ids.isdisjoint(dismissed) for ids in known_as], bool)
     for entry in dismissed:
         parts = DISMISSAL.fullmatch(entry)
         if parts is None:
@@ -55,7 +66,8 @@ def is_dismissed(found: gpd.GeoDataFrame, dismissed: Sequence[str]) -> np.ndarra
             )
         xy = np.array([place.split(",") for place in entry.split("@")[1:]], float).reshape(-1, 2)
         places = gpd.GeoSeries(shapely.points(xy), crs=found.crs and 4326)
-        rows = np.flatnonzero(found["kind"] == parts["kind"])
+        kinds = UNMAPPED if parts["kind"] in UNMAPPED else (parts["kind"],)
+        rows = np.flatnonzero(found["kind"].isin(kinds))
         lines = shapely.STRtree(found.geometry.to_numpy()[rows])
         nearest = lines.query_nearest(places.to_crs(found.crs) if found.crs else places, SAME_PLACE_M)[1]
         result[rows[nearest]] = True

@@ -8,7 +8,7 @@ import shapely
 from roadmap_pipeline.evaluation.reference import ids_at
 from roadmap_pipeline.evaluation.samples import Samples, counterparts
 from roadmap_pipeline.findings.settings import ChangeSettings
-from roadmap_pipeline.findings.table import MIN_CONFIDENCE, PARALLEL_DEG, SUSPICION_FACTOR, findings
+from roadmap_pipeline.findings.table import MIN_CONFIDENCE, PARALLEL_DEG, SUSPICION_FACTOR, finding_rows
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
 
@@ -26,7 +26,7 @@ def new_roads(
 def unused_roads(
     edges: gpd.GeoDataFrame, earlier: gpd.GeoDataFrame, settings: ChangeSettings
 ) -> gpd.GeoDataFrame:
-    """Once-busy stretches of the earlier map that the newer traffic passes by. Rows refer to `earlier`.
+    """Once-busy stretches of the earlier map that the newer traffic passes by.
 
     A dataset that only grows keeps a closed road in its map, so dates decide where there are any.
     """
@@ -41,7 +41,7 @@ def unused_roads(
     )
     found = _absent(earlier, recent, enough, "unused_road")
     found = found[found["reference_ids"] != ""]
-    return found.assign(reference_ids=found["landmark"])
+    return found.assign(reference_ids=found["landmarks"].str[0])
 
 
 def _absent(
@@ -65,4 +65,7 @@ def _absent(
     ends = shapely.get_coordinates(shapely.get_point(geometry, [[0], [-1]]))
     touches, owner = index.nearest(ends).line[:, 0] >= 0, np.tile(np.arange(len(edge)), 2)
     ids = ids_at(ends[touches], owner[touches], len(edge), other.assign(reference_id=other["edge_id"]))
-    return findings(kind, geometry, edges["edge_id"].to_numpy()[edge, None], edge, passes[edge], ids)
+    found = pd.DataFrame(edges.iloc[edge]).reset_index(drop=True)
+    landmarks = [[str(edge_id)] for edge_id in found["edge_id"]]
+    columns = {"passes": passes[edge], "weight": found["confidence"], "landmarks": landmarks}
+    return finding_rows(found.assign(kind=kind, reference_ids=ids, **columns))

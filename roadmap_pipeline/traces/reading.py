@@ -18,7 +18,7 @@ def read_traces(sources: Sequence[Any], settings: ReadSettings) -> dict[str, pd.
 
     `raw_traces` has a row for each fix, in metres, sorted by trace and time, and `traces` one for each
     trace. `dropped` has every other row with its reason, `sources` a row for each file with its counts
-    and guesses, and `site` the CRS and whether the times are dates.
+    and guesses, and `site` the CRS, the mode and whether the times are dates.
     """
     return combine_parts(_parts(sources, settings.for_parsing()), settings)
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import PositiveFloat, field_validator, model_validator
 
-from roadmap_pipeline.settings import Settings
+from roadmap_pipeline.settings import Mode, Settings
 
 SpeedUnit = Literal["m/s", "km/h", "mph", "knots", "ft/s"]
 TimeUnit = Literal["s", "ms", "us", "ns", "days"]
@@ -123,6 +123,8 @@ class ParseSettings(Settings):
 class ReadSettings(ParseSettings):
     """How files are read, filtered, cleaned and projected."""
 
+    mode: Mode = "drive"
+    """How the traces travel. It decides which ways of your map count, and how exports are tagged."""
     metric_crs: str | None = None
     """The CRS to work in. By default the input's, if that is in metres and true to scale, or else UTM."""
     area: tuple[float, float, float, float] | None = None

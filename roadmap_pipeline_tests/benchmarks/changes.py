@@ -14,7 +14,7 @@ from roadmap_pipeline import infer
 from roadmap_pipeline.findings.changes import find_changes
 from roadmap_pipeline.findings.settings import ChangeSettings
 from roadmap_pipeline.graph.reading.graphs import graph_of
-from roadmap_pipeline.graph.reading.maps import read_source_map
+from roadmap_pipeline.graph.reading.maps import MapReader, read_source_map
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.conftest import SHARED
 
@@ -82,7 +82,7 @@ def points_at(findings, damage):
 
 def trial(tables, reference, before, damage):
     """The damage with a column `found`, and the findings that it added with a column `right`."""
-    after = find_changes(tables, ChangeSettings(), damaged(reference, damage))["changes"]
+    after = find_changes(tables, ChangeSettings(), MapReader(damaged(reference, damage)))["changes"]
     is_old = [
         (before["kind"].eq(kind) & (before.hausdorff_distance(line) <= NEAR_M)).any()
         for kind, line in zip(after["kind"], after.geometry, strict=True)
@@ -106,10 +106,11 @@ def main():
         folder = SHARED / "data" / name
         tables = infer([folder / traces], crs=crs).tables
         reference = read_source_map(folder / "reference.parquet").ways.to_crs(tables["inferred_map"].crs)
+        reference = reference[["reference_id", "oneway", "geometry"]]
         stretches = well_driven_stretches(
             reference, gpd.read_file(folder / "driven.geojson").to_crs(reference.crs)
         )
-        before = find_changes(tables, ChangeSettings(), reference)["changes"]
+        before = find_changes(tables, ChangeSettings(), MapReader(reference))["changes"]
         trials = [trial(tables, reference, before, draw_damage(stretches, count, seed)) for seed in seeds]
         damage, added = (pd.concat(parts) for parts in zip(*trials, strict=True))
         found = [damage.loc[damage["damage"] == done, "found"] for done in KINDS_OF_DAMAGE]

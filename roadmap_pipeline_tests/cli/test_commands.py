@@ -74,7 +74,7 @@ def test_traces_of_another_place_are_refused(roadmap, tmp_path):
     far.to_csv(tmp_path / "far.csv", index=False)
     for command in ("evaluate", "diff"):
         errors = roadmap(command, "fleet", "reference.geojson", "--traces", tmp_path / "far.csv", exit_code=1)
-        assert "no road within 500 m of the traces" in errors
+        assert "no road within 1000 m of the traces" in errors
 
 
 def test_a_map_among_the_traces_is_named_with_the_way_past_it(roadmap):

@@ -11,6 +11,7 @@ from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.evaluation.metrics import evaluate
 from roadmap_pipeline.evaluation.reference import in_metres
 from roadmap_pipeline.evaluation.settings import EvaluationSettings
+from roadmap_pipeline.graph.reading.maps import MapReader
 from roadmap_pipeline.simulation.roads import town_of
 from roadmap_pipeline.simulation.towns import make_town
 from roadmap_pipeline.simulation.traffic import drive
@@ -25,7 +26,8 @@ HEADLINES = ["geo_f_5m", "topo_f", "route_agreement", "junction_f"]
 
 def scores(edges, reference=None, traces=None, infer=None, **settings):
     tables = {"inferred_map": edges} | (traces or {})
-    result = evaluate(tables, EvaluationSettings(**settings), reference, infer=infer)
+    reader = None if reference is None else MapReader(reference)
+    result = evaluate(tables, EvaluationSettings(**settings), reader, infer=infer)
     return result["evaluation_metrics"].set_index("metric")["value"]
 
 
@@ -101,9 +103,11 @@ def test_traces_crop_the_reference_to_the_roads_and_directions_driven():
 
 def test_the_result_says_what_was_compared():
     tables, reference = {"inferred_map": lines(MAIN)}, lines(MAIN, SIDE)
-    whole = evaluate(tables, EvaluationSettings(), reference)
+    whole = evaluate(tables, EvaluationSettings(), MapReader(reference))
     assert "2.4 km of roads of the whole reference" in whole["evaluation_scope"]["statement"].item()
-    marked = evaluate(tables, EvaluationSettings(), reference.assign(forward=[0, 0], backward=[3, 0]))
+    marked = evaluate(
+        tables, EvaluationSettings(), MapReader(reference.assign(forward=[0, 0], backward=[3, 0]))
+    )
     assert marked["reference"][["reference_id", "oneway"]].to_numpy().tolist() == [["way/0", True]]
     assert marked["reference"].geometry[0].coords[0] == MAIN[-1]
 
@@ -170,12 +174,18 @@ def test_noisy_traces_open_no_shortcuts_in_the_cropped_reference(shared):
 
 @pytest.mark.parametrize(
     ("east_m", "north_m", "hint"),
-    [(0, 0, None), (3, -2, None), (20, 0, r"(1[89]|2[012]) m east"), (-90, -90, r"12\d m south-west")],
+    [
+        (0, 0, None),
+        (3, -2, None),
+        (20, 0, r"(1[89]|2[012]) m east"),
+        (-90, -90, r"12\d m south-west"),
+        (500, 230, r"5[45]\d m north-east"),
+    ],
 )
 def test_a_reference_that_lies_beside_the_map_gets_a_hint(east_m, north_m, hint):
     edges = make_town(1).edges
     reference = edges.set_geometry(edges.translate(east_m, north_m))
-    scope = evaluate({"inferred_map": edges}, EvaluationSettings(), reference)["evaluation_scope"]
+    scope = evaluate({"inferred_map": edges}, EvaluationSettings(), MapReader(reference))["evaluation_scope"]
     assert bool(re.search(hint or "seems to lie", scope["statement"].item())) == bool(hint)
 
 
@@ -186,3 +196,11 @@ def test_a_map_or_a_reference_that_no_fix_matches_gives_no_comparison(roads):
     assert found[["map_km", "fixes_matched_share"]].tolist() == [0.05 * len(roads), 0]
     assert "geo_f_15m" not in found
     assert "geo_f_15m" not in scores(lines(MAIN), elsewhere, traces)
+
+
+def test_roads_beyond_an_extract_are_not_judged_though_its_ways_run_out_there():
+    grid = [[(x, y) for y in (0, 200, 400)] for x in (0, 200, 400)]
+    grid += [[point[::-1] for point in street] for street in grid]
+    leaving = [[(400, 200), (3000, 200)], [(200, 400), (200, 3000)]]
+    found = scores(lines(*grid, *leaving, [(1500, 600), (600, 1500)]), lines(*grid, *leaving))
+    assert found["geo_precision_5m"] == 1

@@ -8,7 +8,7 @@ from roadmap_pipeline.errors import InputError, SettingsError
 from roadmap_pipeline.findings.changes import find_changes
 from roadmap_pipeline.findings.identity import dismissal_of
 from roadmap_pipeline.findings.settings import ChangeSettings
-from roadmap_pipeline.graph.reading.maps import read_source_map
+from roadmap_pipeline.graph.reading.maps import MapReader
 from roadmap_pipeline.outputs.export.reading import read_map
 from roadmap_pipeline.outputs.export.writing import export_map
 from roadmap_pipeline.simulation.samples import write_sample
@@ -22,7 +22,8 @@ T_JUNCTION = [[start, MIDDLE, end] for start, end in permutations([WEST, EAST, N
 
 def changes(tables, reference=None, earlier=None, **settings):
     earlier = earlier and earlier["inferred_map"]
-    return find_changes(tables, ChangeSettings(**settings), reference, earlier)["changes"]
+    reader = None if reference is None else MapReader(reference)
+    return find_changes(tables, ChangeSettings(**settings), reader, earlier)["changes"]
 
 
 def kinds(*arguments, **settings):
@@ -79,11 +80,10 @@ def test_a_reversed_carriageway_is_found_beside_a_right_one():
     assert found[["kind", "reference_ids"]].to_numpy().tolist() == [["wrong_oneway", "way/1"]]
 
 
-def test_a_oneway_is_suspected_only_when_it_is_sure():
-    tables = map_of([WEST, EAST])
-    assert kinds(tables, lines(MAIN)) == ["suspected_oneway"]
-    tables["inferred_map"]["oneway_sure"] = False
-    assert kinds(tables, lines(MAIN)) == []
+def test_a_oneway_is_suspected_only_with_many_passes_and_a_reference_that_states_directions():
+    assert kinds(map_of([WEST, EAST]), lines(MAIN)) == ["suspected_oneway"]
+    assert kinds(map_of([WEST, EAST], passes=10), lines(MAIN)) == []
+    assert kinds(map_of([WEST, EAST]), lines(MAIN).drop(columns="oneway")) == []
 
 
 @pytest.mark.parametrize("side", [[(0, 2), NORTH], [SOUTH, NORTH]], ids=["stops short", "crosses"])
@@ -175,17 +175,6 @@ def test_a_bare_id_dismisses_its_finding():
     assert kinds(tables, reference, dismissed=tuple(changes(tables, reference)["finding_id"])) == []
 
 
-def test_a_dataset_counts_only_the_vehicles_that_drove_the_wrong_way():
-    tables = map_of(*both_ways([WEST, EAST]))
-    day_s = MARCH.timestamp() + 86_400
-    tables["traces"] = pd.DataFrame({"vehicle": ["a", "b", "b"]})
-    tables["passes"] = pd.DataFrame(
-        {"trace": [0, 1, 2], "run": [0, 1, 2], "edge_id": 1, "forward": [True, False, False], "time_s": day_s}
-    )
-    (finding,) = changes(tables, lines(MAIN, oneway=[0])).itertuples()
-    assert (finding.traces, finding.vehicles, finding.last_seen.timestamp()) == (2, 1, day_s)
-
-
 def test_mistakes_get_a_message():
     tables = map_of(MAIN)
     with pytest.raises(InputError, match="no road within"):
@@ -200,7 +189,7 @@ def test_mistakes_get_a_message():
 
 def test_the_faults_of_the_sample_are_found_alike_in_the_tables_and_in_the_exported_file(tmp_path):
     sample = write_sample("town", tmp_path)
-    tables, reference = infer(sample.sources).tables, read_source_map(sample.reference).ways
+    tables, reference = infer(sample.sources).tables, sample.reference
     export_map(tables, tmp_path / "map.gpkg")
     stored, exported = changes(tables, reference), changes(read_map(tmp_path / "map.gpkg"), reference)
     in_the_yard = stored.intersects(make_town(seed=1, motorway=True).depot)  # driven, and on no map

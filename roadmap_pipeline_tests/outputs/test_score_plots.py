@@ -1,5 +1,6 @@
 from roadmap_pipeline.evaluation.metrics import evaluate
 from roadmap_pipeline.evaluation.settings import EvaluationSettings
+from roadmap_pipeline.graph.reading.maps import MapReader
 from roadmap_pipeline.outputs.plots.scores import report_figures
 from roadmap_pipeline_tests.evaluation.maps import lines
 
@@ -7,7 +8,9 @@ STREET = {"inferred_map": lines([(0, 0), (800, 0)])}
 
 
 def test_the_curves_show_the_scores_at_each_distance():
-    position, _ = report_figures(evaluate(STREET, EvaluationSettings(), lines([(0, 12), (800, 12)]))).values()
+    position, _ = report_figures(
+        evaluate(STREET, EvaluationSettings(), MapReader(lines([(0, 12), (800, 12)])))
+    ).values()
     assert [list(curve.get_ydata()) for curve in position.axes[0].lines] == [[0, 0, 1, 1, 1]] * 3
 
 

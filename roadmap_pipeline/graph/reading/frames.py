@@ -62,7 +62,9 @@ def read_frame(features: gpd.GeoDataFrame, mode: Mode) -> SourceMap:
     ways = way_table(gpd.GeoDataFrame(ways.iloc[row[keep]], geometry=lines[keep], crs=features.crs), mode)
     if "osmid" in table:
         ways = _without_return_edges(ways)
-    return SourceMap(ways, states_directions="oneway" in table or any("oneway" in each for each in tags))
+    return SourceMap(
+        ways, mode, states_directions="oneway" in table or any("oneway" in each for each in tags)
+    )
 
 
 def frame_of_graph(graph: "nx.Graph") -> gpd.GeoDataFrame:
@@ -76,6 +78,11 @@ def frame_of_graph(graph: "nx.Graph") -> gpd.GeoDataFrame:
         known = {"oneway": not graph.has_edge(end, start), "geometry": shapely.LineString(ends)}
         rows.append(known | edge)
     return gpd.GeoDataFrame(rows or {"geometry": []}, crs=graph.graph.get("crs"))
+
+
+def has_passes(reference: gpd.GeoDataFrame) -> bool:
+    """Whether a reference says how often each of its lines was driven each way."""
+    return set(PASS_COLUMNS) <= set(reference.select_dtypes(["number", "bool"]).columns)
 
 
 def _text(value: Any) -> str:

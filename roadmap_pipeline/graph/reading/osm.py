@@ -83,7 +83,7 @@ def read_osm(member: Member, mode: Mode, near: gpd.GeoSeries | None) -> SourceMa
         )
         ways = ways.astype({"way_id": np.int64}).assign(reference_id=ways["way_id"].astype(str))
         restrictions = _restrictions(file, ways) if mode == "drive" else ()
-        return SourceMap(way_table(ways, mode), restrictions, bounds=file.bounds)
+        return SourceMap(way_table(ways, mode), mode, restrictions, bounds=file.bounds)
 
 
 def _highways(file: OsmFile, area: shapely.Geometry | None) -> Iterator[tuple[Any, ...]]:

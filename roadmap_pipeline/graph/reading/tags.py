@@ -22,6 +22,8 @@ DEFAULT_ACCESS: dict[Mode, dict[str, Access]] = {
     "drive": {**dict.fromkeys(MOTORWAYS | STREETS, "open"), "track": "limited", "busway": "limited"},
     "walk": {**dict.fromkeys(STREETS | PATHS | {"track", "bridleway"}, "open"), "cycleway": "limited"},
 }
+NEW_WAY_HIGHWAY = {"drive": "unclassified", "walk": "path"}
+"""The class of a way that only traces show. Routers skip `road`, which would be more exact."""
 TRANSPORT_MODES = {"drive": ("motorcar", "motor_vehicle", "vehicle"), "walk": ("foot",)}
 """OpenStreetMap's names for a mode, the most specific first."""
 FLEET_VEHICLES = ("psv", "bus", "taxi", "hgv", "goods", "delivery")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +42,7 @@ class SourceMap:
     """The ways of a map. `way_table` lists their columns."""
 
     all_ways: gpd.GeoDataFrame
+    mode: Mode
     restrictions: tuple[Restriction, ...] = ()
     states_directions: bool = True
     """False for a map that does not say which roads are one-way."""
@@ -49,12 +51,12 @@ class SourceMap:
     bounds: gpd.GeoSeries | None = field(default=None, repr=False)
     """The box that an extract says it was cut to."""
 
-    @property
+    @cached_property
     def ways(self) -> gpd.GeoDataFrame:
         """The ways that the mode may use."""
         return self.all_ways[self.all_ways["access"] != "closed"].reset_index(drop=True)
 
-    @property
+    @cached_property
     def closed_ways(self) -> gpd.GeoDataFrame:
         """The others, such as pedestrian streets for `drive`."""
         return self.all_ways[self.all_ways["access"] == "closed"].reset_index(drop=True)
