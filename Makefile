@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIOME := npx --yes @biomejs/biome@2.6.12
 
 # uv installs several times faster; pip is for where only its own configuration reaches an index.
 install = $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt $(1) \
 	|| $(BIN)/python -m pip install --quiet -c constraints.txt $(1)
 
-.PHONY: demo test lint format docs ui wheel-check wheel-check-lowest constraints install-ci
+.PHONY: demo test lint lint-page format docs ui wheel-check wheel-check-lowest constraints install-ci
 
 demo: .venv/runtime.stamp
 	$(BIN)/roadmap demo
@@ -16,13 +17,18 @@ ui: .venv/runtime.stamp
 test: .venv/dev.stamp
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile -ra
 
-lint: .venv/dev.stamp
+lint: .venv/dev.stamp lint-page
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The report's scripts and styles. This needs Node.js.
+lint-page:
+	$(BIOME) ci --error-on-warnings
+
 format: .venv/dev.stamp
+	$(BIOME) check --write
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 

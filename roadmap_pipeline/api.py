@@ -219,7 +219,7 @@ def diff(
 
     A dataset's result is compared under the dataset's settings, so its dismissed findings stay out.
     """
-    from roadmap_pipeline.outputs.export.writing import check_findings_output, export_findings
+    from roadmap_pipeline.outputs.export.findings import check_findings_output, export_findings
 
     own = road_map if isinstance(road_map, Result) else Result({})
     kept = {"exports": own.export_settings, "changes": own.change_settings}
@@ -237,7 +237,8 @@ def diff(
         _map_with_traces(road_map, traces, crs, chosen), {"changes": chosen["changes"]}, **other
     )
     if output:
-        export_findings(tables, output, cast(ExportSettings, chosen["exports"]), guard)
+        path = Path(reference).expanduser() if isinstance(reference, str | Path) else None
+        export_findings(tables, output, cast(ExportSettings, chosen["exports"]), guard, path)
     return tables["changes"]
 
 

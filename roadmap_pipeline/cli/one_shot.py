@@ -169,7 +169,10 @@ def diff(
     context: typer.Context,
     road_map: Map,
     reference: Annotated[str, typer.Argument(metavar="REFERENCE", help="The map to find errors in.")],
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="The file for the findings.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A GIS file, .osm for JOSM or .geojsonl for MapRoulette."),
+    ] = None,
     earlier: Annotated[
         bool,
         typer.Option("--earlier", help="REFERENCE is an earlier inferred map: find new and unused roads."),

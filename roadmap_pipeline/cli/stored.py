@@ -1,5 +1,6 @@
 """The commands that read and tidy what runs have stored."""
 
+import shlex
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -117,13 +118,17 @@ def export(
 def dismiss(
     name: options.Name,
     finding: Annotated[
-        str, typer.Argument(metavar="FINDING", help="Its finding_id, as the report shows it.")
+        str,
+        typer.Argument(
+            metavar="FINDING|FILE", help="A finding_id, or the file of verdicts that the report saves."
+        ),
     ],
 ) -> None:
-    """Mark a finding as false, so that later runs leave it out."""
+    """Mark findings as false, so that later runs leave them out."""
     with progress(spinner=False):
-        api.workspace().dismiss(name, finding)
-    print(f"Dismissed {finding}. `roadmap run {name}` takes it out of the findings and the report.")
+        count = api.workspace().dismiss(name, finding)
+    next_step = f" `roadmap run {shlex.quote(name)}` updates the findings and the report." if count else ""
+    print(f"Dismissed {counted(count, 'finding')}.{next_step}")
 
 
 @commands.command()

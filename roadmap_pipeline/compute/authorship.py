@@ -89,7 +89,7 @@ def seal(path: Path) -> None:
     content, blank = path.read_bytes(), BLANK_SEAL.encode()
     if head.startswith((b"<?xml", b"<!doctype")) and not SEAL.search(content, 0, HEAD_BYTES):
         content = content.replace(b">", b">\n<!-- " + blank + b" -->", 1)
-    if blank in content:
+    if (first := SEAL.search(content)) and first[0] == blank:
         path.write_bytes(content.replace(blank, _seal_of([content]).encode(), 1))
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from roadmap_pipeline.outputs.export.findings import export_findings
 from roadmap_pipeline.outputs.export.lanes import write_lanes
-from roadmap_pipeline.outputs.export.writing import export_findings, export_formats
+from roadmap_pipeline.outputs.export.writing import export_formats
 from roadmap_pipeline.outputs.report.writing import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Settings, Tables

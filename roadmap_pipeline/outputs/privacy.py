@@ -11,7 +11,7 @@ from shapely.ops import substring
 
 from roadmap_pipeline.compute.runs import bounds_of, expand_runs, starts_run
 from roadmap_pipeline.errors import SettingsError
-from roadmap_pipeline.outputs.anonymous_fixes import anonymous_fixes
+from roadmap_pipeline.outputs.anonymous_fixes import anonymous_finding_fixes, anonymous_fixes
 from roadmap_pipeline.outputs.layers import nodes_of
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
@@ -23,10 +23,23 @@ CELL_M = 25.0
 NEAR_M = 40.0
 """Findings and lanes are shown only this near to published roads, which allows for a misplaced road."""
 
+WAYS_NEAR_M = 150.0
+"""The ways of the reference are shown only this near to published findings."""
+
 WITHOUT_PLACES = ("site", "edge_lanes", "evaluation_metrics", "evaluation_scope")
 """Tables that hold no position and no vehicle."""
 
-OF_ROADS = ("inferred_map", "nodes", "turns", "areas", "changes", "reference", "lane_tables", "lane_changes")
+OF_ROADS = (
+    "inferred_map",
+    "nodes",
+    "turns",
+    "areas",
+    "changes",
+    "reference",
+    "lane_tables",
+    "lane_changes",
+    "finding_ways",
+)
 """Tables with positions that identify no vehicle once their ids and times are taken out."""
 
 
@@ -64,6 +77,14 @@ def shown_fixes(tables: Tables, name: str, settings: ExportSettings, max_fixes: 
     return sample if settings.shows_traces else anonymous_fixes(sample, tables)
 
 
+def shown_finding_fixes(tables: Tables, settings: ExportSettings) -> pd.DataFrame:
+    """The fixes for and against each finding that may be drawn."""
+    if not len(tables.get("finding_fixes", ())) or settings.min_vehicles is not None:
+        return pd.DataFrame(columns=["finding_id"])
+    fixes = tables["finding_fixes"]
+    return fixes.drop(columns="trace") if settings.shows_traces else anonymous_finding_fixes(fixes, tables)
+
+
 def _without_ids(table: pd.DataFrame) -> pd.DataFrame:
     """Drop ids and clock times, and round dates down to the day: each is one vehicle's."""
     personal = table.filter(regex=r"^(trace|trace_id|vehicle|file)$|time_s$").columns
@@ -91,6 +112,10 @@ def _shared_by_enough(anonymous: Tables, tables: Tables, settings: ExportSetting
     }
     if "changes" in tables:
         public["changes"] = _near(_shared(anonymous["changes"], settings), edges)
+    if "finding_ways" in tables:
+        ways = tables["finding_ways"]
+        near = ways.sindex.query(public["changes"].geometry, predicate="dwithin", distance=WAYS_NEAR_M)[1]
+        public["finding_ways"] = ways.iloc[np.unique(near)]
     if "lane_tables" in tables:
         lanes = tables["lane_tables"]
         public["lane_tables"] = _near(lanes[lanes["vehicles"] >= settings.min_vehicles], edges)

@@ -17,7 +17,6 @@ from roadmap_pipeline.workspaces.definition import (
     DEFINITION,
     Definition,
     as_seen_from,
-    set_in_definition,
     settings_to_keep,
 )
 from roadmap_pipeline.workspaces.fetching import missing_files
@@ -162,15 +161,14 @@ class Workspace:
         own = {key: value for key, value in defined.items() if key.startswith("exports.")}
         return cast(ExportSettings, configure(stages, "default", own | dict(settings or {}))["exports"])
 
-    def dismiss(self, name: str, finding: str) -> None:
-        """Record in `dataset.toml` that a published finding is false. Later runs leave it out."""
-        from roadmap_pipeline.findings.identity import dismissal_of
+    def dismiss(self, name: str, finding: str | Path) -> int:
+        """Record in `dataset.toml` that published findings are false, so that later runs leave them out.
 
-        dataset, dismissal = self.dataset(name), dismissal_of(self.tables(name)["changes"], finding)
-        with dataset.locked():
-            defined = Definition.read(dataset.folder).overrides.get("changes.dismissed", [])
-            dismissed = dict.fromkeys([*defined, dismissal])
-            set_in_definition(dataset.folder, "changes", "dismissed", list(dismissed))
+        `finding` is an id, or the report's file of verdicts. Returns the number that were newly dismissed.
+        """
+        from roadmap_pipeline.workspaces.dismissing import dismiss
+
+        return dismiss(self.dataset(name), self.tables(name)["changes"], finding)
 
     def prune(self, name: str, keep: int = 0) -> Pruned:
         """Remove all versions but the current, the published, the `keep` newest and those they rest on."""

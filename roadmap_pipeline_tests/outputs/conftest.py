@@ -5,6 +5,7 @@ from roadmap_pipeline.engine.stage import configure
 from roadmap_pipeline.engine.stages import run_in_memory, up_to
 from roadmap_pipeline.simulation.towns import CRS, make_town
 from roadmap_pipeline.simulation.traffic import drive
+from roadmap_pipeline_tests.outputs.pages import chromium
 from roadmap_pipeline_tests.outputs.tiny_map import tiny_map
 from roadmap_pipeline_tests.simulation.tables import raw_tables
 
@@ -29,3 +30,9 @@ def chicago(shared):
 @pytest.fixture(scope="session", params=["town", "chicago"])
 def inferred(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser

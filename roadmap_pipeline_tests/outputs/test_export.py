@@ -9,8 +9,9 @@ import pyogrio
 import pytest
 
 from roadmap_pipeline.errors import InputError, RoadmapError
+from roadmap_pipeline.outputs.export.findings import export_findings
 from roadmap_pipeline.outputs.export.reading import ForeignMapError, read_map
-from roadmap_pipeline.outputs.export.writing import export_findings, export_formats, export_map
+from roadmap_pipeline.outputs.export.writing import export_formats, export_map
 from roadmap_pipeline.outputs.formats import ENDINGS, check_output
 from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.settings import ExportSettings
@@ -126,7 +127,7 @@ def test_findings_are_a_layer_of_their_own_with_ids_as_text(tiny, tmp_path):
         export_findings({"changes": findings[:0]}, tmp_path / "c.gpkg"), layer="findings"
     )
     with pytest.raises(RoadmapError, match="findings are written as"):
-        export_findings({"changes": findings}, tmp_path / "c.osm")
+        export_findings({"changes": findings}, tmp_path / "c.osm.pbf")
 
 
 def test_what_is_no_map_is_named(tiny, tmp_path):

@@ -14,8 +14,9 @@ from PIL import Image
 import roadmap_pipeline as api
 from roadmap_pipeline.compute.authorship import Authorship, authorship_of
 from roadmap_pipeline.errors import InputError, OutputError, SettingsError
+from roadmap_pipeline.outputs.export.findings import export_findings
 from roadmap_pipeline.outputs.export.lanes import write_lanes
-from roadmap_pipeline.outputs.export.writing import export_findings, export_formats, export_map
+from roadmap_pipeline.outputs.export.writing import export_formats, export_map
 from roadmap_pipeline.outputs.formats import ENDINGS
 from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.report.writing import write_report

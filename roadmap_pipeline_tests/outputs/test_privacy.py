@@ -7,9 +7,10 @@ import pytest
 import shapely
 
 from roadmap_pipeline.errors import SettingsError
+from roadmap_pipeline.outputs.export.findings import export_findings
 from roadmap_pipeline.outputs.export.graphs import to_networkx
 from roadmap_pipeline.outputs.export.reading import read_map
-from roadmap_pipeline.outputs.export.writing import export_findings, export_formats, export_map
+from roadmap_pipeline.outputs.export.writing import export_formats, export_map
 from roadmap_pipeline.outputs.formats import ENDINGS
 from roadmap_pipeline.outputs.plots.stages import stage_picture
 from roadmap_pipeline.outputs.privacy import publishable, shown_fixes

@@ -7,6 +7,8 @@
 :....15..4...13...:        13 runs 3 to 4 and 17 runs 2 to 4, one way; 15 runs 4 to 1, unsurely so
 """
 
+import json
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -42,6 +44,15 @@ def tiny_map(crs="EPSG:32616", vehicle_ids=True):
         "raw_traces": fixes.drop(columns=["fix", "piece"]).assign(stopped=False),
         "split_traces": fixes,
         "traces": traces,
+        "sources": pd.DataFrame(
+            {
+                "file": ["fleet.csv"],
+                "rows_read": len(fixes),
+                "fixes_kept": len(fixes),
+                "guesses": "{}",
+                "error": None,
+            }
+        ),
         "site": pd.DataFrame({"crs": [crs or "local"], "dated": [True]}),
         "inferred_map": edges,
         "nodes": nodes_of(edges),
@@ -116,21 +127,61 @@ def _fixes(lines, passes):
     return fixes[["trace", "piece", "x", "y", "time_s", "speed_mps"]].reset_index(names="fix")
 
 
+def node_ids(edge_id):
+    """The reference's nodes along an edge: the map's own at its ends, and others between."""
+    start, end, xy = EDGES[edge_id]
+    return [start, *(100 * edge_id + number for number in range(1, len(xy) - 1)), end]
+
+
 def with_findings(tables, name="007"):
-    """With a reference map, and findings on a busy road, on the road home, and on the turn into it."""
+    """With a reference that lacks the road home, and findings on a busy road, on that road and on a turn."""
     edges = tables["inferred_map"].set_index("edge_id", drop=False)
-    findings = edges.loc[
-        [13, 14, 14], ["traces", "vehicles", "first_seen", "last_seen", "length_m", "geometry"]
+    edits = [
+        {"action": "set_tags", "way_ids": [13], "tags": {"oneway": "no", "note": None}},
+        {"action": "add_way", "tags": {"highway": "road"}, "from_way": 11, "from_node": 2, "to_way": None},
+        {
+            "action": "add_restriction",
+            "from_way": 11,
+            "via_node": 2,
+            "to_way": 17,
+            "restriction": "no_right_turn",
+        },
     ]
+    findings = edges.loc[[13, 14, 14], ["first_seen", "last_seen", "length_m", "geometry"]]
     findings = findings.reset_index(drop=True).assign(
         finding_id=["f-busy", "f-home", "f-ban"],
         kind=["wrong_oneway", "missing_road", "suspected_turn_ban"],
         rank=[1, 2, 3],
         passes=[40, 2, 0],
+        passes_against=[3, 0, 0],
         traces=[40, 2, 47],
         vehicles=pd.array([6, 1, 7], "Int64"),
-        reference_ids=name,
+        reference_ids=["13", "11", "11;17"],
+        name=name,
+        tags=json.dumps({"highway": name}),
         description=f"Way {name}",
+        suggestion=f"Mend {name}",
+        edit=list(map(json.dumps, edits)),
     )
-    reference = edges[["oneway", "geometry"]].assign(reference_id=name).reset_index(drop=True)
-    return tables | {"changes": findings, "reference": reference}
+    roads = edges.drop(index=14)
+    ways = roads[["oneway", "geometry"]].assign(
+        reference_id=roads["edge_id"].astype(str), name=name, tags=json.dumps({"ref": name})
+    )
+    return tables | {
+        "changes": findings,
+        "reference": ways.assign(stated_oneway=~ways["oneway"]).reset_index(drop=True),
+        "finding_ways": ways.assign(
+            highway="residential", access="open", node_ids=[json.dumps(node_ids(edge)) for edge in ways.index]
+        ).reset_index(drop=True),
+        "finding_fixes": _finding_fixes(tables["split_traces"]),
+    }
+
+
+def _finding_fixes(fixes):
+    east, north = (fixes[["x", "y"]] - ORIGIN).to_numpy().T
+    fixes = fixes[["trace", "x", "y"]].assign(heading_deg=180.0, supports=fixes["trace"] > 2)
+    on_busy, on_home = (east > 390) & (north < -50), north > 50
+    return pd.concat(
+        [fixes[on_busy].assign(finding_id="f-busy"), fixes[on_home].assign(finding_id="f-home")],
+        ignore_index=True,
+    )

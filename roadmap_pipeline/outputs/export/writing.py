@@ -1,9 +1,8 @@
-"""The map, or the findings, as a file. Each format's libraries are loaded only when it is written."""
+"""The map as a file. Each format's libraries are loaded only when it is written."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-from roadmap_pipeline.errors import OutputError
 from roadmap_pipeline.outputs.export.gis import write_geojson, write_geopackage, write_geoparquet
 from roadmap_pipeline.outputs.formats import ENDINGS, Format, check_output
 from roadmap_pipeline.outputs.guard import Guard
@@ -43,25 +42,6 @@ def export_formats(tables: Tables, folder: Path, settings: ExportSettings) -> li
         for format, path in paths.items():
             _write(tables, draft.with_name(path.name), format, settings)
         return [folder / file.name for file in sorted(draft.parent.iterdir())]
-
-
-def check_findings_output(path: str | Path, *, local: bool = False, guard: Guard = Guard()) -> Format:
-    """The format of a file of findings, if one can be written at `path`."""
-    endings = tuple(ending for format in GIS_WRITERS for ending in ENDINGS[format])
-    if not Path(path).name.lower().endswith(endings):
-        raise OutputError(f"{path}: findings are written as .gpkg, .geojson or .parquet. End the name so.")
-    return check_output(path, local=local, guard=guard)
-
-
-def export_findings(
-    tables: Tables, path: str | Path, settings: ExportSettings | None = None, guard: Guard = Guard()
-) -> Path:
-    """Write the table `changes` as the layer `findings`."""
-    format = check_findings_output(path, local=tables["changes"].crs is None, guard=guard)
-    findings = publishable(tables, settings or ExportSettings())["changes"]
-    with guard.write(Path(path)) as draft:
-        GIS_WRITERS[format]({"findings": findings}, draft)
-    return Path(path)
 
 
 def _write(tables: Tables, path: Path, format: Format, settings: ExportSettings) -> None:

@@ -10,6 +10,12 @@ AREAS = "#e9c46a"
 LANES = "#cdd3da"
 LANE_CHANGES = "#7a2182"
 REFERENCE = "#b9a7dc"
+REFERENCE_AT_FAULT = "#7b5fc0"
+UNUSED_LANES = "#f3e6c8"
+UNKNOWN = "#aab2ba"
+SELECTED = "#ffd400"
+FOR = "#00694b"
+AGAINST = "#d55e00"
 FINDINGS = "#e0157f"
 
 DIRECTIONS = {"Two-way": TWO_WAY, "One-way": ONE_WAY, "Seen one way only": SEEN_ONE_WAY}

@@ -118,7 +118,7 @@ def _time_space(tables: Tables) -> Figure:
         axes.plot(*shown.T, color=_colour(lane_id), linewidth=0.7, label=f"Lane id {lane_id}")
     changes = tables["lane_changes"]
     _mark_changes(axes, changes[changes["section"].isin(own)], start_s, "along_m")
-    axes.set(xlabel=f"Seconds after {start_s:.1f} on the input's clock", ylabel="Distance along the road (m)")
+    axes.set(xlabel=_time_label(tables, start_s), ylabel="Distance along the road (m)")
     axes.set_title(f"Carriageway {carriageway} (sections {own.min()} to {own.max()})", loc="left")
     figure.legend(loc="outside right upper", frameon=False)
     return figure
@@ -160,7 +160,7 @@ def _vehicle(tables: Tables) -> Figure:
     )
     azimuth.set(ylabel="Azimuth (° right)", yinverted=True)
     offset.set(ylabel="Offset (m right)", yinverted=True)
-    lane.set(ylabel="Lane (dotted: new section)", xlabel=f"Seconds after {start_s:.1f} on the input's clock")
+    lane.set(ylabel="Lane (dotted: new section)", xlabel=_time_label(tables, start_s))
     lane.yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
 
@@ -210,6 +210,12 @@ def _mark_changes(axes: Axes, changes: pd.DataFrame, start_s: float, column: str
         axes.plot(
             own["time_s"] - start_s, own[column], marker, color=colour, markersize=4, label=f"To the {side}"
         )
+
+
+def _time_label(tables: Tables, start_s: float) -> str:
+    if "site" in tables and tables["site"]["dated"].iloc[0]:
+        return f"Seconds after {pd.Timestamp(start_s, unit='s'):%Y-%m-%d %H:%M:%S} UTC"
+    return f"Seconds after {start_s:.1f} on the input's clock"
 
 
 def _colour(lane: int) -> str:

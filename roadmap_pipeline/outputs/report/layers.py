@@ -1,11 +1,9 @@
-"""The layers of the report's map, each packed into its share of the page."""
+"""The layers of the report's map: which features each has, and with which values."""
 
-import base64
-import gzip
-import json
 from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import dataclass
+from operator import itemgetter
 
 import geopandas as gpd
 import numpy as np
@@ -13,51 +11,73 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline.compute.runs import starts_run
-from roadmap_pipeline.geometry.projection import WGS84, transform
 from roadmap_pipeline.outputs.layers import KMH_PER_MPS, direction_classes, edges_of
 from roadmap_pipeline.outputs.plots import colours
-from roadmap_pipeline.outputs.privacy import shown_fixes
+from roadmap_pipeline.outputs.privacy import shown_finding_fixes, shown_fixes
+from roadmap_pipeline.outputs.report.packing import pack
+from roadmap_pipeline.outputs.report.summary import is_doubtful
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 
-MAX_FEATURES = 100_000
-MAX_VERTICES = 800_000
 MAX_TRACE_FIXES = 250_000
 MAX_POINTS = 100_000
 MAX_CLUSTER_FIXES = 40_000
-"""What a layer may hold for the map to open in seconds and pan smoothly on a laptop."""
+"""The sizes of the samples for the layers of traces, of single fixes and of clusters."""
 
 BLOCK_FIXES = 200
 """Traces are sampled in stretches of this many fixes, so that those shown keep their shape."""
-
-UNITS_PER_DEGREE = 10_000_000
-METRES_PER_DEGREE = 111_319.49
-"""At the equator, where a map in plain metres is drawn so that the scale bar holds."""
 
 
 @dataclass(frozen=True)
 class Layer:
     name: str
     label: str
+    """Empty for a layer with no switch, which is drawn only for an open finding."""
     table: str
     """The layer exists if this table does, and has rows."""
-    features: Callable[[Tables], gpd.GeoDataFrame]
-    """The features with their evidence, those first that should stay if not all fit."""
     colour: str
     megabytes: float
-    """The layers' shares add up to 21 MB, which with the library and the plots keeps a page under 25."""
+    """Its share of the page. With the library and the plots, the shares keep a page under 25 MB."""
+    features: Callable[[Tables], gpd.GeoDataFrame] | None = None
+    """By default the table itself. Those come first that should stay if not all fit."""
     visible: bool = False
     is_sample: bool = False
-    """Whether `features` may leave some out, so that their number says nothing."""
 
 
 @dataclass(frozen=True)
 class PackedLayer:
     layer: Layer
     data: str
-    """JSON, compressed and in base64: see `_encoded`."""
     note: str
     """How many features it has, or that they are not all there."""
+
+
+def packed_layers(tables: Tables, public: Tables, settings: ExportSettings) -> list[PackedLayer]:
+    """The layers that have something to show. Single fixes stand in for traces that may not be shown."""
+    extra = {
+        "point_clusters": shown_fixes(tables, "point_clusters", settings, MAX_CLUSTER_FIXES),
+        "finding_fixes": shown_finding_fixes(tables, settings),
+    }
+    if not settings.shows_traces:
+        extra["fixes"] = shown_fixes(tables, "split_traces", settings, MAX_POINTS)
+    if settings.min_vehicles is None and "grouped_strokes" in tables:
+        extra["grouped_strokes"] = tables["grouped_strokes"]
+    if "finding_fixes" in tables:
+        held, drawn = (each["finding_fixes"]["finding_id"].value_counts() for each in (tables, extra))
+        withheld = public["changes"]["finding_id"].map(held.sub(drawn, fill_value=0))
+        extra["changes"] = public["changes"].assign(fixes_withheld=withheld)
+    shown: Tables = ChainMap(extra, public)  # type: ignore[arg-type]
+    present = [layer for layer in LAYERS if len(shown.get(layer.table, ()))]
+    found = [(layer, (layer.features or itemgetter(layer.table))(shown)) for layer in present]
+    return [_packed(layer, features, public["inferred_map"]) for layer, features in found if len(features)]
+
+
+def _packed(layer: Layer, features: gpd.GeoDataFrame, edges: gpd.GeoDataFrame) -> PackedLayer:
+    speeds = features.filter(regex="_mps$")
+    in_kmh = {name.replace("_mps", "_kmh"): (speeds[name] * KMH_PER_MPS).round() for name in speeds}
+    data, count = pack(features.drop(columns=speeds.columns).assign(**in_kmh), edges, layer.megabytes)
+    note = f"{count:,}" + (f" of {len(features):,}" if count < len(features) else "")
+    return PackedLayer(layer, data, "a sample" if layer.is_sample else note)
 
 
 def _edges(tables: Tables) -> gpd.GeoDataFrame:
@@ -66,11 +86,13 @@ def _edges(tables: Tables) -> gpd.GeoDataFrame:
         {
             "direction": np.array(list(colours.DIRECTIONS))[direction_classes(edges)],
             "passes": edges["passes_forward"] + edges["passes_backward"],
-            **edges.filter(["passes_forward", "passes_backward", "traces", "vehicles"]),
+            **edges.filter(["passes_forward", "passes_backward"]),
+            "vehicles_on_any_part": edges["vehicles"],
             "median_speed_kmh": (edges["speed_median_mps"] * KMH_PER_MPS).round(),
             "85th_percentile_kmh": (edges["speed_p85_mps"] * KMH_PER_MPS).round(),
             "grade_percent": 100 * edges["grade"],
             **edges.filter(["lanes_forward", "lanes_backward", "length_m", "spread_m", "confidence"]),
+            "doubtful": is_doubtful(edges),
             **edges[["first_seen", "last_seen", "edge_id", "geometry"]],
         }
     )
@@ -105,14 +127,39 @@ def _traces(tables: Tables) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame(evidence.reset_index(drop=True), geometry=lines)
 
 
+def _fixes(tables: Tables) -> gpd.GeoDataFrame:
+    return _points(tables["fixes"][["x", "y"]])
+
+
 def _clusters(tables: Tables) -> gpd.GeoDataFrame:
     return _points(tables["point_clusters"].query("cluster >= 0")[["cluster", "heading_deg", "x", "y"]])
 
 
 def _lane_changes(tables: Tables) -> gpd.GeoDataFrame:
     changes = tables["lane_changes"]
-    evidence = ["trace_id", "side", "from_lane", "to_lane", "section", "time_s", "speed_mps", "x", "y"]
-    return _points(changes.filter(evidence))
+    shown = changes.filter(["trace_id", "side", "from_lane", "to_lane", "section", "speed_mps", "x", "y"])
+    if "time_s" in changes and tables["site"]["dated"].iloc[0]:
+        shown["time"] = pd.to_datetime(changes["time_s"], unit="s", utc=True)
+    elif "time_s" in changes:
+        shown["time_since_the_start_s"] = changes["time_s"] - tables["raw_traces"]["time_s"].min()
+    return _points(shown)
+
+
+def _reference(tables: Tables) -> gpd.GeoDataFrame:
+    """The table's `oneway` is what was scored against. The card's is the reference's own."""
+    return tables["reference"].rename(columns={"oneway": "driven_one_way_only", "stated_oneway": "oneway"})
+
+
+def _finding_fixes(tables: Tables) -> gpd.GeoDataFrame:
+    fixes = tables["finding_fixes"]
+    return _points(fixes.assign(heading_deg=fixes["heading_deg"].round()))
+
+
+def _finding_ways(tables: Tables) -> gpd.GeoDataFrame:
+    ways = tables["finding_ways"]
+    return ways[["name", "reference_id", "oneway", "access", "tags", "geometry"]].assign(
+        is_osm=ways["node_ids"].notna()
+    )
 
 
 def _points(table: pd.DataFrame) -> gpd.GeoDataFrame:
@@ -121,105 +168,20 @@ def _points(table: pd.DataFrame) -> gpd.GeoDataFrame:
     )
 
 
-def _whole(table: str) -> Callable[[Tables], gpd.GeoDataFrame]:
-    return lambda tables: tables[table]
-
-
 LAYERS = (
-    Layer("edges", "Roads", "inferred_map", _edges, colours.TWO_WAY, 9, visible=True),
-    Layer("junctions", "Junctions", "nodes", _junctions, colours.INK, 1, visible=True),
-    Layer("areas", "Open areas", "areas", _whole("areas"), colours.AREAS, 0.5, visible=True),
-    Layer("findings", "Findings", "changes", _whole("changes"), colours.FINDINGS, 1),
-    Layer("lanes", "Lanes", "lane_tables", _whole("lane_tables"), colours.LANES, 1.5, visible=True),
+    Layer("edges", "Roads", "inferred_map", colours.TWO_WAY, 7, _edges, visible=True),
+    Layer("junctions", "Junctions", "nodes", colours.INK, 0.8, _junctions, visible=True),
+    Layer("areas", "Open areas", "areas", colours.AREAS, 0.3, visible=True),
+    Layer("findings", "Findings", "changes", colours.FINDINGS, 3),
+    Layer("finding_fixes", "", "finding_fixes", colours.FOR, 2, _finding_fixes),
+    Layer("finding_ways", "", "finding_ways", colours.REFERENCE, 1.5, _finding_ways),
+    Layer("lanes", "Lanes", "lane_tables", colours.LANES, 1.2, visible=True),
     Layer(
-        "lane_changes", "Lane changes", "lane_changes", _lane_changes, colours.LANE_CHANGES, 0.5, visible=True
+        "lane_changes", "Lane changes", "lane_changes", colours.LANE_CHANGES, 0.4, _lane_changes, visible=True
     ),
-    Layer("reference", "Reference map", "reference", _whole("reference"), colours.REFERENCE, 2),
-    Layer("strokes", "Strokes", "grouped_strokes", _whole("grouped_strokes"), colours.DISTINCT[6], 1.5),
-    Layer(
-        "clusters",
-        "Clusters",
-        "point_clusters",
-        _clusters,
-        colours.DISTINCT[1],
-        1,
-        is_sample=True,
-    ),
-    Layer(
-        "traces",
-        "Traces",
-        "split_traces",
-        _traces,
-        colours.TRACES,
-        2,
-        is_sample=True,
-    ),
-    Layer(
-        "fixes",
-        "Fixes",
-        "fixes",
-        lambda tables: _points(tables["fixes"][["x", "y"]]),
-        colours.TRACES,
-        1,
-        is_sample=True,
-    ),
+    Layer("reference", "Reference map", "reference", colours.REFERENCE, 2, _reference),
+    Layer("strokes", "Strokes", "grouped_strokes", colours.DISTINCT[6], 0.8),
+    Layer("clusters", "Clusters", "point_clusters", colours.DISTINCT[1], 0.5, _clusters, is_sample=True),
+    Layer("traces", "Traces", "split_traces", colours.TRACES, 2, _traces, is_sample=True),
+    Layer("fixes", "Fixes", "fixes", colours.TRACES, 1, _fixes, is_sample=True),
 )
-
-
-def packed_layers(tables: Tables, public: Tables, settings: ExportSettings) -> list[PackedLayer]:
-    """The layers that have something to show. Single fixes stand in for traces that may not be shown."""
-    extra = {"point_clusters": shown_fixes(tables, "point_clusters", settings, MAX_CLUSTER_FIXES)}
-    if not settings.shows_traces:
-        extra["fixes"] = shown_fixes(tables, "split_traces", settings, MAX_POINTS)
-    if settings.min_vehicles is None and "grouped_strokes" in tables:
-        extra["grouped_strokes"] = tables["grouped_strokes"]
-    tables = ChainMap(extra, public)  # type: ignore[arg-type]
-    found = [(layer, layer.features(tables)) for layer in LAYERS if len(tables.get(layer.table, ()))]
-    return [_packed(layer, features, tables) for layer, features in found if len(features)]
-
-
-def _to_degrees(edges: gpd.GeoDataFrame) -> Callable[[np.ndarray], np.ndarray]:
-    if edges.crs is not None:
-        return lambda xy: np.column_stack(transform(xy[:, 0], xy[:, 1], edges.crs.to_wkt(), WGS84))
-    origin = edges.total_bounds[:2] if len(edges) else np.zeros(2)
-    return lambda xy: (xy - origin) / METRES_PER_DEGREE
-
-
-def _packed(layer: Layer, features: gpd.GeoDataFrame, tables: Tables) -> PackedLayer:
-    to_degrees = _to_degrees(tables["inferred_map"])
-    vertices = np.cumsum(shapely.get_num_coordinates(features.geometry.to_numpy()[:MAX_FEATURES]))
-    count, budget = int(np.searchsorted(vertices, MAX_VERTICES, side="right")), layer.megabytes * 1e6
-    while len(data := _encoded(features.iloc[:count], to_degrees)) > budget:
-        count = int(0.95 * count * budget / len(data))
-    if layer.is_sample:
-        return PackedLayer(layer, data, "a sample")
-    return PackedLayer(
-        layer, data, f"{count:,}" + (f" of {len(features):,}" if count < len(features) else "")
-    )
-
-
-def _encoded(features: gpd.GeoDataFrame, to_degrees: Callable[[np.ndarray], np.ndarray]) -> str:
-    """`steps` are the differences between successive vertices, and `sizes` the vertices of each feature."""
-    shapes = features.geometry.to_numpy()
-    shapes = np.where(shapely.get_dimensions(shapes) == 2, shapely.get_exterior_ring(shapes), shapes)
-    units = np.round(to_degrees(shapely.get_coordinates(shapes)) * UNITS_PER_DEGREE).astype(np.int64)
-    evidence = pd.DataFrame(features.drop(columns="geometry"))
-    content = {
-        "steps": np.diff(units, axis=0, prepend=0).ravel().tolist(),
-        "sizes": shapely.get_num_coordinates(shapes).tolist(),
-        "columns": {
-            name: json.loads(_as_shown(evidence[name]).to_json(orient="values", double_precision=2))
-            for name in evidence
-        },
-    }
-    text = json.dumps(content, separators=(",", ":"))
-    return base64.b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0)).decode()
-
-
-def _as_shown(column: pd.Series) -> pd.Series:
-    """Times as text: to the minute, or the day alone where the privacy setting left no more."""
-    if not pd.api.types.is_datetime64_any_dtype(column):
-        return column
-    by_day = column.equals(column.dt.floor("D"))
-    text = np.datetime_as_string(column.to_numpy("datetime64[ms]"), unit="D" if by_day else "m")
-    return (pd.Series(text, column.index).str.replace("T", " ") + " UTC").where(column.notna())

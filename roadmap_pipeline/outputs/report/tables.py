@@ -6,16 +6,33 @@ from typing import Any
 
 import pandas as pd
 
-from roadmap_pipeline.messages import noun_for
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
 MAX_ROWS = 100
+MAX_FILES = 2000
 MAX_CHARACTERS = 300
 """A page is for looking at; the store and the exports hold every row and every name in full."""
 
 MEASURE = re.compile(r"(?P<of>.+)_(?P<measure>precision|recall|f)(?P<at>_\d+m)?")
 LANE_MEASURES = {"lane_precision": "lane_change_precision", "lane_sensitivity": "lane_change_recall"}
 """The paper's names for the two measures that `lane_change_f` is made of."""
+
+MEANINGS = {
+    "geo": "Position: the share of road length that has a parallel road of the other map this near.",
+    "topo": "Connections: the share of places within a 300 m drive that can be reached on both maps.",
+    "junction": "Junctions that have one on the other map within 30 m.",
+    "lane_change": "Lane changes found at the time and to the side that the labels give.",
+}
+LABELS = {
+    "map_km": "Length of the map, km",
+    "compared_km": "Length compared, km",
+    "reference_km": "Length of the truth, km",
+    "route_agreement": "Share of routes within 10% of their true length",
+    "reachable_share": "Share of the length from which all the rest of it can be reached",
+    "fixes_matched_share": "Share of fixes that lie on the map",
+    "traces_unbroken_share": "Share of traces that can be driven on it without a break",
+}
 
 
 def shown(value: Any, small_number: str = "{:.3g}") -> str:
@@ -34,36 +51,6 @@ def shown(value: Any, small_number: str = "{:.3g}") -> str:
     return text if len(text) <= MAX_CHARACTERS else text[:MAX_CHARACTERS] + "…"
 
 
-def headline(tables: Tables, traces: int) -> dict[str, Any]:
-    """The few figures that say what was found, by what they count."""
-    edges = tables["inferred_map"]
-    junctions = int((tables["nodes"]["degree"] > 2).sum())
-    figures = {
-        "km of road": round(edges["length_m"].sum() / 1000, 1),
-        noun_for(junctions, "junction"): junctions,
-    }
-    counts = {
-        "trace": traces,
-        "lane change": len(tables.get("lane_changes", ())),
-        "finding": len(tables.get("changes", ())),
-    }
-    figures |= {noun_for(count, noun): count for noun, count in counts.items() if count}
-    if edges["first_seen"].notna().any():
-        days = dict.fromkeys(
-            f"{day:%Y-%m-%d}" for day in (edges["first_seen"].min(), edges["last_seen"].max())
-        )
-        figures["driven"] = " to ".join(days)
-    return figures
-
-
-def findings(tables: Tables) -> dict[str, Any]:
-    """How many there are of each kind, and the first ones, in the order of the map's layer."""
-    if not len(tables.get("changes", ())):
-        return {}
-    table = tables["changes"].assign(kind=tables["changes"]["kind"].str.replace("_", " "))
-    return {"kinds": table["kind"].value_counts().to_dict(), "rows": table.head(MAX_ROWS).to_dict("records")}
-
-
 def accounting(tables: Tables) -> list[dict[str, Any]]:
     """What became of every row read. It holds counts alone, so the privacy setting leaves it whole."""
     if "raw_traces" not in tables or "dropped" not in tables:
@@ -74,9 +61,14 @@ def accounting(tables: Tables) -> list[dict[str, Any]]:
     rows += [(2, reason.replace("_", " ").capitalize(), count) for reason, count in reasons.items() if count]
     rows += [(1, "Kept", len(fixes)), (2, "Standing still", stopped)]
     if "split_traces" in tables:
-        used = len(tables["split_traces"])
-        rows += [(2, "Thinned out, or outside the dates", len(fixes) - stopped - used)]
-        rows += [(2, "Used for the map", used)]
+        used, outside = len(tables["split_traces"]), 0
+        if "period" in tables and tables["period"].notna().all(axis=None):
+            outside = int((~fixes["time_s"].between(*tables["period"].iloc[0]) & ~fixes["stopped"]).sum())
+            rows += [(2, "Outside the chosen dates", outside)]
+        rows += [
+            (2, "Thinned out", max(0, len(fixes) - stopped - outside - used)),
+            (2, "Used for the map", used),
+        ]
     if "matches" in tables:
         rows += [(3, "Matched to an edge", int(tables["matches"]["edge_id"].notna().sum()))]
     return [
@@ -84,17 +76,50 @@ def accounting(tables: Tables) -> list[dict[str, Any]]:
     ]
 
 
+def files(tables: Tables, *, private: bool) -> dict[str, Any]:
+    """The input files with their rows, the skipped ones first, and `notes` on what the list leaves out."""
+    if "sources" not in tables:
+        return {}
+    sources, notes = tables["sources"], []
+    names, is_skipped = sources["file"], sources["error"].notna()
+    note = ("Skipped: " + sources["error"].fillna("")).where(is_skipped, "")
+    if private:  # an error may quote the file's values
+        note = note.mask(is_skipped, "Skipped, as it could not be read. `roadmap inspect` says why.")
+        if _are_named_after_traces(tables["traces"]):
+            names = pd.Series([f"File {number}" for number in range(1, len(names) + 1)], names.index)
+            notes.append("The files are numbered in order, since their names are ids of vehicles or trips.")
+    table = sources.assign(name=names, note=note).sort_values("note", ascending=False, kind="stable")
+    if len(rest := table.iloc[MAX_FILES:]):
+        notes.append(
+            f"{counted(len(rest), 'more file')}, with {rest['rows_read'].sum():,} rows, are not listed."
+        )
+    return {
+        "rows": table.head(MAX_FILES).to_dict("records"),
+        "notes": notes,
+        "skipped": int(is_skipped.sum()),
+    }
+
+
+def _are_named_after_traces(traces: pd.DataFrame) -> bool:
+    """Whether the path of any file with one vehicle or trip in it holds that id."""
+    by_file = traces.assign(owner=traces["vehicle"].fillna(traces["trace_id"])).groupby("file")["owner"]
+    owners = by_file.first()[by_file.nunique() == 1]
+    return any(str(owner).lower() in file.lower() for file, owner in owners.items())
+
+
 def scores(tables: Tables) -> dict[str, Any]:
     """What was compared; a row for each metric that has a precision, a recall and an F; and the others."""
     if not len(tables.get("evaluation_metrics", ())):
         return {}
-    triples: dict[str, dict[str, float]] = {}
-    others = {}
+    triples: dict[str, dict[str, Any]] = {}
+    others, meanings = {}, dict(MEANINGS)
     for metric, value in tables["evaluation_metrics"][["metric", "value"]].itertuples(index=False):
         if parts := MEASURE.fullmatch(LANE_MEASURES.get(metric, metric)):
-            triples.setdefault(_label(parts["of"] + (parts["at"] or "")), {})[parts["measure"]] = value
+            label = _label(parts["of"] + (parts["at"] or ""))
+            row = triples.setdefault(label, {"meaning": meanings.pop(parts["of"], "")})
+            row[parts["measure"]] = value
         else:
-            others[_label(metric)] = value
+            others[LABELS.get(metric) or _label(metric)] = value
     statements = tables["evaluation_scope"]["statement"] if "evaluation_scope" in tables else []
     return {"scope": " ".join(statements), "triples": triples, "others": others}
 

@@ -13,6 +13,7 @@ from roadmap_pipeline.outputs.privacy import publishable
 from roadmap_pipeline.outputs.report import tables as report_tables
 from roadmap_pipeline.outputs.report.layers import packed_layers
 from roadmap_pipeline.outputs.report.page.rendering import render
+from roadmap_pipeline.outputs.report.summary import headline, summary
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 
@@ -35,15 +36,21 @@ def write_report(
     figures = score_plots.report_figures(public)
     if settings.min_vehicles is None:
         figures |= lane_plots.report_figures(tables, single_vehicles=settings.shows_traces)
+    files = report_tables.files(tables, private=not settings.shows_traces)
+    dismissed = len(tables.get("dismissed_findings", ()))
     page = render(
         settings,
         title=title or "Road map",
         on_earth=public["inferred_map"].crs is not None,
+        headline=headline(public, len(tables.get("traces", ())), dismissed),
+        summary=summary(public, files.get("skipped", 0)),
         layers=layers,
         picture=map_picture(tables, settings),
-        headline=report_tables.headline(public, len(tables.get("traces", ()))),
-        findings=report_tables.findings(public),
+        reference_credit=_reference_credit(public),
+        kinds=public["changes"]["kind"].value_counts().to_dict() if "changes" in public else {},
+        dismissed=dismissed,
         accounting=report_tables.accounting(tables),
+        files=files,
         scores=report_tables.scores(public),
         lanes=report_tables.lane_sections(public),
         plots={caption: png_of(figure) for caption, figure in figures.items()},
@@ -53,3 +60,12 @@ def write_report(
     with Guard().write(Path(path)) as draft:
         draft.write_text(page, encoding="utf-8", newline="\n")
     return Path(path)
+
+
+def _reference_credit(tables: Tables) -> str:
+    """A reference without OpenStreetMap's tags may still have been made from it."""
+    shown = [tables[name] for name in ("reference", "finding_ways") if len(tables.get(name, ()))]
+    if not shown or tables["inferred_map"].crs is None:
+        return ""
+    has_tags = any("highway" in table and table["highway"].notna().any() for table in shown)
+    return f"Reference{'' if has_tags else ', if from OSM,'} © OpenStreetMap contributors"
