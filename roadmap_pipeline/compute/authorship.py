@@ -11,7 +11,7 @@ import re
 import sqlite3
 import zlib
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from enum import Enum, auto
 from pathlib import Path
 
@@ -110,6 +110,18 @@ def authorship_of(path: Path) -> Authorship:
         return _of_sealed(path) if SEAL.search(head) else _of_text(head)
     except (OSError, ValueError, sqlite3.Error, zlib.error):
         return Authorship.FOREIGN
+
+
+def may_be_ours(head: bytes) -> bool:
+    """Whether a table that starts with these bytes is worth unpacking for `authorship_of`."""
+    with suppress(ValueError):
+        if (
+            head.startswith((SQLITE, b"PAR1"))
+            or SEAL.search(head)
+            or _of_text(head) is not Authorship.FOREIGN
+        ):
+            return True
+    return False
 
 
 def _ours_if(is_ours: bool) -> Authorship:

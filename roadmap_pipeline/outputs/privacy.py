@@ -44,11 +44,13 @@ OF_ROADS = (
 
 
 def check_privacy(tables: Tables, settings: ExportSettings) -> None:
-    """Refuse `min_vehicles` where vehicles cannot be told apart. Needs the table `traces`, or the edges."""
+    """Refuse `min_vehicles` where vehicles cannot be told apart."""
     if settings.min_vehicles is None or settings.count_traces:
         return
-    ids = tables["traces"]["vehicle"] if "traces" in tables else tables["inferred_map"]["vehicles"]
-    if len(ids) and ids.isna().all():
+    remedy = "Name the column of vehicles with --vehicle-column"
+    if "traces" not in tables:
+        cause, remedy = "a map file does not say whether its vehicles were guessed", "Pass --traces"
+    elif len(tables["traces"]) and tables["traces"]["vehicle"].isna().all():
         cause = "the input has no vehicle ids"
     elif "sources" in tables and (guess := guessed_vehicle_column(tables)):
         cause = f"{guess} is only guessed to name vehicles. It may number trips"
@@ -56,8 +58,7 @@ def check_privacy(tables: Tables, settings: ExportSettings) -> None:
         return
     raise SettingsError(
         f"exports.min_vehicles={settings.min_vehicles}: {cause}, and one vehicle may have made many traces. "
-        "Name the column of vehicles with --vehicle-column, or accept counting traces "
-        "with --set exports.count_traces=true."
+        f"{remedy}, or accept counting traces with --set exports.count_traces=true."
     )
 
 

@@ -19,6 +19,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from types import ModuleType
 from typing import IO
 
+from roadmap_pipeline.compute.authorship import Authorship, authorship_of, may_be_ours
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces import limits
 from roadmap_pipeline.traces.sources import ENDINGS, readable_names, sidecars_of, uncompressed_name
@@ -51,6 +52,14 @@ class Member:
     @property
     def stem(self) -> str:
         return (self.name.rpartition(".")[0] or self.name).encode(errors="backslashreplace").decode()
+
+    def is_packed_output(self) -> bool:
+        """Whether it is an output of this product in an archive. Loose ones are not listed as sources."""
+        if self.path is not None or not may_be_ours(self.head):
+            return False
+        with self.on_disk(".packed") as path:
+            self.stream.seek(0)
+            return authorship_of(path) is not Authorship.FOREIGN
 
     @contextmanager
     def on_disk(self, ending: str) -> Iterator[Path]:

@@ -126,6 +126,8 @@ def _refuse_if_mostly_jumps(fixes: Fixes, count: int) -> None:
 
 
 def _refuse_empty(files: pd.DataFrame, dropped: pd.DataFrame) -> None:
+    if files.empty:
+        raise InputError("The archives hold only outputs of roadmap. Name the traces themselves.")
     counts = dropped["reason"].value_counts()
     place = first_of(files["file"].tolist())
     if len(counts):

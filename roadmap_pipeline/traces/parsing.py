@@ -65,7 +65,7 @@ def parse_frames(frames: Sequence[Any], settings: ParseSettings) -> dict[str, pd
 def _parsed_files(sources: Sequence[Source], settings: ParseSettings) -> Iterator[Rows]:
     last_report, files = time.monotonic(), 0
     for count, source in enumerate(sources, 1):
-        for member in members_of(source.path):
+        for member in (each for each in members_of(source.path) if not each.is_packed_output()):
             inner = f"/{member.inner}" if member.inner else ""
             rows = _parse(member, f"{source.path}{inner}", settings)
             rows.about |= {"source": source.name, "file": source.name + inner, "stem": member.stem}

@@ -68,6 +68,13 @@ def test_no_output_is_taken_for_traces_however_it_is_named(outputs):
         list_sources([outputs / "map.gpkg"])
 
 
+def test_no_output_is_taken_for_traces_in_an_archive(outputs, tmp_path):
+    with pytest.raises(InputError, match="only outputs of roadmap"):
+        api.inspect(shutil.make_archive(tmp_path / "ours", "zip", outputs))
+    rows = len(pd.read_csv(write_day(outputs, 1, trips=2)))
+    assert api.inspect(shutil.make_archive(tmp_path / "all", "zip", outputs))["rows_read"] == rows
+
+
 def test_a_layer_added_to_our_geopackage_is_kept(outputs, tiny):
     tiny["nodes"][["geometry"]].to_file(outputs / "map.gpkg", layer="depots")
     refused(outputs, "edited or added to.*--overwrite", export_map, tiny, outputs / "map.gpkg")

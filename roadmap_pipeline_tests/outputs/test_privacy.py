@@ -138,6 +138,11 @@ def test_without_vehicle_ids_it_is_refused_unless_traces_may_be_counted(tmp_path
     assert [14 in public["inferred_map"]["edge_id"].tolist() for public in counted.values()] == [True, False]
 
 
+def test_the_counts_in_a_map_file_do_not_satisfy_it(tiny, tmp_path):
+    with pytest.raises(SettingsError, match="Pass --traces"):
+        publishable(read_map(*export_map(tiny, tmp_path / "m.gpkg")), PRIVATE)
+
+
 def test_a_well_driven_town_keeps_nearly_all_its_shared_roads(town):
     edges = town["inferred_map"]
     public = publishable(town, ExportSettings(min_vehicles=5))["inferred_map"]
