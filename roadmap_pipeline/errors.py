@@ -14,6 +14,13 @@ class RoadmapError(Exception):
         super().__init__(message)
         self.settings = tuple(settings)
 
+    def for_settings(self, place: str) -> str:
+        """The message for a user who has no command line, and gives the settings under `place`."""
+        message = str(self)
+        for name in self.settings:
+            message = message.replace(f"--{name.replace('_', '-')}", name)
+        return f"{message} Set {', '.join(self.settings)} under {place}."
+
 
 class InputError(RoadmapError):
     """A file cannot be read, or can be read in more than one way."""

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
+DEFINITIONS = "roadmap_pipeline.definitions"
+
 
 @commands.command()
 def demo(as_json: options.AsJson = False) -> None:
@@ -131,9 +133,7 @@ def ui(
     from roadmap_pipeline.orchestration.serving import serve
 
     with progress(spinner=False):
-        serve(
-            "roadmap_pipeline.definitions", home, port, {"ROADMAP_CRON": cron, "ROADMAP_TIMEZONE": timezone}
-        )
+        serve(DEFINITIONS, home, port, {"ROADMAP_CRON": cron, "ROADMAP_TIMEZONE": timezone})
 
 
 def _run_and_report(
@@ -147,7 +147,7 @@ def _run_and_report(
 ) -> None:
     from roadmap_pipeline.orchestration.launching import run_datasets
 
-    reports = run_datasets(workspace.home, names, run_options, last, progress, jobs)
+    reports = run_datasets(DEFINITIONS, workspace.home, names, run_options, last, progress, jobs)
     if as_json:
         print_json({name: report.stages for name, report in reports.items()})
     for name, report in reports.items():

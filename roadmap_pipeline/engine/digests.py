@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -24,6 +25,8 @@ class Digests:
     """The SHA-256 of files as they were when first asked for."""
 
     def __init__(self, cache_file: Path) -> None:
+        self.budget_bytes = math.inf
+        """How much more may be hashed. A file past that gets a digest of its stamp, and so looks changed."""
         self._cache_file = cache_file
         self._seen: dict[Path, tuple[str, str]] = {}
         self._settled: dict[str, str] = {}
@@ -56,6 +59,9 @@ class Digests:
             is_settled = time.time_ns() - max(status.st_mtime_ns, status.st_ctime_ns) > SETTLED_NS
             key = f"{stamp} {path}"
             if not (digest := self._settled.get(key) or self._cached.get(key)):
+                if status.st_size > self.budget_bytes:
+                    return stamp, hashlib.sha256(key.encode()).hexdigest()
+                self.budget_bytes -= status.st_size
                 with path.open("rb") as file:
                     digest = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:

@@ -90,10 +90,8 @@ class Run(Generic[AnyPlan]):
         except RoadmapError as error:
             if not error.settings:
                 raise
-            raise type(error)(
-                f"{error} A dataset takes options as settings: {', '.join(error.settings)} "
-                f"under [settings.{stage.name}] in {self.plan.dataset.definition_file}."
-            ) from error
+            place = f"[settings.{stage.name}] in {self.plan.dataset.definition_file}"
+            raise type(error)(error.for_settings(place)) from error
         self.plan.digests.check_unchanged(
             file for files in self.plan.user_files(stage).values() for file in files
         )

@@ -1,6 +1,7 @@
 """The stages' settings as the Launchpad's typed and described run config, and back."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
@@ -13,7 +14,7 @@ from roadmap_pipeline.workspaces.run import RunOptions
 def config_schema(stages: Sequence[Stage]) -> dict[str, dg.Field]:
     """No setting has a default here, since one would hide the value in `dataset.toml`."""
     settings = {
-        stage.name: _optional(_stage_schema(stage), stage.description)
+        stage.name: _optional(stage_schema(stage), stage.description)
         for stage in stages
         if stage.settings_class.model_fields
     }
@@ -25,9 +26,11 @@ def config_schema(stages: Sequence[Stage]) -> dict[str, dg.Field]:
     }
 
 
-def options_of(config: Mapping[str, Any]) -> RunOptions:
-    stages = config.get("settings", {})
-    overrides = {f"{stage}.{name}": value for stage in stages for name, value in stages[stage].items()}
+def options_of(config: Mapping[str, Any], ops: Any = None) -> RunOptions:
+    """The options in the resource's config. A setting under `ops`, Dagster's usual place, counts too."""
+    tables = [*config.get("settings", {}).items()]
+    tables += [(stage, (op or {}).get("config") or {}) for stage, op in (ops or {}).items()]
+    overrides = {f"{stage}.{name}": value for stage, table in tables for name, value in table.items()}
     return RunOptions(
         overrides, config.get("preset"), config.get("accept", False), config.get("rescale", False)
     )
@@ -53,7 +56,9 @@ def _optional(kind: Any, description: str) -> dg.Field:
     return dg.Field(kind, is_required=False, description=description)
 
 
-def _stage_schema(stage: Stage) -> dict[str, dg.Field]:
+@cache
+def stage_schema(stage: Stage) -> dict[str, dg.Field]:
+    """Cached, because an asset and the resource both take it, and Dagster allows each enum once."""
     defaults = stage.settings_class().model_dump(mode="json")
     return {
         name: _optional(
@@ -66,6 +71,8 @@ def _stage_schema(stage: Stage) -> dict[str, dg.Field]:
 
 def _config_type(annotation: Any, name: str) -> Any:
     kinds, arguments = kinds_of(annotation), get_args(annotation)
+    if Literal in kinds and kinds & {float, int}:
+        return dg.Any  # a number or a word such as "auto"; the stage's settings check it
     if NoneType in kinds:
         return dg.Noneable(_config_type(arguments[0], name))
     if get_origin(annotation) is Literal:

@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.errors import StoreError
+from roadmap_pipeline.store.layout import refuse_if_full
 
 INSTANCE_SETTINGS = """\
 telemetry:
@@ -25,6 +26,9 @@ concurrency:
     max_concurrent_runs: {runs}
 run_monitoring:
   enabled: true
+run_launcher:
+  module: roadmap_pipeline.orchestration.termination
+  class: RunLauncher
 """
 
 NO_CAPTURE = {
@@ -70,12 +74,17 @@ def open_instance(home: Path) -> Iterator[dg.DagsterInstance]:
             try:
                 instance = dg.DagsterInstance.local_temp(str(folder), overrides=NO_CAPTURE)
             except Exception as error:  # YAML, Dagster and each database driver have their own
+                refuse_if_full(folder)
                 raise StoreError(
                     f"{folder.resolve()}: Dagster's run history cannot be opened ({error}). "
                     "Check dagster.yaml there, and any database that it names."
                 ) from error
         with instance:
-            yield instance
+            try:
+                yield instance
+            except Exception:
+                refuse_if_full(folder)
+                raise
 
 
 @contextmanager

@@ -5,11 +5,13 @@ import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import dagster as dg
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
 from roadmap_pipeline.engine.stages import STAGES, up_to
 from roadmap_pipeline.orchestration.assets import pipeline
@@ -18,8 +20,8 @@ from roadmap_pipeline.orchestration.config import config_of
 from roadmap_pipeline.orchestration.instance import event_log_held_open, open_instance, parallel_runs
 from roadmap_pipeline.orchestration.pipeline import build_definitions
 from roadmap_pipeline.orchestration.processes import process_tag
-from roadmap_pipeline.orchestration.resource import RESOURCE_KEY
-from roadmap_pipeline.store.layout import Dataset
+from roadmap_pipeline.orchestration.resource import PUBLISHED_TAG, RESOURCE_KEY
+from roadmap_pipeline.orchestration.termination import interrupted_on_request
 from roadmap_pipeline.workspaces.run import RunOptions
 
 QUIET_CONSOLE = {"console": {"config": {"log_level": "CRITICAL"}}}
@@ -36,6 +38,8 @@ class RunReport(NamedTuple):
 
 
 class Launch(NamedTuple):
+    location: str
+    """The module from which the UI loads the definitions."""
     home: Path
     config: dict[str, Any]
     assets: list[str]
@@ -43,6 +47,7 @@ class Launch(NamedTuple):
 
 
 def run_datasets(
+    location: str,
     home: Path,
     names: Sequence[str],
     options: RunOptions,
@@ -52,7 +57,11 @@ def run_datasets(
 ) -> dict[str, RunReport]:
     """One Dagster run for each dataset. Several get a process each, so that even a crash is one's alone."""
     launch = Launch(
-        home, config_of(options, STAGES), [each.name for each in (up_to(last) if last else STAGES)], progress
+        location,
+        home,
+        config_of(options, STAGES),
+        [each.name for each in (up_to(last) if last else STAGES)],
+        progress,
     )
     if len(names) == 1:
         return {names[0]: _materialize(launch, names[0], prefix="")}
@@ -90,9 +99,11 @@ def _materialize(launch: Launch, name: str, prefix: str) -> RunReport:
     with (
         open_instance(launch.home) as instance,
         event_log_held_open(instance, run_id),
+        interrupted_on_request(instance, run_id),
         launch.progress(prefix),
     ):
         register(instance, [name])
+        _give_runs_an_origin(instance, launch.location)
         result = job.execute_in_process(
             run_config={"resources": {RESOURCE_KEY: {"config": launch.config}}, "loggers": QUIET_CONSOLE},
             instance=instance,
@@ -101,26 +112,35 @@ def _materialize(launch: Launch, name: str, prefix: str) -> RunReport:
             asset_selection=[dg.AssetKey(asset) for asset in launch.assets]
             if len(launch.assets) < len(STAGES)
             else None,
-            tags=process_tag(),
+            tags=process_tag(run_id),
             raise_on_error=False,
         )
-    return _report_of(result, Dataset(launch.home, name))
+        run = instance.get_run_by_id(run_id)
+    return _report_of(result, run or result.dagster_run)
 
 
-def _report_of(result: dg.ExecuteInProcessResult, dataset: Dataset) -> RunReport:
-    stages, versions, errors = {}, {}, []
+def _give_runs_an_origin(instance: dg.DagsterInstance, location: str) -> None:
+    """The UI can re-execute only a run that names its code location. No public function lets one name it."""
+    repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(location), "__repository__")
+    origin = RemoteJobOrigin(repository, pipeline.name)
+    instance.create_run_for_job = partial(instance.create_run_for_job, remote_job_origin=origin)  # type: ignore[method-assign]
+
+
+def _report_of(result: dg.ExecuteInProcessResult, run: dg.DagsterRun) -> RunReport:
+    stages, errors = {}, []
     for event in result.get_asset_materialization_events():
         metadata = event.step_materialization_data.materialization.metadata
         stages[str(event.step_key)] = "reused" if metadata["reused"].value else "computed"
-        versions[event.step_key] = metadata["version"].value
     for event in result.get_step_failure_events():
         failure = event.step_failure_data
         stages[str(event.step_key)] = "failed"
         errors.append(
             failure.user_failure_data.description if failure.user_failure_data else str(failure.error)
         )
-    if not result.success and not errors:
+    if run.status == dg.DagsterRunStatus.CANCELED:
+        errors = ["The run was terminated from the UI. Earlier results are safe."]
+    elif not result.success and not errors:
         errors.append("The run did not finish. `roadmap ui` shows its log.")
     ordered = {stage.name: stages[stage.name] for stage in STAGES if stage.name in stages}
-    is_published = versions == dataset.read_state().published
+    is_published = run.tags.get(PUBLISHED_TAG) == "yes"
     return RunReport(ordered, "\n".join(dict.fromkeys(map(str, errors))) or None, is_published)

@@ -12,16 +12,18 @@ CLOCK_SLACK_S = 60.0
 """The start of a process is reckoned from the boot time, which moves when the clock is set."""
 
 
-def process_tag() -> dict[str, str]:
-    """Names this process. The time of its start tells it from a later one with the same id."""
+def process_tag(run_id: str) -> dict[str, str]:
+    """Names this process as the run's. Its start time tells it from a later process with the same id."""
     process = psutil.Process()
-    return {PROCESS_TAG: json.dumps([socket.gethostname(), process.pid, process.create_time()])}
+    return {PROCESS_TAG: json.dumps([socket.gethostname(), process.pid, process.create_time(), run_id])}
 
 
 def fail_dead_runs(instance: dg.DagsterInstance) -> None:
     unfinished = dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING])
     for run in instance.get_runs(unfinished):
-        if PROCESS_TAG in run.tags and _has_ended(*json.loads(run.tags[PROCESS_TAG])):
+        process = json.loads(run.tags.get(PROCESS_TAG, "[]"))
+        is_inherited = process[3:] == [run.parent_run_id]  # a re-execution starts with its parent's tags
+        if process and not is_inherited and _has_ended(*process[:3]):
             latest = instance.get_run_by_id(run.run_id)
             if latest and not latest.is_finished:
                 instance.report_run_failed(latest, "The run's process was killed. Earlier results are safe.")

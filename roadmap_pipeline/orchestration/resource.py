@@ -12,27 +12,38 @@ from roadmap_pipeline.orchestration.processes import process_tag
 from roadmap_pipeline.workspaces.run import DatasetRun, RunOptions, start_run
 
 RESOURCE_KEY = "roadmap"
+PUBLISHED_TAG = "published"
 
 
-class RunResource:
-    """Starts with the first asset, so that a fault in the dataset is that asset's failure."""
+class RunResource(ExitStack):
+    """Starts the run with the first asset, so that a fault in the dataset is that asset's failure."""
 
-    def __init__(self, options: RunOptions, cleanup: ExitStack) -> None:
-        self._options, self._cleanup = options, cleanup
-        self._run: DatasetRun | None = None
+    def __init__(self, options: RunOptions) -> None:
+        super().__init__()
+        self._options = options
+        self.run: DatasetRun | None = None
+        self.recorded: dict[str, bool] = {}
+        """The stages that Dagster has been told of, and whether each was published at that time."""
 
-    def of(self, name: str) -> DatasetRun:
-        if self._run is None:
-            dataset = api.workspace().dataset(name)
-            self._run = self._cleanup.enter_context(start_run(dataset, STAGES, self._options))
-        return self._run
+    def run_of(self, name: str) -> DatasetRun:
+        if self.run is None:
+            self.run = self.enter_context(start_run(api.workspace().dataset(name), STAGES, self._options))
+        return self.run
+
+    def record(self, run: DatasetRun, stage: str) -> None:
+        self.recorded[stage] = run.is_published(stage)
 
 
 @dg.resource(
     config_schema=config_schema(STAGES), description="The workspace's store, and overrides for one run."
 )
 def dataset_run(context: dg.InitResourceContext) -> Iterator[RunResource]:
-    if context.instance and context.run:
-        context.instance.add_run_tags(context.run.run_id, process_tag())
-    with ExitStack() as cleanup:
-        yield RunResource(options_of(context.resource_config or {}), cleanup)
+    instance, run = context.instance, context.run
+    assert instance and run
+    instance.add_run_tags(run.run_id, process_tag(run.run_id) | {PUBLISHED_TAG: "no"})
+    with RunResource(options_of(context.resource_config or {}, run.run_config.get("ops"))) as resource:
+        try:
+            yield resource
+        finally:
+            if resource.run and resource.run.has_published:
+                instance.add_run_tags(run.run_id, {PUBLISHED_TAG: "yes"})

@@ -16,6 +16,7 @@ import dagster as dg
 import psutil
 
 from roadmap_pipeline.errors import RoadmapError, SettingsError
+from roadmap_pipeline.orchestration.assets import HOW_TO_ADD
 from roadmap_pipeline.orchestration.automation import nightly_schedule, register
 from roadmap_pipeline.orchestration.instance import dagster_home, open_instance
 from roadmap_pipeline.orchestration.processes import fail_dead_runs
@@ -35,8 +36,10 @@ def serve(module: str, home: Path, port: int, variables: Mapping[str, str]) -> N
     _check_schedule(variables)
     _check_port(port)
     with open_instance(home) as instance:
-        register(instance, dataset_names(home))
+        register(instance, names := dataset_names(home))
         fail_dead_runs(instance)
+    if not names:
+        log.info("There is no dataset yet. %s", HOW_TO_ADD)
     _stop_on_signals()
     with dagster_home(home) as folder:
         _supervise(_start(module, home, folder, port, variables), port)

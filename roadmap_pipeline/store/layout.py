@@ -24,6 +24,17 @@ FORMAT_VERSION = 1
 DEFINITION = "dataset.toml"
 NAME = re.compile(r"(?!.*\.\.)[^\W_]([\w .-]{0,62}\w)?")
 """A dataset's name is one folder's name on every system, and nothing that a shell or Dagster expands."""
+NAME_RULE = "a name has up to 64 letters and digits, with spaces, dots, dashes or underscores between them."
+FULL_BYTES = 2**20
+"""A disk with less room than this cannot take one stage, nor one run's log."""
+
+
+class Failure(BaseModel):
+    """Why the last run did not publish."""
+
+    fingerprint: str
+    """Of the last stage that it was to make. The failure says nothing about other files, settings or code."""
+    cause: str
 
 
 class EarlierMap(BaseModel):
@@ -43,6 +54,7 @@ class State(BaseModel):
     """The last two published maps that were made from different files, the newer first."""
     pins: dict[str, dict[str, str | float]] = {}
     """The CRS and the scales that were chosen from the data, by the settings that they were chosen under."""
+    failure: Failure | None = None
 
 
 @dataclass(frozen=True)
@@ -54,10 +66,7 @@ class Dataset:
 
     def __post_init__(self) -> None:
         if not NAME.fullmatch(self.name):
-            raise SettingsError(
-                f"{self.name!r} cannot name a dataset. Use up to 64 letters and digits, "
-                "with spaces, dots, dashes or underscores between them."
-            )
+            raise SettingsError(f"{self.name!r} cannot name a dataset: {NAME_RULE}")
         check_format(self.home)
 
     @property
@@ -127,12 +136,33 @@ def dataset_names(home: Path) -> list[str]:
     return sorted(path.name for path in home.glob("data/*/") if NAME.fullmatch(path.name))
 
 
+def unusable_entries(home: Path) -> list[str]:
+    """A sentence for each file or folder directly in `data/` that is not taken for a dataset, and why."""
+    return [
+        f"data/{path.name} is skipped: {NAME_RULE}"
+        if path.is_dir()
+        else f"data/{path.name} is skipped: a dataset is a folder, so move the file into one."
+        for path in sorted(home.glob("data/[!._]*"))
+        if not (path.is_dir() and NAME.fullmatch(path.name))
+    ]
+
+
+def refuse_if_full(folder: Path) -> None:
+    """Name a full disk, which SQLite and others report as almost any error."""
+    existing = next(each for each in (folder, *folder.parents) if each.exists())
+    if shutil.disk_usage(existing).free < FULL_BYTES:
+        raise StoreError(
+            f"{folder.resolve()}: the disk is full. Published results are safe. "
+            "Free space, for example with `roadmap prune`, and run again."
+        )
+
+
 def existing_dataset(home: Path, name: str) -> Dataset:
     dataset = Dataset(home, name)
     if not dataset.folder.is_dir():
         raise InputError(
             f'There is no dataset "{name}" in {home / "data"}. {suggest(name, dataset_names(home))} '
-            "`roadmap add` defines one."
+            f"Put its traces in the folder {dataset.folder}, or define it with `roadmap add`."
         )
     return dataset
 

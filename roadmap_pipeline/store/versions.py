@@ -142,6 +142,11 @@ class Versions:
         )
         return version
 
+    def rows(self, version: Version, query: str) -> list[tuple[Any, ...]]:
+        """The result of a query over the tables in a version's own file."""
+        with reading(self.path(version.stage, version.version)) as connection:
+            return connection.execute(query).fetchall()
+
     def read(self, version: Version, table: str) -> "pd.DataFrame":
         info = version.tables[table]
         with reading(self.path(version.stage, version.version)) as connection:

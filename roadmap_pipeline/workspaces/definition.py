@@ -28,6 +28,8 @@ class CheckSettings(Settings):
     """Do not publish a map whose share of matched traces is this much below the published map's."""
     max_length_fall: Share = 0.4
     """Do not publish a map that has lost this share of the published map's length."""
+    max_length_growth: Annotated[float, Field(gt=1)] = 4.0
+    """Do not publish a map that is more than this many times as long as the published map."""
 
 
 class Download(BaseModel, frozen=True, extra="forbid"):
@@ -110,7 +112,7 @@ def set_in_definition(folder: Path, stage: str, name: str, value: Any) -> None:
 def place_of(folder: Path, name: str | Path) -> Path:
     """Where a path leads from a folder, with no `..`. A link keeps its name, unless `..` leaves it."""
     place = folder
-    for part in Path(name).expanduser().parts:
+    for part in Path(os.path.expanduser(name)).parts:  # noqa: PTH111 (pathlib raises for an unknown user)
         place = (place.resolve() if place.is_symlink() else place).parent if part == ".." else place / part
     return place
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
 from roadmap_pipeline.outputs.guard import Guard
-from roadmap_pipeline.store.database import reading
 from roadmap_pipeline.store.layout import Dataset, EarlierMap
 from roadmap_pipeline.store.versions import Version
 from roadmap_pipeline.workspaces.plan import DatasetPlan
@@ -23,7 +22,7 @@ def publish(plan: DatasetPlan, versions: Mapping[str, Version]) -> None:
     newest = EarlierMap(sources=plan.sources_digest, version=versions["inferred_map"].version)
     state.maps = [newest, *(each for each in state.maps if each.sources != newest.sources)][:2]
     state.published = {stage: version.version for stage, version in versions.items()}
-    state.outputs = outputs
+    state.outputs, state.failure = outputs, None
     plan.dataset.write_state(state)
 
 
@@ -32,8 +31,7 @@ def _write_outputs(dataset: Dataset, versions: list[Version], guard: Guard) -> l
     names = []
     with ExitStack() as drafts:
         for version in versions:
-            with reading(dataset.versions.path(version.stage, version.version)) as connection:
-                files = connection.execute(f"SELECT file, content FROM {version.stage}_contents").fetchall()
+            files = dataset.versions.rows(version, f"SELECT file, content FROM {version.stage}_contents")
             for name, content in files:
                 path = dataset.output / name
                 if not (path.is_file() and path.read_bytes() == content):

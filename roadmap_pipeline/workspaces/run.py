@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from roadmap_pipeline.engine.run import Run
+from roadmap_pipeline.engine.run import Outcome, Run
 from roadmap_pipeline.engine.stage import Overrides, Preset, Stage
-from roadmap_pipeline.errors import StoreError
-from roadmap_pipeline.store.layout import Dataset
+from roadmap_pipeline.errors import RoadmapError, StoreError
+from roadmap_pipeline.store.layout import Dataset, Failure
 from roadmap_pipeline.workspaces.checks import CHECKS, Check, Verdict
 from roadmap_pipeline.workspaces.definition import Definition
 from roadmap_pipeline.workspaces.fetching import fetch
@@ -36,7 +36,24 @@ class DatasetRun(Run[DatasetPlan]):
     def __init__(self, plan: DatasetPlan, accept: bool) -> None:
         super().__init__(plan)
         self.accept = accept
+        self.has_published = False
         self._verdicts: dict[str, Verdict] = {}
+
+    def materialize(self, stage: Stage) -> Outcome:
+        with self._failure_recorded():
+            return super().materialize(stage)
+
+    def is_published(self, stage: str) -> bool:
+        return self.plan.state.published.get(stage) == self.outcomes[stage].version.version
+
+    @property
+    def why_unpublished(self) -> str | None:
+        """Why the run will not publish, if that is known already."""
+        if self.plan.is_overridden:
+            return "the run has settings of its own"
+        if check := self._blocking_check():
+            return f"the check {check.name} failed"
+        return None
 
     def verdict(self, check: Check) -> Verdict:
         if check.name not in self._verdicts:
@@ -47,36 +64,54 @@ class DatasetRun(Run[DatasetPlan]):
 
     def is_blocked_by(self, check: Check) -> bool:
         """A failure stops the run unless it is accepted, now or before, or the run is not to be published."""
-        accepted_before = (
-            self.plan.state.published.get(check.stage) == self.outcomes[check.stage].version.version
-        )
-        excused = self.accept or accepted_before or self.plan.is_overridden
+        excused = self.accept or self.is_published(check.stage) or self.plan.is_overridden
         return not self.verdict(check).passed and check.blocking and not excused
 
     def enforce_checks(self) -> None:
         """Raise if a check of the stages made so far blocks the run."""
-        for check in CHECKS:
-            if check.stage in self.outcomes and self.is_blocked_by(check):
-                name, version = self.plan.dataset.name, self.outcomes[check.stage].version.version
+        if check := self._blocking_check():
+            name, version = self.plan.dataset.name, self.outcomes[check.stage].version.version
+            with self._failure_recorded():
                 raise CheckFailedError(
                     f"The check {check.name} failed, so nothing was published. {self.verdict(check).message} "
-                    f"Query the result with `roadmap sql {name} --version {version} QUERY`, "
-                    f"or publish it with `roadmap run {name} --accept`."
+                    f"If that is right, publish it with `accept: true` in the Launchpad or `roadmap run "
+                    f"{name} --accept`. `roadmap sql {name} --version {version} QUERY` queries it."
                 )
 
-    def finish(self) -> None:
+    def publish_if_complete(self) -> None:
         """Publish, if every stage is made as `dataset.toml` asks and no check blocks."""
-        self.enforce_checks()
-        if len(self.outcomes) < len(self.plan.stages):
+        if len(self.outcomes) < len(self.plan.stages) or self._blocking_check():
             return
         versions = {name: outcome.version for name, outcome in self.outcomes.items()}
         if self.plan.is_overridden:
             log.info(
-                "With settings of its own, this run is kept but not published. Read it with --version %s.",
+                "With settings of its own, this run is kept but not published. Its version is %s.",
                 versions[self.plan.stages[-1].name].version,
             )
-        else:
+            return
+        with self._failure_recorded():
             publish(self.plan, versions)
+        self.has_published = True
+
+    def _blocking_check(self) -> Check | None:
+        return next(
+            (each for each in CHECKS if each.stage in self.outcomes and self.is_blocked_by(each)), None
+        )
+
+    @contextmanager
+    def _failure_recorded(self) -> Iterator[None]:
+        """Keep the cause of a failure for `roadmap status`, unless the run is only a trial."""
+        try:
+            yield
+        except Exception as error:
+            if not self.plan.is_overridden:
+                with suppress(RoadmapError):
+                    state = self.plan.dataset.read_state()
+                    fingerprint = self.plan.recipe(self.plan.stages[-1]).fingerprint
+                    cause = str(error) if isinstance(error, RoadmapError | OSError) else repr(error)
+                    state.failure = Failure(fingerprint=fingerprint, cause=cause)
+                    self.plan.dataset.write_state(state)
+            raise
 
 
 @contextmanager

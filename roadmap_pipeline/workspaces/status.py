@@ -1,13 +1,14 @@
 """What of a dataset is current, what is stale, and why."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from roadmap_pipeline.engine.stage import Stage
 from roadmap_pipeline.engine.stages import STAGE_BY_NAME
-from roadmap_pipeline.errors import RoadmapError
-from roadmap_pipeline.store.layout import Dataset
+from roadmap_pipeline.errors import RoadmapError, StoreError
+from roadmap_pipeline.store.layout import Dataset, refuse_if_full
 from roadmap_pipeline.store.versions import EARLIER_MAP, Recipe
 from roadmap_pipeline.workspaces.definition import Definition
 from roadmap_pipeline.workspaces.fetching import missing_files
@@ -28,24 +29,40 @@ class StageStatus:
 
 @dataclass(frozen=True)
 class Status:
-    state: Literal["current", "stale", "new", "not fetched", "broken"]
+    state: Literal["current", "stale", "new", "failed", "not fetched", "broken"]
     reason: str = ""
     stages: dict[str, StageStatus] = field(default_factory=dict)
 
     @property
     def needs_run(self) -> bool:
         """A broken dataset is run too, so that its fault stands in a run's log."""
-        return self.state in ("stale", "new", "broken")
+        return self.state in ("stale", "new", "failed", "broken")
 
 
-def status_of(dataset: Dataset, stages: Sequence[Stage]) -> Status:
+def status_of(dataset: Dataset, stages: Sequence[Stage], hash_bytes: float = math.inf) -> Status:
+    """Once `hash_bytes` of new files are hashed, the other files whose times changed count as changed."""
     try:
         if missing := missing_files(dataset.folder, Definition.read(dataset.folder)):
             return Status("not fetched", f"`roadmap run {dataset.name}` gets {', '.join(missing)}")
         plan = DatasetPlan(dataset, stages)
+        plan.digests.budget_bytes = hash_bytes
         found = {stage.name: _stage_status(plan, stage) for stage in stages}
     except RoadmapError as error:
         return Status("broken", str(error))
+    status = _progress(plan, found)
+    if status.state == "current":
+        return status
+    try:
+        refuse_if_full(dataset.store)
+    except StoreError as error:  # a full disk cannot take the record of a failure
+        return Status("failed", str(error), found)
+    if (failure := plan.state.failure) and failure.fingerprint == found[stages[-1].name].version:
+        return Status("failed", failure.cause, found)
+    return status
+
+
+def _progress(plan: DatasetPlan, found: dict[str, StageStatus]) -> Status:
+    dataset = plan.dataset
     if not plan.state.published:
         return Status("new", _why_unpublished(found), found)
     for name, each in found.items():

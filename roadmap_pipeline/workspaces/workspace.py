@@ -17,6 +17,7 @@ from roadmap_pipeline.workspaces.definition import (
     DEFINITION,
     Definition,
     as_seen_from,
+    place_of,
     settings_to_keep,
 )
 from roadmap_pipeline.workspaces.fetching import missing_files
@@ -71,7 +72,7 @@ class Workspace:
         sources = [_as_file(source, folder) for source in as_list(sources)]
         list_sources(sources)
         for path in filter(None, others.values()):
-            if not Path(path).expanduser().exists():
+            if not place_of(Path.cwd(), path).exists():
                 raise InputError(f"{path}: there is no such file. Check the path.")
         paths: dict[str, Any] = {
             key: as_seen_from(folder, path, self.home) for key, path in others.items() if path
@@ -106,7 +107,7 @@ class Workspace:
             for stage in leading_to(self.stages, to) if to else self.stages:
                 run.materialize(stage)
                 run.enforce_checks()
-            run.finish()
+            run.publish_if_complete()
         return {stage: "reused" if each.reused else "computed" for stage, each in run.outcomes.items()}
 
     def status(self, name: str) -> Status:

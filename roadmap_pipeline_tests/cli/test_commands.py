@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -174,6 +175,23 @@ def test_a_run_keeps_its_history_in_a_workspace_whose_path_looks_like_a_url(road
     with open_instance(workspace.home) as instance:
         assert [run.is_success for run in instance.get_runs()] == [True]
         assert not instance.telemetry_enabled  # so dagster.yaml was found
+
+
+def test_a_full_disk_is_named_by_a_run_and_by_status(roadmap, workspace, monkeypatch):
+    resource = pytest.importorskip(
+        "resource", reason="needs a limit on file size to stand in for a full disk"
+    )
+    roadmap("run", "fleet", "--to", "raw_traces")
+    write_day(workspace.dataset("fleet").folder, 3)
+    usage, limits = shutil.disk_usage(workspace.home), resource.getrlimit(resource.RLIMIT_FSIZE)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        errors = roadmap("run", "fleet", exit_code=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "the disk is full" in errors
+    assert "the disk is full" in roadmap("status")
 
 
 def test_a_faulty_dagster_yaml_is_named(roadmap, tmp_path, monkeypatch):

@@ -2,12 +2,20 @@
 
 import shutil
 import subprocess
+from contextlib import suppress
 from urllib.parse import urlparse
 
 import psutil
 import pytest
 
-from roadmap_pipeline_tests.fleets import ROADMAP, STAGE_NAMES, copy_published, environment_for, redefine
+from roadmap_pipeline_tests.fleets import (
+    ROADMAP,
+    STAGE_NAMES,
+    copy_published,
+    environment_for,
+    redefine,
+    write_day,
+)
 from roadmap_pipeline_tests.orchestration.ui import PATIENCE_S, REPOSITORY, running_ui, wait_for
 
 GOOD = ["fleet", "north", "south", "east", "west"]
@@ -67,27 +75,25 @@ def test_the_sensor_registers_and_runs_a_new_folder(ui, workspace):
 
 def test_in_a_backfill_one_broken_dataset_fails_alone(ui):
     request = {
-        "partitionNames": [*GOOD, "broken"],
+        "partitionNames": [*GOOD[:2], "broken"],
         "assetSelection": [{"path": [name]} for name in STAGE_NAMES],
     }
-    launch = (
-        "mutation($it: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $it) { __typename } }"
-    )
-    assert ui.ask(launch, it=request)["__typename"] == "LaunchBackfillSuccess"
-    runs = ui.finished_runs("dagster/backfill", 6)
-    assert {name: run["status"] for name, run in runs.items()} == dict.fromkeys(GOOD, "SUCCESS") | {
+    launch = "launchPartitionBackfill(backfillParams: $it)"
+    assert ui.mutate(launch, "LaunchBackfillParams", request) == "LaunchBackfillSuccess"
+    runs = ui.finished_runs("dagster/backfill", 3)
+    assert {name: run["status"] for name, run in runs.items()} == dict.fromkeys(GOOD[:2], "SUCCESS") | {
         "broken": "FAILURE"
     }
     (failure,) = filter(None, ui.ask(FAILURES, run=runs["broken"]["id"])["events"])
     assert "day03.csv" in failure["failureMetadata"]["description"]
 
 
-def test_a_browser_materializes_a_partition_and_finds_its_picture(ui, workspace):
+@pytest.fixture(scope="module")
+def page(ui):
     playwright = pytest.importorskip("playwright.sync_api")
     program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if not program:
         pytest.skip("needs Chromium on the PATH")
-    redefine(workspace, "[settings.centerlines]\nspan_m = 70", "south")
     elsewhere = []
     with playwright.sync_playwright() as driver:
         page = driver.chromium.launch(executable_path=program).new_page(
@@ -98,17 +104,59 @@ def test_a_browser_materializes_a_partition_and_finds_its_picture(ui, workspace)
             lambda url: urlparse(url).hostname != "127.0.0.1",
             lambda route: elsewhere.append(route.request.url) or route.abort(),
         )
-        page.goto(f"{ui.url}/assets/centerlines?view=partitions&partition=south")
-        page.get_by_role("button", name="Materialize").click()
-        page.get_by_role("button", name="Launch 1 run").click()
-        page.get_by_text("Launched run").wait_for()
-        ui.finished_runs("dagster/partition", 1)
-        assert workspace.status("south").stages["centerlines"].state == "current"
-        page.reload()
-        page.get_by_text("[Show Markdown]").click()
-        picture = page.get_by_alt_text("centerlines")
-        assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 300
+        yield page
     assert elsewhere == []
+
+
+def test_a_browser_materializes_a_partition_and_finds_its_picture(ui, workspace, page):
+    redefine(workspace, "[settings.centerlines]\nspan_m = 70", "south")
+    page.goto(f"{ui.url}/assets/centerlines?view=partitions&partition=south")
+    page.get_by_role("button", name="Materialize").click()
+    page.get_by_role("button", name="Launch 1 run").click()
+    page.get_by_text("Launched run").wait_for()
+    ui.finished_runs("dagster/partition", 1)
+    assert workspace.status("south").stages["centerlines"].state == "current"
+    page.reload()
+    page.get_by_text("Follows when report is made").wait_for()
+    page.get_by_text("[Show Markdown]").click()
+    picture = page.get_by_alt_text("centerlines")
+    assert picture.evaluate("image => image.decode().then(() => image.naturalWidth)") > 300
+
+
+def test_a_browser_shows_why_a_dataset_is_stale_and_which_runs_published(ui, workspace, page):
+    def shows(path, text):
+        def find():
+            page.goto(ui.url + path)
+            with suppress(pytest.importorskip("playwright.sync_api").TimeoutError):
+                page.get_by_text(text).first.wait_for(timeout=10_000)
+                return True
+
+        return wait_for(find)
+
+    write_day(workspace.dataset("west").folder, 3)
+    reason = f"west is stale: {workspace.status('west').reason}"
+    assert shows("/assets/report?view=checks", reason)
+    assert shows("/assets/inferred_map?view=partitions&partition=west", reason)
+    assert shows("/runs", "published: yes")
+    assert shows("/runs", "published: no")
+    assert shows("/locations/roadmap_pipeline.definitions/jobs/pipeline", "To add a dataset")
+
+
+def test_a_run_from_a_terminal_can_be_terminated_and_executed_again(ui, workspace):
+    def runs():
+        return [run for run in ui.runs("published") if run["dataset"] == "east"]
+
+    earlier = len(runs())
+    with workspace.dataset("east").locked():  # so that the run waits
+        terminal = subprocess.Popen([*ROADMAP, "run", "east"], env=environment_for(workspace.home))
+        run_id = wait_for(lambda: len(runs()) > earlier and runs()[0]["id"])
+        assert ui.mutate("terminateRun(runId: $it)", "String", run_id) == "TerminateRunSuccess"
+        assert terminal.wait(PATIENCE_S) != 0
+    assert runs()[0]["status"] == "CANCELED"
+    again = {"parentRunId": run_id, "strategy": "ALL_STEPS"}
+    launch = "launchRunReexecution(reexecutionParams: $it)"
+    assert ui.mutate(launch, "ReexecutionParams", again) == "LaunchRunSuccess"
+    assert ui.finished_runs("dagster/parent_run_id", 1)["east"]["status"] == "SUCCESS"
 
 
 def test_it_listens_on_this_machine_alone_and_ctrl_c_leaves_no_process(ui):

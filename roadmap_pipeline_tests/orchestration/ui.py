@@ -58,6 +58,10 @@ class Ui:
 
         return {run["dataset"]: run for run in wait_for(find)}
 
+    def mutate(self, call, kind, value):
+        """The type of a mutation's answer. `call` is such as `terminateRun(runId: $it)`."""
+        return self.ask(f"mutation($it: {kind}!) {{ {call} {{ __typename }} }}", it=value)["__typename"]
+
     def processes(self):
         return psutil.Process(self.process.pid).children(recursive=True)
 
@@ -66,11 +70,15 @@ class Ui:
         return self.process.wait(PATIENCE_S)
 
 
-@contextmanager
-def running_ui(home, *arguments, command=ROADMAP, **variables):
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running_ui(home, *arguments, command=ROADMAP, **variables):
+    port = free_port()
     process = subprocess.Popen(
         [*command, "ui", "--port", str(port), *arguments],
         cwd=home,
