@@ -139,7 +139,7 @@ def prune(
     ] = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """Delete the versions that are neither current nor published, and that no kept one depends on."""
+    """Delete all that the current and published results do not need. Maps that were published stay."""
     workspace, pruned, faults = api.workspace(), {}, []
     with progress(spinner=False):
         for each in [name] if name else workspace.names():
@@ -152,13 +152,13 @@ def prune(
     else:
         for each, result in pruned.items():
             freed = f"{result.freed_bytes / 1e6:,.1f} MB"
-            print(f"{each}: removed {counted(result.versions, 'version')} and freed {freed}.")
+            print(f"{each}: removed or archived {counted(result.versions, 'version')} and freed {freed}.")
     if faults:
         raise RoadmapError("\n".join(faults))
 
 
 def _history_line(row: dict[str, Any]) -> list[Any]:
-    marks = ", ".join(mark for mark in ("current", "published") if row[mark])
+    marks = ", ".join(mark for mark in ("current", "published", "archived") if row[mark])
     facts = [row[name] for name in ("stage", "version", "code_version", "rows")]
     return [
         f"{row['created']:%Y-%m-%d %H:%M:%S}",

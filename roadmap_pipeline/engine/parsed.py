@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
-from roadmap_pipeline.engine.plan import Plan, stage_code_version
+from roadmap_pipeline.engine.plan import Plan
 from roadmap_pipeline.settings import Settings, Tables
 from roadmap_pipeline.store.database import DamagedFileError, reading
 from roadmap_pipeline.store.frames import read_frames, write_frames
@@ -22,10 +22,11 @@ class ParsedSources:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self.folder = plan.dataset.store / "parsed"
+        self.folder = plan.dataset.versions.parsed_folder
         (reader,) = (stage for stage in plan.stages if not stage.reads)
         self._settings: ParseSettings = cast(ReadSettings, plan.settings[reader.name]).for_parsing()
-        how = digest_of([stage_code_version(reader), self._settings.model_dump(mode="json")])
+        recipe = plan.recipe(reader)
+        how = digest_of([recipe.code_version, recipe.libraries, self._settings.model_dump(mode="json")])
         self._sources = {digest_of([how, each.name, plan.source_digest(each)]): each for each in plan.sources}
 
     def usable(self) -> dict[Path, list[str]]:

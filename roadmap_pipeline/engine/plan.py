@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from roadmap_pipeline.engine.arguments import DatasetName, Earlier, UserFile
-from roadmap_pipeline.engine.code_versions import code_version
+from roadmap_pipeline.engine.code_versions import code_version, library_versions
 from roadmap_pipeline.engine.digests import Digests
 from roadmap_pipeline.engine.stage import Stage, leading_to
 from roadmap_pipeline.errors import InputError
@@ -128,8 +128,14 @@ class Plan:
                     settings["reference_crs"] = self.request.files_crs
                 case DatasetName():
                     settings[name] = self.dataset.name
-        code = stage_code_version(stage)
-        return Recipe(stage=stage.name, code_version=code, settings=settings, rests_on=rests_on, files=files)
+        return Recipe(
+            stage=stage.name,
+            code_version=stage_code_version(stage),
+            settings=settings,
+            rests_on=rests_on,
+            files=files,
+            libraries=library_versions(stage_modules(stage)),
+        )
 
     def _files_at(self, path: Path) -> list[Path]:
         """The files that are read through `path`: those in a folder, those of a Shapefile, or itself."""

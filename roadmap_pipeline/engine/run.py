@@ -39,7 +39,7 @@ class Run(Generic[AnyPlan]):
         self.outcomes: dict[str, Outcome] = {}
         self._loaded: dict[str, pd.DataFrame] = {}
         self._files: dict[tuple[object, object], Any] = {}
-        self._tiles = TileCache(plan.dataset.store)
+        self._tiles = TileCache(self.versions.tiles_folder)
 
     def materialize(self, stage: Stage) -> Outcome:
         """The version that the plan asks for. Any that it rests on are made first, if they are missing."""
@@ -77,9 +77,18 @@ class Run(Generic[AnyPlan]):
                 del tables
                 tables = self._call(stage, self.plan.pinned_settings(stage))
         seconds = time.perf_counter() - started
-        version = self.versions.write(self.plan.recipe(stage), tables, seconds, self._tiles.take_used())
+        version = self.versions.write(self.plan.recipe(stage), tables, seconds, **self._lineage(stage))
         self._loaded |= tables
         return Outcome(version, reused=False)
+
+    def _lineage(self, stage: Stage) -> dict[str, Any]:
+        """What a version records beside its recipe, so that its shared files can be freed with it."""
+        if stage.reads:
+            return {"tiles": self._tiles.take_used()}
+        return {
+            "parsed": [path.stem for path in ParsedSources(self.plan).usable()],
+            "source_bytes": {source.name: source.path.stat().st_size for source in self.plan.sources},
+        }
 
     def _call(self, stage: Stage, settings: Settings) -> dict[str, "pd.DataFrame"]:
         given = {name: self._argument(each) for name, each in stage.arguments.items()}

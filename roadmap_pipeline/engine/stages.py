@@ -22,6 +22,10 @@ LANES: tuple[str, ...] = ("lane_tables", "lane_borders", "lane_traffic", "sectio
 LANES += ("lane_allocation", "lane_changes", "lane_movements", "lane_agreement", "lane_steps")
 SCORES = ("evaluation_metrics", "evaluation_scope", "reference", "lane_sweep")
 FINDINGS = ("changes", "finding_fixes", "finding_ways", "dismissed_findings")
+BULKY = {"raw_traces", "traces", "dropped", "split_traces", "matches", "passes", "finding_fixes", "reference"}
+BULKY |= {*STROKES, "headings", "tile_rows", "smoothing", "topology_graph", "cluster_traces", "matching"}
+BULKY |= {"lane_allocation", "lane_steps", "exports", "exports_contents", "report", "report_contents"}
+"""The tables that an archived version does not keep: they grow with the fixes, or can be exported again."""
 
 REFERENCE = UserFile("reference", "roadmap_pipeline.graph.reading.maps:MapReader")
 INFERENCE = Rerun(after="split_traces", last="inferred_map")

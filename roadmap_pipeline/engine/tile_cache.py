@@ -1,10 +1,9 @@
 """Tiles' results by the fingerprint of their input, so that new traces recompute only their own tiles."""
 
 import hashlib
-from collections.abc import Iterable
 from pathlib import Path
 
-from roadmap_pipeline.engine.code_versions import code_version
+from roadmap_pipeline.engine.code_versions import code_version, library_versions
 from roadmap_pipeline.settings import Settings, Tables
 from roadmap_pipeline.store.database import DamagedFileError
 from roadmap_pipeline.store.frames import read_frames, write_frames
@@ -14,8 +13,8 @@ from roadmap_pipeline.store.versions import digest_of
 class TileCache:
     """One dataset's tiles."""
 
-    def __init__(self, store: Path) -> None:
-        self.folder = store / "tiles"
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self._used: list[str] = []
 
     def fingerprint(self, function: str, settings: Settings, inputs: Tables) -> str:
@@ -26,7 +25,8 @@ class TileCache:
             hashable = table.to_wkb() if "geometry" in table else table
             content.update(f"{name} {len(table)} {list(table)}".encode())
             content.update(hash_pandas_object(hashable, index=False).to_numpy())
-        code = code_version([function.partition(":")[0]])
+        modules = [function.partition(":")[0]]
+        code = code_version(modules), library_versions(modules)
         return digest_of([function, code, settings.model_dump(mode="json"), content.hexdigest()])
 
     def find(self, fingerprint: str) -> Tables | None:
@@ -44,9 +44,6 @@ class TileCache:
         """The tiles that were asked for since the last call."""
         used, self._used = self._used, []
         return used
-
-    def others_than(self, fingerprints: Iterable[str]) -> set[Path]:
-        return set(self.folder.glob("*.duckdb")) - set(map(self._path, fingerprints))
 
     def _path(self, fingerprint: str) -> Path:
         return self.folder / f"{fingerprint}.duckdb"

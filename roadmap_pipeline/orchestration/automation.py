@@ -19,6 +19,7 @@ from roadmap_pipeline.errors import RoadmapError
 from roadmap_pipeline.orchestration.assets import DATASETS, HOW_TO_ADD, pipeline
 from roadmap_pipeline.orchestration.freshness import events_of, faults_of
 from roadmap_pipeline.orchestration.processes import fail_dead_runs
+from roadmap_pipeline.orchestration.resource import PARTITION_TAG
 from roadmap_pipeline.store.layout import Dataset, unusable_entries
 from roadmap_pipeline.store.versions import digest_of
 from roadmap_pipeline.workspaces.plan import DatasetPlan
@@ -34,7 +35,6 @@ TICK_S = 30
 TICK_THREADS = 8
 TICK_HASH_BYTES = 256 * 2**20
 """A tick hashes this much of a dataset's new files, in about a second, and takes the rest as changed."""
-PARTITION_TAG = "dagster/partition"
 UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "STARTING", "STARTED", "CANCELING")]
 WATCHED, RUNS = "_datasets", "_runs"
 """The keys of the sensor's cursor."""

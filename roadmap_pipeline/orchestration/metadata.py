@@ -56,7 +56,7 @@ def _picture(run: DatasetRun, stage: Stage) -> bytes:
     """Drawn once for each version and privacy setting. Empty if the stage has nothing to show."""
     settings: Any = run.plan.settings["exports"]
     privacy = digest_of([settings.min_vehicles, settings.count_traces, settings.include_traces])
-    path = run.plan.dataset.store / "pictures" / f"{run.outcomes[stage.name].version.version}-{privacy}.png"
+    path = run.versions.pictures_folder / f"{run.outcomes[stage.name].version.version}-{privacy}.png"
     if not path.exists():
         from roadmap_pipeline.outputs.plots.stages import stage_picture
 

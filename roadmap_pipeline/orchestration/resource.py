@@ -13,6 +13,7 @@ from roadmap_pipeline.workspaces.run import DatasetRun, RunOptions, start_run
 
 RESOURCE_KEY = "roadmap"
 PUBLISHED_TAG = "published"
+PARTITION_TAG = "dagster/partition"
 
 
 class RunResource(ExitStack):
@@ -47,3 +48,15 @@ def dataset_run(context: dg.InitResourceContext) -> Iterator[RunResource]:
         finally:
             if resource.run and resource.run.has_published:
                 instance.add_run_tags(run.run_id, {PUBLISHED_TAG: "yes"})
+            if resource.run:
+                plan = resource.run.plan
+                _delete_old_runs(instance, plan.dataset.name, plan.definition.housekeeping.keep_run_logs)
+
+
+def _delete_old_runs(instance: dg.DagsterInstance, dataset: str, keep: int) -> None:
+    """The last run that published stays too, as the assets show it. Release 0.1.0 set no such tag."""
+    runs = instance.get_runs(dg.RunsFilter(tags={PARTITION_TAG: dataset, PUBLISHED_TAG: ["yes", "no"]}))
+    last_published = next((run for run in runs if run.tags[PUBLISHED_TAG] == "yes"), None)
+    for run in runs[keep:]:
+        if run.is_finished and run is not last_published:
+            instance.delete_run(run.run_id)

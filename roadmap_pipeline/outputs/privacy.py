@@ -98,6 +98,11 @@ def _shared_by_enough(anonymous: Tables, tables: Tables, settings: ExportSetting
     """Only what `min_vehicles` vehicles share. The reference goes, as it is cropped to the roads driven."""
     assert settings.min_vehicles is not None
     check_privacy(tables, settings)
+    if "passes" in getattr(tables, "freed", ()):
+        raise SettingsError(
+            "exports.min_vehicles needs the passes of this version, and they were freed when it was "
+            "archived. Export a newer version, or raise keep_whole under [housekeeping] for those to come."
+        )
     edges = _shared(anonymous["inferred_map"], settings)
     if "passes" in tables:
         stretches = _shared_stretches(edges, _passes_by_user(tables, settings), settings.min_vehicles)

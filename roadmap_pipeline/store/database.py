@@ -3,7 +3,7 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -72,6 +72,13 @@ def write_database(path: Path, tables: Mapping[str, Any]) -> None:
             f"{path}: cannot be written ({first_line(error)}). Earlier results are safe. "
             "If the disk is full, free space, for example with `roadmap prune`, and run again."
         ) from error
+
+
+def copy_tables(source: Path, target: Path, names: Iterable[str]) -> None:
+    """Write some tables of one file to another."""
+    with reading(source) as connection:
+        tables = {name: connection.sql(f"FROM {identifier(name)}").to_arrow_table() for name in names}
+    write_database(target, tables)
 
 
 @contextmanager

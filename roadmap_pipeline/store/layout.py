@@ -52,6 +52,8 @@ class State(BaseModel):
     """The files that this run put in the dataset's output folder."""
     maps: list[EarlierMap] = []
     """The last two published maps that were made from different files, the newer first."""
+    publications: list[str] = []
+    """The version of the last stage in each run that was published, oldest first."""
     pins: dict[str, dict[str, str | float]] = {}
     """The CRS and the scales that were chosen from the data, by the settings that they were chosen under."""
     failure: Failure | None = None

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import BaseModel, Field, PositiveInt, StringConstraints, ValidationError
 
 from roadmap_pipeline.compute.atomic import atomic_write
 from roadmap_pipeline.engine.stage import Overrides, Preset
@@ -30,6 +30,15 @@ class CheckSettings(Settings):
     """Do not publish a map that has lost this share of the published map's length."""
     max_length_growth: Annotated[float, Field(gt=1)] = 4.0
     """Do not publish a map that is more than this many times as long as the published map."""
+
+
+class HousekeepingSettings(Settings):
+    """What is freed after each run."""
+
+    keep_whole: PositiveInt = 1
+    """Versions stay whole for this many of the newest sets of source files. Older ones are archived."""
+    keep_run_logs: PositiveInt = 20
+    """Dagster keeps this many of the dataset's newest runs, and the last that published."""
 
 
 class Download(BaseModel, frozen=True, extra="forbid"):
@@ -62,6 +71,8 @@ class Definition(Settings):
     """A table per stage, such as `[settings.split_traces]`."""
     checks: CheckSettings = CheckSettings()
     """The limits of the checks, as the table `[checks]`."""
+    housekeeping: HousekeepingSettings = HousekeepingSettings()
+    """What is freed after each run, as the table `[housekeeping]`."""
 
     @property
     def overrides(self) -> Overrides:

@@ -21,7 +21,10 @@ def publish(plan: DatasetPlan, versions: Mapping[str, Version]) -> None:
             path.parent.rmdir()
     newest = EarlierMap(sources=plan.sources_digest, version=versions["inferred_map"].version)
     state.maps = [newest, *(each for each in state.maps if each.sources != newest.sources)][:2]
+    if last := state.published.get(plan.stages[-1].name):  # release 0.1.0 kept no list
+        state.publications.append(last)
     state.published = {stage: version.version for stage, version in versions.items()}
+    state.publications = list(dict.fromkeys([*state.publications, state.published[plan.stages[-1].name]]))
     state.outputs, state.failure = outputs, None
     plan.dataset.write_state(state)
 

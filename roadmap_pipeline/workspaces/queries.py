@@ -18,7 +18,7 @@ from roadmap_pipeline.store.database import (
 )
 from roadmap_pipeline.store.layout import Dataset
 from roadmap_pipeline.store.parts import select_table
-from roadmap_pipeline.store.versions import Version, Versions, lineage_frame
+from roadmap_pipeline.store.versions import WAS_FREED, Version, Versions, lineage_frame
 from roadmap_pipeline.workspaces.lineage import stages_under
 
 if TYPE_CHECKING:
@@ -34,13 +34,15 @@ LINEAGE_FILES = """
 def run_query(dataset: Dataset, chosen: Mapping[str, str], query: str) -> "pd.DataFrame":
     """The query's rows, with geometry as WKT. A damaged stage stops only the queries that need it."""
     with ExitStack() as cleanup, connect() as connection:
-        damage = []
+        notes = []
         for stage, version in chosen.items():
             try:
-                _add_stage(connection, dataset.versions, dataset.versions.get(stage, version), cleanup)
+                found = dataset.versions.get(stage, version)
+                _add_stage(connection, dataset.versions, found, cleanup)
+                notes += [f"The table {name} {WAS_FREED}" for name in found.freed if name in query.lower()]
             except (DamagedFileError, duckdb.Error) as error:
                 refuse_if_locked(error)
-                damage.append(f"The stage {stage} is damaged: {first_line(error)}")
+                notes.append(f"The stage {stage} is damaged: {first_line(error)}")
         if "lineage" in query.lower():
             _add_lineage(connection, dataset)
         try:
@@ -50,7 +52,7 @@ def run_query(dataset: Dataset, chosen: Mapping[str, str], query: str) -> "pd.Da
             return _with_text_geometry(relation).df()
         except duckdb.Error as error:
             refuse_if_locked(error)
-            raise InputError("\n".join([str(error), *damage])) from error
+            raise InputError("\n".join([str(error), *notes])) from error
 
 
 def _add_stage(
@@ -58,8 +60,9 @@ def _add_stage(
 ) -> None:
     """Give each of the version's tables a view of its name."""
     alias = identifier(f"_{version.stage}")
-    attach(connection, versions.path(version.stage, version.version), alias, cleanup)
-    for name, info in version.tables.items():
+    if version.stored_tables:
+        attach(connection, versions.file_of(version), alias, cleanup)
+    for name, info in version.stored_tables.items():
         select = select_table(f"{alias}.{identifier(name)}", info, versions.parts_folder)
         connection.execute(f"CREATE VIEW {identifier(name)} AS {select}")
     if version.stage == "inferred_map":

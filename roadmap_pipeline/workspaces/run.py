@@ -12,6 +12,7 @@ from roadmap_pipeline.store.layout import Dataset, Failure
 from roadmap_pipeline.workspaces.checks import CHECKS, Check, Verdict
 from roadmap_pipeline.workspaces.definition import Definition
 from roadmap_pipeline.workspaces.fetching import fetch
+from roadmap_pipeline.workspaces.housekeeping import archive_old_versions
 from roadmap_pipeline.workspaces.plan import DatasetPlan
 from roadmap_pipeline.workspaces.publishing import publish
 
@@ -124,4 +125,10 @@ def start_run(dataset: Dataset, stages: Sequence[Stage], options: RunOptions) ->
                 plan.pin(stage, {})
         plan.fingerprints()  # finds a missing file before any work is done
         plan.digests.save()
-        yield DatasetRun(plan, options.accept)
+        try:
+            yield DatasetRun(plan, options.accept)
+        finally:
+            try:
+                archive_old_versions(plan)
+            except (RoadmapError, OSError) as error:
+                log.warning("Old versions were not archived: %s", error)

@@ -97,11 +97,14 @@ def _stage_status(plan: DatasetPlan, stage: Stage) -> StageStatus:
 def differences(old: Recipe, new: Recipe) -> list[str]:
     """Why a stage's version is not the one before it."""
     reasons = ["the code changed"] if old.code_version != new.code_version else []
+    for name, was in old.libraries.items():
+        if (now := new.libraries.get(name, was)) != was:
+            reasons.append(f"{name} changed from {was} to {now}")
     for name in sorted(old.settings.keys() | new.settings.keys()):
-        if (was := old.settings.get(name)) != (now := new.settings.get(name)):
-            is_open = now is None and name in STAGE_BY_NAME[new.stage].pins
+        if (before := old.settings.get(name)) != (after := new.settings.get(name)):
+            is_open = after is None and name in STAGE_BY_NAME[new.stage].pins
             reasons.append(
-                f"{name} will be chosen again" if is_open else f"{name} changed from {was} to {now}"
+                f"{name} will be chosen again" if is_open else f"{name} changed from {before} to {after}"
             )
     for role in sorted(old.files.keys() | new.files.keys()):
         reasons += _file_differences(old.files.get(role, {}), new.files.get(role, {}))

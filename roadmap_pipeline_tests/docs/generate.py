@@ -13,7 +13,7 @@ from typing import Literal, get_args, get_origin
 import roadmap_pipeline
 from roadmap_pipeline import api, errors
 from roadmap_pipeline.engine.stages import STAGES
-from roadmap_pipeline.workspaces.definition import CheckSettings, Definition
+from roadmap_pipeline.workspaces.definition import CheckSettings, Definition, HousekeepingSettings
 from roadmap_pipeline.workspaces.workspace import Workspace
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -62,8 +62,13 @@ def settings_page():
     for stage in STAGES:
         if stage.settings_class.model_fields:
             sections += [f"## {stage.name}", stage.description, settings_table(stage.settings_class)]
-    sections += ["## dataset.toml", Definition.__doc__, settings_table(Definition, hidden=("checks",))]
-    return "\n\n".join([*sections, "### [checks]", settings_table(CheckSettings)]) + "\n"
+    sections += [
+        "## dataset.toml",
+        Definition.__doc__,
+        settings_table(Definition, hidden=("checks", "housekeeping")),
+    ]
+    sections += ["### [checks]", settings_table(CheckSettings)]
+    return "\n\n".join([*sections, "### [housekeeping]", settings_table(HousekeepingSettings)]) + "\n"
 
 
 def settings_table(settings, hidden=()):

@@ -129,3 +129,15 @@ def test_a_failure_names_settings_and_no_option_and_is_the_status(workspace, ins
     assert (workspace.status("fleet").state, workspace.status("fleet").reason) == ("failed", cause)
     redefine(workspace, "[settings.raw_traces]\nskip_broken = true")
     assert workspace.status("fleet").state == "stale"
+
+
+def test_old_runs_are_deleted_but_for_the_last_that_published(workspace, instance):
+    redefine(workspace, "[housekeeping]\nkeep_run_logs = 2")
+    ids = []
+    for tags in ({}, {"published": "yes"}, {"published": "yes"}, {"published": "no"}, {"published": "no"}):
+        run = dg.DagsterRun(
+            "pipeline", tags={"dagster/partition": "fleet"} | tags, status=dg.DagsterRunStatus.SUCCESS
+        )
+        ids.append(instance.add_run(run).run_id)
+    materialize(instance, "raw_traces")
+    assert [instance.has_run(each) for each in ids] == [True, False, True, False, True]
