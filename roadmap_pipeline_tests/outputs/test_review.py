@@ -65,6 +65,8 @@ def test_on_a_phone_nothing_covers_the_map_or_lies_off_the_screen(browser, repor
         assert all(is_in_view(page, part) for part in ("#map", "#finding-for", "#verdicts", CURRENT, "#save"))
         sheet, panel = (page.locator(part).bounding_box() for part in ("#map", "#panel"))
         assert sheet["y"] + sheet["height"] <= panel["y"] + 1
+        page.click("#save")
+        assert is_in_view(page, "#command")
 
 
 def test_in_firefox_too(report, tmp_path):

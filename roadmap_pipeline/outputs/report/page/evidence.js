@@ -78,6 +78,11 @@ function describe({ shape, values }, named, fixes) {
   byId("finding-suggestion").textContent = suggestion ?? "";
   byId("finding-for").textContent = tally(passes, true);
   byId("finding-against").textContent = tally(against, false);
+  const days = new Set(
+    [values.first_seen, values.last_seen].filter(Boolean).map((time) => time.slice(0, 10)),
+  );
+  const seen = [values.vehicles && counted(values.vehicles, "vehicle", "vehicles"), [...days].join(" to ")];
+  byId("finding-seen").textContent = seen.filter(Boolean).join(" · ");
   byId("finding-withheld").hidden = !values.fixes_withheld;
   byId("finding-values").replaceChildren(...tableRows(rest));
   byId("finding-links").replaceChildren(...osmLinks(shape, named));

@@ -21,7 +21,7 @@ export class Review {
     this.items = findings.map((finding) => listItem(finding, () => this.open(finding)));
     byId("finding-list").replaceChildren(...this.items);
     byId("filters").addEventListener("change", () => this.#refresh());
-    byId("save").onclick = () => saveVerdicts(findings);
+    byId("save").onclick = () => this.save();
     byId("previous").onclick = () => this.step(-1);
     byId("next").onclick = () => this.step(1);
     for (const button of verdictButtons()) button.onclick = () => this.judge(button.value);
@@ -73,6 +73,13 @@ export class Review {
     setVerdict(this.#current, isRepeated ? undefined : verdict);
     this.#refresh();
     if (!isRepeated) this.step(1);
+  }
+
+  /** A phone has no room for the command while a finding is open, until it is needed. */
+  save() {
+    saveVerdicts(this.findings);
+    byId("handover").classList.add("saved");
+    byId("command").scrollIntoView({ block: "nearest" });
   }
 
   #onKey(event) {

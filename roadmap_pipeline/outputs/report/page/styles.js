@@ -115,8 +115,7 @@ export const STYLES = {
   reference: {
     title: "Reference road",
     backdrop: true,
-    reads: ["name"],
-    parts: [line(colourOf("reference"), 2, 9), streetNames],
+    parts: [line(colourOf("reference"), 2, 9)],
   },
   findings: {
     title: "Finding",
