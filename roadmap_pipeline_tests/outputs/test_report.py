@@ -93,6 +93,8 @@ def test_files_named_after_their_vehicles_are_numbered_by_default(tiny):
     tiny["traces"]["file"] = "logs/new_" + tiny["traces"]["vehicle"] + ".txt"
     tables = with_files(tiny, tiny["traces"]["file"].unique())
     assert {row["name"][:5] for row in report_tables.files(tables, private=True)["rows"]} == {"File "}
+    tables["traces"].loc[:50, "file"] = tables["sources"].loc[0, "file"] = "monday.csv"
+    assert "monday.csv" in str(report_tables.files(tables, private=True))
     assert "logs/new_resident.txt" in str(report_tables.files(tables, private=False))
 
 

@@ -85,9 +85,11 @@ def files(tables: Tables, *, private: bool) -> dict[str, Any]:
     note = ("Skipped: " + sources["error"].fillna("")).where(is_skipped, "")
     if private:  # an error may quote the file's values
         note = note.mask(is_skipped, "Skipped, as it could not be read. `roadmap inspect` says why.")
-        if _are_named_after_traces(tables["traces"]):
-            names = pd.Series([f"File {number}" for number in range(1, len(names) + 1)], names.index)
-            notes.append("The files are numbered in order, since their names are ids of vehicles or trips.")
+        if (is_id := _is_named_after_its_trace(sources, tables["traces"])).any():
+            names = names.mask(is_id, [f"File {number}" for number in range(1, len(names) + 1)])
+            notes.append(
+                "A file whose name is the id of a vehicle or trip has its number in the order of names."
+            )
     table = sources.assign(name=names, note=note).sort_values("note", ascending=False, kind="stable")
     if len(rest := table.iloc[MAX_FILES:]):
         notes.append(
@@ -100,11 +102,12 @@ def files(tables: Tables, *, private: bool) -> dict[str, Any]:
     }
 
 
-def _are_named_after_traces(traces: pd.DataFrame) -> bool:
-    """Whether the path of any file with one vehicle or trip in it holds that id."""
-    by_file = traces.assign(owner=traces["vehicle"].fillna(traces["trace_id"])).groupby("file")["owner"]
-    owners = by_file.first()[by_file.nunique() == 1]
-    return any(str(owner).lower() in file.lower() for file, owner in owners.items())
+def _is_named_after_its_trace(sources: pd.DataFrame, traces: pd.DataFrame) -> pd.Series:
+    """Whether a path holds the id of the file's one vehicle or trip. An empty file follows the rest."""
+    ids = traces["vehicle"].fillna(traces["trace_id"]).groupby(traces["file"]).agg(["first", "nunique"])
+    holds_id = [count == 1 and str(first).lower() in file.lower() for file, first, count in ids.itertuples()]
+    by_file = pd.Series(holds_id, ids.index, dtype=float)
+    return sources["file"].map(by_file).fillna(by_file.mean()) >= 0.5
 
 
 def scores(tables: Tables) -> dict[str, Any]:
@@ -137,11 +140,11 @@ def lane_sections(tables: Tables) -> dict[str, int]:
 
 
 def stage_settings(lineage: pd.DataFrame | None, *, private: bool) -> dict[str, dict[str, Any]]:
-    """Each stage's settings. A private report leaves out the filter by vehicle, which holds their ids."""
+    """Each stage's settings. A private report omits those with vehicles' ids or findings' places."""
     if lineage is None or "settings" not in lineage:
         return {}
     stages = zip(lineage["stage"], map(json.loads, lineage["settings"]), strict=True)
-    hidden = {"vehicles"} if private else set()
+    hidden = {"vehicles", "dismissed"} if private else set()
     return {
         stage: {name: values[name] for name in values if name not in hidden}
         for stage, values in stages
