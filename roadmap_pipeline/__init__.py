@@ -3,9 +3,31 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from roadmap_pipeline.api import Result, diff, evaluate, find_lanes, infer, inspect, load, workspace
+    from roadmap_pipeline.api import (
+        Match,
+        Result,
+        diff,
+        evaluate,
+        find_lanes,
+        infer,
+        inspect,
+        load,
+        match,
+        workspace,
+    )
 
-__all__ = ["Result", "diff", "evaluate", "find_lanes", "infer", "inspect", "load", "workspace"]
+__all__ = [
+    "Match",
+    "Result",
+    "diff",
+    "evaluate",
+    "find_lanes",
+    "infer",
+    "inspect",
+    "load",
+    "match",
+    "workspace",
+]
 
 
 def __getattr__(name: str) -> Any:

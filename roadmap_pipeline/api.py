@@ -13,7 +13,7 @@ from roadmap_pipeline.findings.settings import ChangeSettings
 from roadmap_pipeline.outputs.formats import check_output
 from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.settings import ExportSettings
-from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.settings import Tables, mode_of
 from roadmap_pipeline.traces.sources import as_list, is_frame
 
 if TYPE_CHECKING:
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | Path | pd.DataFrame | pa.Table"
 Sources: TypeAlias = "Source | Sequence[Source]"
 """Files, folders, archives or patterns of traces, or tables of them in memory."""
+
+MATCHED_COLUMNS = ("edge_id", "oneway", "oneway_sure", "name", "highway", "maxspeed", "geometry")
+"""What matching reads of a result's edges."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -99,6 +102,41 @@ class Result:
         return to_networkx(self.tables, self.export_settings)
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class Match:
+    """Traces matched to a map. [matching.md](matching.md) gives the columns."""
+
+    tables: Tables
+    inputs: Sequence[Path] = ()
+    """The files, folders and patterns that it was made from. No export replaces them."""
+
+    def __repr__(self) -> str:
+        from roadmap_pipeline.matching.summary import describe, summarize
+
+        return describe(summarize(self.tables))
+
+    @property
+    def routes(self) -> "gpd.GeoDataFrame":
+        """One line along the map for each unbroken part of a trace."""
+        return self.tables["routes"]
+
+    @property
+    def matches(self) -> "gpd.GeoDataFrame":
+        """One point per fix: its way and its place on it, or that it is off the map."""
+        return self.tables["matches"]
+
+    @property
+    def passes(self) -> "pd.DataFrame":
+        """One row per drive from a junction to the next, with its entry and exit time."""
+        return self.tables["passes"]
+
+    def export(self, path: str | Path, *, overwrite: bool = False) -> Path:
+        """Write all three tables to a `.gpkg`, or the routes to a `.geojson` or `.parquet`."""
+        from roadmap_pipeline.outputs.export.matches import export_matches
+
+        return export_matches(self.tables, path, Guard(self.inputs, overwrite))
+
+
 MapSource: TypeAlias = "str | Path | Result | gpd.GeoDataFrame | nx.MultiDiGraph"
 """A file of lines, a result, a frame of lines or an OSMnx graph."""
 
@@ -139,6 +177,37 @@ def infer(
     if output:
         result.export(output, format, overwrite=overwrite)
     return result
+
+
+def match(
+    sources: Sources,
+    road_map: MapSource,
+    output: str | Path | None = None,
+    *,
+    crs: str | None = None,
+    settings: Overrides | None = None,
+    overwrite: bool = False,
+) -> Match:
+    """Match traces to any map, or to a dataset's published one from `load`.
+
+    `crs` is that of any file that states none. The settings are those of `raw_traces` and `split_traces`.
+    """
+    from roadmap_pipeline.matching.placing import split_for_matching
+    from roadmap_pipeline.matching.tables import match_traces
+    from roadmap_pipeline.outputs.export.matches import check_matches_output
+
+    own = {"raw_traces.mode": mode_of(road_map.tables)} if isinstance(road_map, Result) else {}
+    chosen: Any = configure(up_to("split_traces"), "default", {**own, **_with_crs(settings, crs)})
+    inputs = _inputs(road_map, *as_list(sources))
+    if output:
+        check_matches_output(output, local=crs == "local", guard=Guard(inputs, overwrite))
+    read = dict(run_in_memory(as_list(sources), {"raw_traces": chosen["raw_traces"]}))
+    read |= split_for_matching(read, chosen["split_traces"])
+    lines = road_map.edges.filter(MATCHED_COLUMNS) if isinstance(road_map, Result) else road_map
+    found = Match(match_traces(_reader(lines, crs).read(read), read), inputs)
+    if output:
+        found.export(output, overwrite=overwrite)
+    return found
 
 
 def find_lanes(

@@ -93,6 +93,35 @@ def infer(
 
 
 @commands.command(cls=ReadingCommand)
+def match(
+    context: typer.Context,
+    sources: options.Sources,
+    road_map: Annotated[
+        str, typer.Option("--map", metavar="<map>", help="A map file, or a dataset as NAME or NAME@VERSION.")
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A .gpkg; or a .geojson or .parquet for the routes alone.")
+    ],
+    crs: options.Crs = None,
+    overwrite: options.Overwrite = False,
+    assignments: options.Assignments = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Match traces to a map: each trip's route, each fix's way, and each pass with its times."""
+    from roadmap_pipeline.matching.summary import describe, summarize
+
+    settings = overrides_of(context, assignments)
+    with progress():
+        found = api.match(
+            sources, _map_named(road_map), output, crs=crs, settings=settings, overwrite=overwrite
+        )
+    summary = summarize(found.tables)
+    if as_json:
+        return print_json({"output": output} | summary)
+    return print(f"{describe(summary)}\nWrote {output}")
+
+
+@commands.command(cls=ReadingCommand)
 def lanes(
     context: typer.Context,
     sources: options.Sources,

@@ -55,8 +55,8 @@ class MatchParameters(NamedTuple):
     banned_turn_cost: float = 5.0
     """Of breaking a turn restriction. It is less than that of leaving the graph and rejoining it."""
     u_turn_cost: float = 4.0
-    backing_factor: float = 2.0
-    """A metre against the direction of travel, which noise causes, costs this many metres of detour."""
+    backing_penalty_per_m: float = 0.0
+    """Of slipping back along an arc, on top of the detour. It keeps that from explaining a wrong way."""
     expected_penalty_per_m: float = 0.0
     """What the penalties of a usual route come to, for each metre of its step. Only the rest counts against
     the route, and the search expects as much of the way that is left."""
@@ -128,7 +128,7 @@ class Matcher:
         in_chunks(partial(_emissions, costs, near, *by_fix, *by_edge, *states), shape[0], POINTS_PER_CHUNK)
         detour_per_m = 1 / (costs.detour_m + costs.detour_share * fixes.step_m)
         by_step = fixes.step_m, detour_per_m, costs.off_road_cost_per_m * fixes.step_m
-        of_moves = costs.leave_cost, costs.u_turn_cost, costs.backing_factor
+        of_moves = costs.leave_cost, costs.u_turn_cost, costs.backing_penalty_per_m
         of_search = *of_moves, costs.beam, costs.expected_penalty_per_m
         return Trellis(contiguous(fixes.xy), *states, *by_step, self.item_arc, *of_search), near.offset_m
 

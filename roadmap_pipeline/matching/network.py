@@ -34,7 +34,7 @@ class Network:
     graph: RoadGraph
     roads: pd.DataFrame
     """A row for each edge, with any of `highway`, `maxspeed`, `access` and `contraflow`: whether only some
-    vehicles may drive it backward."""
+    vehicles may drive it backward, or an inferred map saw none do so."""
     restrictions: Sequence[Restriction] = ()
     mode: Mode = "drive"
 
@@ -42,7 +42,8 @@ class Network:
     def of(cls, source: SourceMap, mode: Mode = "drive") -> "Network":
         """The usable ways of a map in metres. Edges run as their ways do, and `roads` has their columns."""
         ways = source.ways
-        contraflow = ways["oneway"] & ways["direction_exceptions"]
+        is_unsure = [tags.get("oneway_sure", "").lower() in ("false", "0") for tags in ways["tags"]]
+        contraflow = ways["oneway"] & (ways["direction_exceptions"] | np.array(is_unsure, bool))
         graph = graph_of(ways.assign(oneway=ways["oneway"] & ~contraflow), np.arange(len(ways)), fixed=True)
         maxspeed = pd.Series([tags.get("maxspeed") for tags in ways["tags"]], dtype=str)
         roads = pd.DataFrame(ways.drop(columns="geometry")).assign(maxspeed=maxspeed, contraflow=contraflow)

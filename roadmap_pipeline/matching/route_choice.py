@@ -33,7 +33,7 @@ ON_KNOWN_MAP = MatchParameters(
     detour_share=0.15,
     wrong_way_penalty_per_m=0.05,
     u_turn_cost=3.5,
-    backing_factor=8.0,
+    backing_penalty_per_m=0.09,
     expected_penalty_per_m=0.003,
     beam=3.5,
 )

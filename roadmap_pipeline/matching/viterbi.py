@@ -18,6 +18,8 @@ OFF_ROAD = 2 * CANDIDATES
 """The last state."""
 OVERSHOOT = 0.3
 """The search aims at the fix, not at its place on the road, so it runs on a little past its goal."""
+BACKING_FACTOR = 2.0
+"""A metre against the direction of travel, which noise causes, costs this many metres of detour."""
 AT_NODE, FROM_OFF_ROAD, BY_U_TURN = 0, 1, 2
 """The ways to enter an arc."""
 NO_ROUTE, TURNED_ROUND = 1, 2
@@ -40,7 +42,7 @@ class Trellis(NamedTuple):
     """The arc that each item of the search drives. Items past the arcs are copies, for restrictions."""
     leave_cost: float
     u_turn_cost: float
-    backing_factor: float
+    backing_penalty_per_m: float
     beam: float
     expected_penalty_per_m: float
     """These five are as in `MatchParameters`."""
@@ -111,7 +113,8 @@ def _advance(
         for state in range(arc & 1, OFF_ROAD, 2):
             if arcs[fix, state] == arc:
                 ahead_m = along_m[fix, state] - from_m
-                total = cost + max(ahead_m, -trellis.backing_factor * ahead_m) * rate
+                backing_per_m = BACKING_FACTOR * rate + trellis.backing_penalty_per_m
+                total = cost + max(ahead_m * rate, -ahead_m * backing_per_m)
                 if total < after[state]:
                     after[state], back[state] = total, origin
                     last_item[state] = SAME_ARC if parent == NONE else item

@@ -42,9 +42,9 @@ def scores_of(edges, truth, scratch, scorer="score_map", **options):
     path = scratch / "scored.gpkg"
     path.unlink(missing_ok=True)
     edges[["oneway", "geometry"]].to_file(path, layer="edges")
-    return _scorer(scorer)(path, truth, **options)
+    return scorer_named(scorer)(path, truth, **options)
 
 
 @cache
-def _scorer(name):
+def scorer_named(name):
     return runpy.run_path(str(SHARED / "yardstick" / f"{name}.py"))["score"]

@@ -100,7 +100,7 @@ def api_page():
     exported = [getattr(api, name) for name in roadmap_pipeline.__all__]
     functions = sorted(filter(inspect.isfunction, exported), key=lambda each: each.__code__.co_firstlineno)
     sections = ["# The Python API", GENERATED, API_INTRODUCTION, "## Functions", *map(describe, functions)]
-    for kind in (api.Result, Workspace):
+    for kind in (api.Result, api.Match, Workspace):
         members = [getattr(member, "fget", member) for name, member in vars(kind).items() if name[0] != "_"]
         sections += [f"## {kind.__name__}", inspect.getdoc(kind), *map(describe, filter(None, members))]
     faults = [each for each in vars(errors).values() if inspect.isclass(each)]

@@ -52,3 +52,11 @@ def every(step_m, *places):
 
 def fixes_at(places):
     return pd.DataFrame(np.array(places, float) + CORNER, columns=["x", "y"]).assign(piece=0)
+
+
+def trip(name, places, time_s=None, start_s=START_S):
+    """A table of fixes as a fleet would give it. By default the vehicle drives at 10 m/s."""
+    if time_s is None:
+        time_s = np.append(0, np.hypot(*np.diff(places, axis=0).T).cumsum() / 10)
+    lon, lat = degrees(places).T
+    return pd.DataFrame({"trip_id": name, "time": start_s + np.array(time_s, float), "lon": lon, "lat": lat})

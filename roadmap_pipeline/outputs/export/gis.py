@@ -16,18 +16,29 @@ from roadmap_pipeline.compute.authorship import BLANK_SEAL
 DEGREE_DECIMALS = 7
 """About a centimetre, and the precision of OpenStreetMap."""
 
-GEOMETRY_TYPES = {"edges": "LineString", "nodes": "Point", "areas": "Polygon", "findings": "LineString"}
+GEOMETRY_TYPES = {
+    "edges": "LineString",
+    "nodes": "Point",
+    "areas": "Polygon",
+    "findings": "LineString",
+    "routes": "LineString",
+}
 """Declared, since an empty layer has no geometry to tell its type by."""
 
 
-def write_geopackage(layers: Mapping[str, pd.DataFrame], path: Path) -> None:
-    """Write every layer. As version 1.2, since older GDAL, and QGIS on it, warn of 1.4."""
+def write_geopackage(layers: Mapping[str, pd.DataFrame], path: Path, *, use_arrow: bool = False) -> None:
+    """Write every layer. As version 1.2, since older GDAL, and QGIS on it, warn of 1.4.
+
+    Arrow is several times faster on long tables, but needs a type for every column.
+    """
     with written_in_scratch(path, "layers.gpkg") as scratch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")  # plain metres have none
         try:
             for name, table in layers.items():
                 declared = None if len(table) else GEOMETRY_TYPES.get(name)
-                pyogrio.write_dataframe(table, scratch, name, geometry_type=declared, VERSION="1.2")
+                pyogrio.write_dataframe(
+                    table, scratch, name, geometry_type=declared, use_arrow=use_arrow, VERSION="1.2"
+                )
         except (DataLayerError, DataSourceError) as error:
             raise OSError(str(error)) from error
 
