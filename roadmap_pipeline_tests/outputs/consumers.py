@@ -12,19 +12,32 @@ VALHALLA_ENV = Path(os.environ.get("VALHALLA_ENV", Path(__file__).parents[2] / "
 
 
 def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done
 
 
-def valhalla_routes(pbf, trips):
+def valhalla_routes(pbf, trips, fastest=False):
     """Build tiles from `pbf`, and give the summary of the shortest route of each trip, or None."""
+    return _routes("valhalla", trips, pbf, *["fastest"] * fastest)
+
+
+def osrm_routes(pbf, trips, speeds=None):
+    """The same for the fastest route in OSRM's car profile, with a segment speed file if one is given."""
+    return osrm_routes_by_speeds(pbf, {speeds: trips})[0]
+
+
+def osrm_routes_by_speeds(pbf, trips_by_speeds):
+    return _routes("osrm", [[path and str(path), trips] for path, trips in trips_by_speeds.items()], pbf)
+
+
+def _routes(router, request, *arguments):
     programs = VALHALLA_ENV / "bin"
-    if not (programs / "valhalla_build_tiles").exists():
-        pytest.skip(f"needs pyvalhalla in {VALHALLA_ENV}, with Python 3.12 or later; .ci/run sets it up")
+    if not any(VALHALLA_ENV.glob(f"lib/*/site-packages/{router}")):
+        pytest.skip(f"needs {router} in {VALHALLA_ENV}, with Python 3.12 or later; .ci/run sets it up")
     environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
-    script = Path(__file__).with_name("valhalla_routes.py")
-    done = run(programs / "python", "-I", script, pbf, input=json.dumps(trips), env=environment)
+    script = Path(__file__).with_name(f"{router}_routes.py")
+    done = run(programs / "python", "-I", script, *arguments, input=json.dumps(request), env=environment)
     return json.loads(done.stdout.splitlines()[-1])
 
 
