@@ -17,7 +17,7 @@ from pathlib import Path
 
 GENERATOR = "roadmap-pipeline"
 BLANK_SEAL = f"{GENERATOR} sha256:{'0' * 16}"
-"""Writers of JSON and Parquet put this in the file's metadata, and `seal` fills in the checksum."""
+"""Writers of JSON, Parquet and GraphML put this in the file's metadata, and `seal` fills in the checksum."""
 SEAL = re.compile(rf"{GENERATOR} sha256:[0-9a-f]{{16}}".encode())
 HEAD_BYTES = 4096
 SQLITE = b"SQLite format 3\0"
@@ -88,7 +88,11 @@ def seal(path: Path) -> None:
         return
     content, blank = path.read_bytes(), BLANK_SEAL.encode()
     if head.startswith((b"<?xml", b"<!doctype")) and not SEAL.search(content, 0, HEAD_BYTES):
-        content = content.replace(b">", b">\n<!-- " + blank + b" -->", 1)
+        generator = f'generator="{GENERATOR}"'.encode()
+        if generator in content[:HEAD_BYTES]:  # unlike a comment, an attribute outlives an editing script
+            content = content.replace(generator, b'generator="' + blank + b'"', 1)
+        else:
+            content = content.replace(b">", b">\n<!-- " + blank + b" -->", 1)
     if (first := SEAL.search(content)) and first[0] == blank:
         path.write_bytes(content.replace(blank, _seal_of([content]).encode(), 1))
 

@@ -5,8 +5,11 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from random import Random
+from xml.etree import ElementTree
 
 import geopandas as gpd
+import networkx as nx
 import pandas as pd
 import pytest
 from PIL import Image
@@ -105,6 +108,30 @@ def test_an_edited_value_is_kept_but_opening_a_file_is_no_edit(tiny, tmp_path):
     edges = export_map(tiny, tmp_path / "m.netccfg")[1]
     edges.write_text(edges.read_text().replace('numLanes="1"', 'numLanes="2"'))
     refused(tmp_path, "m.edg.xml.*edited", export_map, tiny, tmp_path / "m.netccfg")
+
+
+@pytest.mark.parametrize("name", ["m.osm", "m.edg.xml", "m.graphml"])
+def test_xml_that_a_script_has_saved_again_is_kept(tiny, tmp_path, name):
+    path = tmp_path / name
+    export_map(tiny, path)
+    if name == "m.graphml":
+        graph = nx.read_graphml(path, force_multigraph=True)
+        graph.remove_node("5")
+        nx.write_graphml(graph, path)
+    else:
+        tree = ElementTree.parse(path)
+        tree.getroot().remove(tree.getroot()[-1])
+        tree.write(path, encoding="UTF-8", xml_declaration=True)
+    refused(tmp_path, "edited", export_map, tiny, path)
+
+
+@pytest.mark.parametrize("name", ["m.geojson", "m.parquet", "m.osm", "m.graphml", "m.nod.xml"])
+def test_no_changed_byte_of_a_sealed_file_goes_unnoticed(tiny, tmp_path, name):
+    export_map(tiny, path := tmp_path / name)
+    content, random = path.read_bytes(), Random(0)
+    for place in random.sample(range(len(content)), 40):
+        path.write_bytes(content[:place] + bytes([content[place] ^ 1]) + content[place + 1 :])
+        assert authorship_of(path) is not Authorship.OURS
 
 
 def test_the_users_own_file_of_each_format_is_kept(tiny, tmp_path):

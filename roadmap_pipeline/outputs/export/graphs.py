@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from roadmap_pipeline.compute.authorship import BLANK_SEAL
 from roadmap_pipeline.outputs.export.routing import ROUTABLE_HIGHWAY, assumed_speed_mps, routing_map
 from roadmap_pipeline.outputs.layers import KMH_PER_MPS, edges_of
 from roadmap_pipeline.outputs.privacy import publishable
@@ -31,6 +32,7 @@ def to_networkx(tables: Tables, settings: ExportSettings | None = None) -> nx.Mu
 def write_graphml(tables: Tables, path: Path, settings: ExportSettings) -> None:
     """Every value is written as text, which is all that `osmnx.load_graphml` reads."""
     graph = _graph(tables, settings)
+    graph.graph["generator"] = BLANK_SEAL
     nodes, arcs = graph.nodes(data=True), graph.edges(data=True)
     for values in [graph.graph, *(node[-1] for node in nodes), *(arc[-1] for arc in arcs)]:
         values.update({name: str(value) for name, value in values.items()})

@@ -10,6 +10,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.compute.authorship import GENERATOR
 from roadmap_pipeline.outputs.export.routing import RoutingMap, assumed_speed_mps, routing_map
 from roadmap_pipeline.outputs.formats import sumo_paths
 from roadmap_pipeline.outputs.layers import edges_of
@@ -103,7 +104,7 @@ def _positions(xy: Any, separator: str = " ") -> str:
 
 
 def _write_xml(path: Path, root_tag: str, elements: Iterable[Element]) -> None:
-    root = ElementTree.Element(root_tag)
+    root = ElementTree.Element(root_tag, generator=GENERATOR)
     for tag, attributes in elements:
         ElementTree.SubElement(root, tag, {name: str(value) for name, value in attributes.items()})
     ElementTree.indent(root)
