@@ -166,7 +166,7 @@ def infer(
     """
     from roadmap_pipeline.outputs.privacy import check_privacy
 
-    chosen = configure([*up_to("lane_tables"), STAGE_BY_NAME["exports"]], preset, _with_crs(settings, crs))
+    chosen = configure(up_to("exports"), preset, _with_crs(settings, crs))
     export_settings = cast(ExportSettings, chosen.pop("exports"))
     inputs = _inputs(*as_list(sources))
     if output:

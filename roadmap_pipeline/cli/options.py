@@ -31,7 +31,7 @@ MapOutput = Annotated[Path, typer.Option("--output", "-o", help="The map file. I
 FormatName = Annotated[
     str | None,
     typer.Option(
-        "--format", help="gpkg, parquet, geojson, osm, pbf, josm, graphml, sumo or png, whatever the ending."
+        "--format", help="gpkg, parquet, geojson, osm, pbf, josm, osrm, graphml, sumo or png, for any ending."
     ),
 ]
 MinVehicles = Annotated[

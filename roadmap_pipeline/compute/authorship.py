@@ -19,6 +19,9 @@ GENERATOR = "roadmap-pipeline"
 BLANK_SEAL = f"{GENERATOR} sha256:{'0' * 16}"
 """Writers of JSON, Parquet and GraphML put this in the file's metadata, and `seal` fills in the checksum."""
 SEAL = re.compile(rf"{GENERATOR} sha256:[0-9a-f]{{16}}".encode())
+BLANK_DECIMALS = "0" * 12
+DECIMAL_SEAL = re.compile(rb"(\d+,\d+,\d+\.\d000)(\d{9})(?=\n)")
+"""An OSRM speed file holds only speeds. Its first ends in `BLANK_DECIMALS`, which take the checksum."""
 HEAD_BYTES = 4096
 SQLITE = b"SQLite format 3\0"
 
@@ -87,7 +90,9 @@ def seal(path: Path) -> None:
             database.executemany("UPDATE gpkg_contents SET description = ? WHERE table_name = ?", seals)
         return
     content, blank = path.read_bytes(), BLANK_SEAL.encode()
-    if head.startswith((b"<?xml", b"<!doctype")) and not SEAL.search(content, 0, HEAD_BYTES):
+    if DECIMAL_SEAL.match(content):
+        path.write_bytes(_with_decimal_seal(content))
+    elif head.startswith((b"<?xml", b"<!doctype")) and not SEAL.search(content, 0, HEAD_BYTES):
         generator = f'generator="{GENERATOR}"'.encode()
         if generator in content[:HEAD_BYTES]:  # unlike a comment, an attribute outlives an editing script
             content = content.replace(generator, b'generator="' + blank + b'"', 1)
@@ -111,6 +116,9 @@ def authorship_of(path: Path) -> Authorship:
         if head[6:15] == b"OSMHeader":
             header = zlib.decompressobj().decompress(head[head.index(b"x\x9c") :])
             return _ours_if(GENERATOR.encode() in header)
+        if DECIMAL_SEAL.match(head):
+            content = path.read_bytes()
+            return Authorship.OURS if content == _with_decimal_seal(content) else Authorship.EDITED
         return _of_sealed(path) if SEAL.search(head) else _of_text(head)
     except (OSError, ValueError, sqlite3.Error, zlib.error):
         return Authorship.FOREIGN
@@ -122,6 +130,7 @@ def may_be_ours(head: bytes) -> bool:
         if (
             head.startswith((SQLITE, b"PAR1"))
             or SEAL.search(head)
+            or DECIMAL_SEAL.match(head)
             or _of_text(head) is not Authorship.FOREIGN
         ):
             return True
@@ -137,6 +146,11 @@ def _seal_of(chunks: Iterable[bytes]) -> str:
     for chunk in chunks:
         digest.update(chunk)
     return f"{GENERATOR} sha256:{digest.hexdigest()[:16]}"
+
+
+def _with_decimal_seal(content: bytes) -> bytes:
+    checksum = zlib.crc32(DECIMAL_SEAL.sub(rb"\1", content, count=1)) % 10**9
+    return DECIMAL_SEAL.sub(rb"\g<1>%09d" % checksum, content, count=1)
 
 
 def _of_sealed(path: Path) -> Authorship:

@@ -18,6 +18,7 @@ TRACES = ("raw_traces", "traces", "dropped", "sources", "site")
 PIECES = ("split_traces", "scales", "period")
 STROKES = ("point_clusters", "centerlines", "grouped_strokes")
 MAP = ("inferred_map", "nodes", "turns", "matches", "passes", "areas")
+TRAVEL_TIMES = ("travel_times", "hourly_travel_times", "hourly_factors")
 LANES: tuple[str, ...] = ("lane_tables", "lane_borders", "lane_traffic", "sections", "edge_lanes")
 LANES += ("lane_allocation", "lane_changes", "lane_movements", "lane_agreement", "lane_steps")
 SCORES = ("evaluation_metrics", "evaluation_scope", "reference", "lane_sweep")
@@ -106,6 +107,15 @@ STAGES = (
         ),
     ),
     Stage(
+        name="travel_times",
+        group="network",
+        description="One row per direction of each edge, with its usual travel time; also the times by hour.",
+        function="roadmap_pipeline.travel_times.tables:estimate_travel_times",
+        settings="roadmap_pipeline.settings:Settings",
+        reads=("site", "traces", "inferred_map", "passes"),
+        writes=TRAVEL_TIMES,
+    ),
+    Stage(
         name="lane_tables",
         group="network",
         description="One row per lane; also sections, every fix's lane and every lane change.",
@@ -143,7 +153,7 @@ STAGES = (
         description="One row per exported file of the map and its lanes.",
         function="roadmap_pipeline.engine.file_stages:make_exports",
         settings="roadmap_pipeline.outputs.settings:ExportSettings",
-        reads=(*TRACES, *MAP, *LANES),
+        reads=(*TRACES, *MAP, *TRAVEL_TIMES, *LANES),
         writes=("exports", "exports_contents"),
     ),
     Stage(
@@ -152,7 +162,7 @@ STAGES = (
         description="One row per file: an HTML page with the map, scores and lineage, and any findings.",
         function="roadmap_pipeline.engine.file_stages:make_report",
         settings="roadmap_pipeline.settings:Settings",
-        reads=(*TRACES, *PIECES, *STROKES, *MAP, *LANES, *SCORES, *FINDINGS, "exports"),
+        reads=(*TRACES, *PIECES, *STROKES, *MAP, *TRAVEL_TIMES, *LANES, *SCORES, *FINDINGS, "exports"),
         writes=("report", "report_contents"),
         arguments={"export_settings": SettingsOf("exports"), "lineage": Lineage(), "title": DatasetName()},
     ),

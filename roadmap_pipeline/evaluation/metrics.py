@@ -23,6 +23,7 @@ from roadmap_pipeline.evaluation.reference import (
 from roadmap_pipeline.evaluation.settings import EvaluationSettings
 from roadmap_pipeline.evaluation.topology import junction_shares, reachable_share, route_agreement, topo_share
 from roadmap_pipeline.evaluation.traces import fit_scores, held_out_scores
+from roadmap_pipeline.evaluation.travel_times import travel_time_scores
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.graph.reading.coverage import MARGIN_M, Coverage
 from roadmap_pipeline.graph.reading.frames import has_passes
@@ -62,6 +63,8 @@ def evaluate(
         result["reference"] = _as_frame(truth, source.ways)
     if "split_traces" in tables:
         scores |= fit_scores(tables)
+    if "passes" in tables and "end_s" in tables["passes"]:  # release 0.1.0 stored no such column
+        scores |= travel_time_scores(tables)
     if settings.held_out_share:
         if infer is None or "split_traces" not in tables:
             raise SettingsError(

@@ -25,20 +25,21 @@ def fit_scores(tables: Tables) -> dict[str, float]:
     return _matched_fit(tables, fixes)
 
 
-def held_out_scores(tables: Tables, share: float, infer: Callable[[Tables], Tables]) -> dict[str, float]:
-    """Infer a second map without a share of the traces, and match those to it.
+def is_held_out(traces: pd.DataFrame, share: float) -> np.ndarray:
+    """A trace's own id decides, so the choice holds as data grows."""
+    return np.array([zlib.crc32(name.encode()) / 2**32 for name in traces["trace_id"]]) < share
 
-    A trace's own id decides whether it is held out, so the choice holds as data grows.
-    """
+
+def held_out_scores(tables: Tables, share: float, infer: Callable[[Tables], Tables]) -> dict[str, float]:
+    """Infer a second map without a share of the traces, and match those to it."""
     fixes = tables["split_traces"]
-    lots = np.array([zlib.crc32(name.encode()) / 2**32 for name in tables["traces"]["trace_id"]])
-    is_held_out = (lots < share)[fixes["trace"]]
-    if is_held_out.all() or not is_held_out.any():
+    is_test = is_held_out(tables["traces"], share)[fixes["trace"]]
+    if is_test.all() or not is_test.any():
         raise TooLittleDataError(
             f"Too few to hold out a share of {share}: {counted(fixes['trace'].nunique(), 'trace')}. "
             "Add traces, or set evaluation_metrics.held_out_share=0."
         )
-    kept, held_out = (fixes[rows].reset_index(drop=True) for rows in (~is_held_out, is_held_out))
+    kept, held_out = (fixes[rows].reset_index(drop=True) for rows in (~is_test, is_test))
     given = {
         name: tables[name] for name in ("raw_traces", "traces", "site", "scales", "period") if name in tables
     }

@@ -1,12 +1,15 @@
 """The export formats, and the check of an output path that is cheap enough to run before any work."""
 
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from roadmap_pipeline.errors import OutputError
 from roadmap_pipeline.outputs.guard import Guard
+from roadmap_pipeline.travel_times.periods import DAYS, HOURS, Days
 
-Format: TypeAlias = Literal["gpkg", "parquet", "geojson", "osm", "pbf", "josm", "graphml", "sumo", "png"]
+Format: TypeAlias = Literal[
+    "gpkg", "parquet", "geojson", "osm", "pbf", "josm", "osrm", "graphml", "sumo", "png"
+]
 
 ENDINGS: dict[Format, tuple[str, ...]] = {
     "gpkg": (".gpkg",),
@@ -15,6 +18,7 @@ ENDINGS: dict[Format, tuple[str, ...]] = {
     "josm": (".josm.osm", ".josm"),
     "osm": (".osm", ".osm.xml"),
     "pbf": (".osm.pbf", ".pbf"),
+    "osrm": ("_speeds_{hour}.csv",),
     "graphml": (".graphml",),
     "sumo": (".netccfg", ".nod.xml", ".edg.xml", ".con.xml", ".sumo"),
     "png": (".png",),
@@ -29,8 +33,8 @@ OTHER_NAMES: dict[str, Format] = {
     "osm-xml": "osm",
 }
 
-IN_DEGREES: frozenset[Format] = frozenset({"geojson", "osm", "pbf", "josm"})
-"""The formats that hold only longitude and latitude."""
+IN_DEGREES: frozenset[Format] = frozenset({"geojson", "osm", "pbf", "josm", "osrm"})
+"""The formats that hold only longitude and latitude, or go with one that does."""
 
 
 def check_output(
@@ -43,7 +47,8 @@ def check_output(
     path = Path(path)
     guard.check(path)
     chosen = _named(format) if format else format_of(path)
-    for file in sumo_paths(path).values() if chosen == "sumo" else ():
+    companions: dict[Format, Any] = {"sumo": sumo_paths, "osrm": speed_paths}
+    for file in companions[chosen](path).values() if chosen in companions else ():
         guard.check(file)
     if local and chosen in IN_DEGREES:
         raise OutputError(
@@ -67,6 +72,21 @@ def sumo_paths(path: Path) -> dict[str, Path]:
     ending = next((ending for ending in ENDINGS["sumo"] if path.name.lower().endswith(ending)), "")
     name = path.name[: len(path.name) - len(ending)]
     return {ending: path.with_name(name + ending) for ending in ENDINGS["sumo"][:4]}
+
+
+def speed_paths(path: Path) -> dict[tuple[Days, int] | None, Path]:
+    """The OSRM files that a name with `{hour}`, and perhaps `{days}`, stands for; by default for weekdays."""
+    if "{hour}" not in path.name:
+        if "{hour}" in str(path) or "{days}" in str(path):
+            raise OutputError(
+                f"{path}: put {{hour}} in the file's own name, as in speeds_{{days}}_{{hour}}.csv."
+            )
+        return {None: path}
+    return {
+        (days, hour): path.with_name(path.name.replace("{hour}", f"{hour:02}").replace("{days}", days))
+        for days in (DAYS if "{days}" in path.name else DAYS[:1])
+        for hour in range(HOURS)
+    }
 
 
 def _named(name: str) -> Format:

@@ -26,7 +26,8 @@ NEAR_M = 40.0
 WAYS_NEAR_M = 150.0
 """The ways of the reference are shown only this near to published findings."""
 
-WITHOUT_PLACES = ("site", "edge_lanes", "evaluation_metrics", "evaluation_scope")
+WITHOUT_PLACES: tuple[str, ...] = ("site", "edge_lanes", "evaluation_metrics", "evaluation_scope")
+WITHOUT_PLACES += ("travel_times", "hourly_travel_times", "hourly_factors")
 """Tables that hold no position and no vehicle."""
 
 OF_ROADS = (
@@ -116,6 +117,9 @@ def _shared_by_enough(anonymous: Tables, tables: Tables, settings: ExportSetting
         "turns": _turns_between(tables["turns"], edges),
         "areas": _areas_crossed(tables["areas"], edges, settings.min_vehicles),
     }
+    if "hourly_travel_times" in tables:
+        hourly = tables["hourly_travel_times"]
+        public["hourly_travel_times"] = hourly[hourly["vehicles"] >= settings.min_vehicles]
     if "changes" in tables:
         public["changes"] = _near(_shared(anonymous["changes"], settings), edges)
     if "finding_ways" in tables:

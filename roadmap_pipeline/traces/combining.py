@@ -39,7 +39,7 @@ def combine_parts(parts: Iterable[Tables], settings: ReadSettings) -> dict[str, 
     reasons = "".join(f", {count:,} {reason}" for reason, count in dropped["reason"].value_counts().items())
     counts = {"row": len(raw) + len(dropped), "fix": len(raw), "trace": len(tables["traces"])}
     log.info("Read %s: %s in %s%s", *map(counted, counts.values(), counts), reasons)
-    return tables | {"site": tables["site"].assign(mode=settings.mode)}
+    return tables | {"site": tables["site"].assign(mode=settings.mode, time_zone=settings.time_zone or "UTC")}
 
 
 def _cleaned_batches(parts: Iterable[Tables], settings: ReadSettings) -> Iterator[dict[str, pd.DataFrame]]:

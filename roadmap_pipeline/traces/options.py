@@ -42,7 +42,7 @@ def refuse_unused_options(files: pd.DataFrame, settings: ParseSettings) -> None:
     place = first_of(files["file"].tolist())
     unused = [name for name in settings.options() if name not in used]
     if "time_zone" in unused:
-        log.info("%s: the time zone changes no time. It applies only to dates that state no zone.", place)
+        log.info("%s: the time zone changes no time here. It only sets the hours of travel times.", place)
     if refused := [name for name in unused if name not in FALLBACKS]:
         name, layouts = refused[0], ", ".join(files["layout"].unique())
         scope = APPLIES_TO.get(name, "tables whose format leaves the choice of that column open")

@@ -56,7 +56,7 @@ class ParseSettings(Settings):
     date_order: DateOrder | None = None
     """The order of day, month and year in dates such as 03/04/2026."""
     time_zone: str | None = None
-    """The zone of times that state none, such as Europe/Berlin; UTC if not given."""
+    """The zone of times that state none and of the hours of travel times, such as Europe/Berlin; else UTC."""
     time_unit: TimeUnit | None = None
     """The unit of times given as numbers; `days` are spreadsheet dates."""
     frame_rate: PositiveFloat | None = None

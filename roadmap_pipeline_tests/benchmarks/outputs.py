@@ -34,7 +34,7 @@ NUMBERS_PER_COPY = 100_000
 
 def town_tables():
     raw = raw_tables(drive(make_town(seed=5), seed=5, trips=200), crs=CRS)
-    return run_in_memory(raw, configure(up_to("inferred_map")[1:], "default", {}))
+    return run_in_memory(raw, configure(up_to("travel_times")[1:], "default", {}))
 
 
 def region_tables(town, copies):
@@ -51,7 +51,7 @@ def region_tables(town, copies):
 
     return {
         name: pd.concat([moved(table, copy) for copy in range(copies)], ignore_index=True)
-        if name != "site"
+        if name not in ("site", "hourly_factors")
         else table
         for name, table in town.items()
     }

@@ -15,7 +15,7 @@ from roadmap_pipeline.outputs.export.writing import export_formats, export_map
 from roadmap_pipeline.outputs.formats import ENDINGS, check_output
 from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.settings import ExportSettings
-from roadmap_pipeline_tests.outputs.tiny_map import tiny_map, with_findings
+from roadmap_pipeline_tests.outputs.tiny_map import tiny_map, with_findings, with_travel_times
 
 EVERY_FORMAT = tuple(ENDINGS)
 
@@ -86,7 +86,9 @@ def test_the_format_comes_from_the_option_or_else_the_ending(tmp_path):
 
 @pytest.mark.parametrize("format", EVERY_FORMAT)
 def test_a_named_format_is_written_under_any_name(tiny, tmp_path, format):
-    assert all(path.stat().st_size for path in export_map(tiny, tmp_path / "out.gz", format))
+    assert all(
+        path.stat().st_size for path in export_map(with_travel_times(tiny), tmp_path / "out.gz", format)
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,13 +111,13 @@ def test_every_format_is_written_the_same_each_time(tiny, tmp_path):
     settings = ExportSettings(
         formats=tuple(set(EVERY_FORMAT) - {"gpkg"})
     )  # which records when it was written
-    first, second = (export_formats(tiny, tmp_path / name, settings) for name in "ab")
+    first, second = (export_formats(with_travel_times(tiny), tmp_path / name, settings) for name in "ab")
     assert [path.read_bytes() for path in first] == [path.read_bytes() for path in second]
-    assert len(first) == 11
+    assert len(first) == 11 + 24
 
 
 def test_a_map_without_roads_is_written_in_every_format(tiny, tmp_path):
-    export_formats(tiny, tmp_path, ExportSettings(formats=EVERY_FORMAT, min_vehicles=99))
+    export_formats(with_travel_times(tiny), tmp_path, ExportSettings(formats=EVERY_FORMAT, min_vehicles=99))
     assert all(read_map(tmp_path / f"map.{ending}")["inferred_map"].empty for ending in ("gpkg", "parquet"))
 
 

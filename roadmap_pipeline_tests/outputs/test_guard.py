@@ -27,7 +27,7 @@ from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.traces.sources import list_sources
 from roadmap_pipeline_tests.fleets import redefine, snapshot, write_day
 from roadmap_pipeline_tests.lanes.scenes import lane_keepers, tables_of, with_lanes
-from roadmap_pipeline_tests.outputs.tiny_map import tiny_map, with_findings
+from roadmap_pipeline_tests.outputs.tiny_map import tiny_map, with_findings, with_travel_times
 
 
 @pytest.fixture(scope="module", params=["today", "0.1.0"])
@@ -37,7 +37,7 @@ def earlier_outputs(request, tmp_path_factory):
     if request.param == "0.1.0":
         shutil.unpack_archive(Path(__file__).with_name("fixtures") / "outputs-0.1.0.zip", folder)
         return folder
-    tables = with_findings(tiny_map())
+    tables = with_travel_times(with_findings(tiny_map()))
     export_formats(tables, folder, ExportSettings(formats=tuple(ENDINGS)))
     for ending in ("gpkg", "parquet", "geojson"):
         export_findings(tables, folder / f"findings.{ending}")

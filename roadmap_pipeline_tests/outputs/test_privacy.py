@@ -15,7 +15,7 @@ from roadmap_pipeline.outputs.formats import ENDINGS
 from roadmap_pipeline.outputs.plots.stages import stage_picture
 from roadmap_pipeline.outputs.privacy import publishable, shown_fixes
 from roadmap_pipeline.outputs.settings import ExportSettings
-from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, tiny_map, with_findings
+from roadmap_pipeline_tests.outputs.tiny_map import ORIGIN, tiny_map, with_findings, with_travel_times
 
 PRIVATE = ExportSettings(min_vehicles=2)
 
@@ -81,6 +81,7 @@ def test_nothing_tells_of_the_road_home(tiny):
 
 def test_no_export_depends_on_where_the_hidden_road_goes(tiny, tmp_path):
     settings = ExportSettings(min_vehicles=2, formats=tuple(set(ENDINGS) - {"gpkg"}))
+    tiny = with_travel_times(tiny)
     here = export_formats(tiny, tmp_path / "here", settings)
     tiny["inferred_map"].loc[3, "geometry"] = shapely.LineString(ORIGIN + np.array([(200, 0), (20, 240)]))
     tiny["split_traces"].loc[lambda fixes: fixes["trace"] > 85, "x"] -= 90

@@ -15,6 +15,7 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline.outputs.layers import nodes_of
+from roadmap_pipeline.travel_times.tables import estimate_travel_times
 
 ORIGIN = np.array([447_000.0, 4_636_000.0])
 EDGES = {
@@ -63,6 +64,11 @@ def tiny_map(crs="EPSG:32616", vehicle_ids=True):
         "passes": passes,
         "edge_lanes": pd.DataFrame({"edge_id": [11, 13], "lanes_forward": [2, 3], "lanes_backward": [1, 0]}),
     }
+
+
+def with_travel_times(tables):
+    timed = tables | {"passes": tables["passes"].assign(end_s=tables["passes"]["time_s"] + 30)}
+    return timed | estimate_travel_times(timed, None)
 
 
 def _passes(lines):

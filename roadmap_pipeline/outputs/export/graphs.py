@@ -10,10 +10,12 @@ import shapely
 
 from roadmap_pipeline.compute.authorship import BLANK_SEAL
 from roadmap_pipeline.outputs.export.routing import ROUTABLE_HIGHWAY, assumed_speed_mps, routing_map
+from roadmap_pipeline.outputs.export.speeds import has_travel_times, of_arcs
 from roadmap_pipeline.outputs.layers import KMH_PER_MPS, edges_of
 from roadmap_pipeline.outputs.privacy import publishable
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.travel_times.tables import measured_periods, speeds_mps
 
 PLAIN_METRES = 'LOCAL_CS["plain metres",UNIT["metre",1]]'
 """osmnx needs a CRS, also for a map with no place on Earth."""
@@ -23,7 +25,7 @@ def to_networkx(tables: Tables, settings: ExportSettings | None = None) -> nx.Mu
     """A graph in WGS 84, or in plain metres, with an arc for each direction that is open to routers.
 
     Nodes are named by `node_id`. An arc's `osmid` is its `edge_id`; `length` is in metres and `travel_time`
-    in seconds.
+    in seconds, as are those of single hours, such as `travel_time_weekday_08`.
     """
     settings = settings or ExportSettings()
     return _graph(publishable(tables, settings), settings)
@@ -50,6 +52,12 @@ def _graph(tables: Tables, settings: ExportSettings) -> nx.MultiDiGraph:
 
     edges = edges.assign(speed_mps=assumed_speed_mps(edges["speed_median_mps"]))
     arcs = routing_map(edges, settings, split=False).arcs
+    hourly_s = {}
+    if has_travel_times(tables):
+        arcs = arcs.assign(speed_mps=of_arcs(speeds_mps(tables), arcs))
+        for days, hour in measured_periods(tables):
+            speed_mps = of_arcs(speeds_mps(tables, (days, hour)), arcs)
+            hourly_s[f"travel_time_{days}_{hour:02}"] = (arcs["length_m"] / speed_mps).round(2)
     attributes = pd.DataFrame(
         {
             "osmid": arcs["edge_id"],
@@ -59,6 +67,7 @@ def _graph(tables: Tables, settings: ExportSettings) -> nx.MultiDiGraph:
             "length": arcs["length_m"],
             "speed_kph": arcs["speed_mps"] * KMH_PER_MPS,
             "travel_time": arcs["length_m"] / arcs["speed_mps"],
+            **hourly_s,
             "grade": arcs["grade"].where(arcs["forward"], -arcs["grade"]),
             **{name: arcs[name] for name in ("lanes", "passes", "confidence")},
             "geometry": np.where(arcs["forward"], arcs["geometry"], shapely.reverse(arcs["geometry"].array)),

@@ -14,8 +14,9 @@ from roadmap_pipeline.compute.authorship import GENERATOR
 from roadmap_pipeline.geometry.angles import heading_of, turn_deg
 from roadmap_pipeline.geometry.projection import WGS84, transform
 from roadmap_pipeline.graph.road_graph import RoadGraph
-from roadmap_pipeline.outputs.export.routing import MIN_SPEED_MPS, ROUTABLE_HIGHWAY, routing_map
-from roadmap_pipeline.outputs.layers import KMH_PER_MPS, edges_of
+from roadmap_pipeline.outputs.export.routing import ROUTABLE_HIGHWAY, routing_map
+from roadmap_pipeline.outputs.export.speeds import practical_kmh
+from roadmap_pipeline.outputs.layers import edges_of
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 
@@ -41,15 +42,20 @@ def write_josm(tables: Tables, path: Path, settings: ExportSettings) -> None:
     _write(tables, path, settings.model_copy(update={"open_unsure_oneways": True}), "osm", editor=True)
 
 
+def node_ids(graph: RoadGraph) -> np.ndarray:
+    """By row of `lines.xy`. Ids count from 1, since routers keep fewer bits of an id than a `node_id` has."""
+    return graph.vertex + 1
+
+
 def _write(tables: Tables, path: Path, settings: ExportSettings, encoding: str, *, editor: bool) -> None:
-    """Ids count from 1, since routers keep fewer bits of an id than an `edge_id` has."""
     edges = edges_of(tables)
+    edges = edges.assign(speed_kmh=edges["edge_id"].map(practical_kmh(tables)))
     roads = routing_map(edges, settings)
     graph, bans = roads.graph, roads.turns(tables["turns"], settings).query("banned")
     x, y = graph.segments.xy.T
     lon_lat = np.column_stack(transform(x, y, edges.crs.to_wkt(), WGS84))
     sign, version, highway = (-1, None, EDITOR_HIGHWAY) if editor else (1, 1, ROUTABLE_HIGHWAY)
-    header = osmium.io.Header()
+    node, header = sign * node_ids(graph), osmium.io.Header()
     for name, value in {"generator": GENERATOR, "xml_josm_upload": "false"}.items():
         header.set(name, value)
     try:
@@ -60,9 +66,7 @@ def _write(tables: Tables, path: Path, settings: ExportSettings, encoding: str, 
             for number, place in enumerate(lon_lat.tolist(), 1):
                 writer.add_node(mutable.Node(id=sign * number, version=version, location=place))
             for number, way in enumerate(roads.ways.itertuples(), 1):
-                nodes = (
-                    sign * (graph.vertex[slice(*graph.lines.bounds[number - 1 : number + 1])] + 1)
-                ).tolist()
+                nodes = node[slice(*graph.lines.bounds[number - 1 : number + 1])].tolist()
                 tags = {"highway": highway, **_tags(way)}
                 writer.add_way(mutable.Way(id=sign * number, version=version, nodes=nodes, tags=tags))
             for number, (members, tags) in enumerate(_restrictions(graph, bans, sign), 1):
@@ -75,12 +79,11 @@ def _write(tables: Tables, path: Path, settings: ExportSettings, encoding: str, 
 def _tags(way: Any) -> dict[str, str]:
     """`maxspeed` is the legal limit, which traces do not tell; routers read `maxspeed:practical` too."""
     forward, backward = getattr(way, "lanes_forward", pd.NA), getattr(way, "lanes_backward", pd.NA)
-    speed_kmh = np.maximum(way.speed_median_mps, MIN_SPEED_MPS) * KMH_PER_MPS
     numbers = {
         "lanes": forward + backward if way.both_ways else forward,
         "lanes:forward": forward if way.both_ways else None,
         "lanes:backward": backward if way.both_ways else None,
-        "maxspeed:practical": speed_kmh,
+        "maxspeed:practical": way.speed_kmh,
         "roadmap:edge_id": way.edge_id,
         "roadmap:passes_forward": way.passes_forward,
         "roadmap:passes_backward": way.passes_backward,

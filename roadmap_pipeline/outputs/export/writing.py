@@ -57,6 +57,10 @@ def _write(tables: Tables, path: Path, format: Format, settings: ExportSettings)
         from roadmap_pipeline.outputs.export.graphs import write_graphml
 
         write_graphml(tables, path, settings)
+    elif format == "osrm":
+        from roadmap_pipeline.outputs.export.osrm import write_osrm
+
+        write_osrm(tables, path, settings)
     elif format == "sumo":
         from roadmap_pipeline.outputs.export.sumo import write_sumo
 

@@ -1,0 +1,1 @@
+"""How long each road takes to drive, by direction and by hour."""
