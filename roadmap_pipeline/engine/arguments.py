@@ -28,6 +28,16 @@ class Earlier:
 
 
 @dataclass(frozen=True)
+class Published:
+    """These tables of the stage's own published version, or None, for it to continue their ids.
+
+    The lineage names that version. The fingerprint does not, or publishing a result would make it stale.
+    """
+
+    tables: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Rerun:
     """A function that runs the stages after `after`, up to `last`, on the tables that it is given."""
 
@@ -45,4 +55,4 @@ class DatasetName:
     """The name of the dataset."""
 
 
-Argument: TypeAlias = UserFile | SettingsOf | Earlier | Rerun | Lineage | DatasetName
+Argument: TypeAlias = UserFile | SettingsOf | Earlier | Published | Rerun | Lineage | DatasetName

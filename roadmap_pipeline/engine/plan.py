@@ -57,7 +57,14 @@ class Plan:
         found = list_sources(self.request.sources)
         others = {file for path in self.request.files.values() for file in self._files_at(path)}
         ours = tuple(f"{folder.parent}{os.sep}" for folder in (self.dataset.store, self.dataset.output))
-        return [each for each in found if each.path not in others and not str(each.path).startswith(ours)]
+        others.difference_update(self.request.sources)  # a file that is named as a source is one
+        sources = [each for each in found if each.path not in others and not str(each.path).startswith(ours)]
+        if not sources:
+            raise InputError(
+                f"{self.request.sources[0]}: there are no traces, only the dataset's other files. "
+                f"Add traces there, or name them under sources in {self.dataset.definition_file}."
+            )
+        return sources
 
     def source_digest(self, source: Source) -> str:
         """A file's SHA-256, or for a Shapefile a digest of those of its files."""

@@ -3,6 +3,8 @@
 import logging
 import pkgutil
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from roadmap_pipeline.engine import arguments
@@ -39,6 +41,7 @@ class Run(Generic[AnyPlan]):
         self.outcomes: dict[str, Outcome] = {}
         self._loaded: dict[str, pd.DataFrame] = {}
         self._files: dict[tuple[object, object], Any] = {}
+        self._continued: dict[str, str] = {}
         self._tiles = TileCache(self.versions.tiles_folder)
 
     def materialize(self, stage: Stage) -> Outcome:
@@ -58,10 +61,17 @@ class Run(Generic[AnyPlan]):
         fingerprint = self.plan.recipe(stage).fingerprint
         version = self.versions.find(stage.name, fingerprint)
         if version and self.versions.is_intact(version):
-            return Outcome(version, reused=True)
+            return None if self._has_other_ids(version) else Outcome(version, reused=True)
         if self.versions.path(stage.name, fingerprint).exists():
             log.warning("Version %s of %s is damaged, and is made again.", fingerprint, stage.name)
         return None
+
+    def _has_other_ids(self, version: Version) -> bool:
+        """Whether a stage that continues published ids was made again after `version` was made from it."""
+        continuing = (
+            stage.name for stage in self.plan.stages if stage.continues and stage.name in version.rests_on
+        )
+        return any(self.outcomes[name].version.created > version.created for name in continuing)
 
     def _compute(self, stage: Stage) -> Outcome:
         log.info("Computing %s", stage.name, extra={"stage": stage.name})
@@ -82,16 +92,16 @@ class Run(Generic[AnyPlan]):
         return Outcome(version, reused=False)
 
     def _lineage(self, stage: Stage) -> dict[str, Any]:
-        """What a version records beside its recipe, so that its shared files can be freed with it."""
+        """What a version records beside its recipe."""
         if stage.reads:
-            return {"tiles": self._tiles.take_used()}
+            return {"tiles": self._tiles.take_used(), "continues": self._continued.get(stage.name)}
         return {
             "parsed": [path.stem for path in ParsedSources(self.plan).usable()],
             "source_bytes": {source.name: source.path.stat().st_size for source in self.plan.sources},
         }
 
     def _call(self, stage: Stage, settings: Settings) -> dict[str, "pd.DataFrame"]:
-        given = {name: self._argument(each) for name, each in stage.arguments.items()}
+        given = {name: self._argument(stage, each) for name, each in stage.arguments.items()}
         try:
             if not stage.reads:
                 return ParsedSources(self.plan).combined(settings)
@@ -106,7 +116,7 @@ class Run(Generic[AnyPlan]):
         )
         return tables
 
-    def _argument(self, argument: arguments.Argument) -> Any:
+    def _argument(self, own: Stage, argument: arguments.Argument) -> Any:
         plan = self.plan
         match argument:
             case arguments.UserFile(key, reader):
@@ -118,12 +128,32 @@ class Run(Generic[AnyPlan]):
                 return plan.settings[stage]
             case arguments.Earlier(stage):
                 return self._earlier(stage)
+            case arguments.Published(tables):
+                return self._published(own.name, tables)
             case arguments.Rerun():
                 return rerun_function(argument, plan.stages, plan.settings)
             case arguments.Lineage():
                 return lineage_frame(outcome.version for outcome in self.outcomes.values())
             case arguments.DatasetName():
                 return plan.dataset.name
+
+    def _published(self, stage: str, names: Sequence[str]) -> Tables | None:
+        """The tables of the stage's newest published version that can be read."""
+        state, last = self.plan.state, self.plan.stages[-1].name
+        for end in filter(None, [state.published.get(last), *reversed(state.publications)]):
+            with suppress(DamagedFileError):
+                chosen = (
+                    state.published
+                    if end == state.published.get(last)
+                    else self.versions.get(last, end).rests_on
+                )
+                version = self.versions.get(stage, chosen[stage])
+                tables = {
+                    name: self.versions.read(version, name) for name in names if name in version.stored_tables
+                }
+                self._continued[stage] = version.version
+                return tables
+        return None
 
     def _earlier(self, stage: str) -> "pd.DataFrame | None":
         """The map to compare with. It cannot be made again, so if it is damaged it is forgotten."""

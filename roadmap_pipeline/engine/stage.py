@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, Union, get_ar
 
 from pydantic import ValidationError
 
-from roadmap_pipeline.engine.arguments import Argument
+from roadmap_pipeline.engine.arguments import Argument, Published
 from roadmap_pipeline.engine.pins import Pin
 from roadmap_pipeline.errors import SettingsError
 from roadmap_pipeline.messages import suggest
@@ -54,6 +54,11 @@ class Stage:
     @property
     def all_reads(self) -> set[str]:
         return {*self.reads, *(self.merge.reads if self.merge else ())}
+
+    @property
+    def continues(self) -> bool:
+        """Whether the stage takes over ids from its published version."""
+        return any(isinstance(each, Published) for each in self.arguments.values())
 
     @property
     def contents_table(self) -> str | None:

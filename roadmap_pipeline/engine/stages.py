@@ -6,7 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from roadmap_pipeline.engine.arguments import DatasetName, Earlier, Lineage, Rerun, SettingsOf, UserFile
+from roadmap_pipeline.engine.arguments import (
+    DatasetName,
+    Earlier,
+    Lineage,
+    Published,
+    Rerun,
+    SettingsOf,
+    UserFile,
+)
 from roadmap_pipeline.engine.execution import compute, rerun_function
 from roadmap_pipeline.engine.pins import Pin, crs_holds, scale_holds
 from roadmap_pipeline.engine.stage import Merge, Stage, leading_to
@@ -100,6 +108,7 @@ STAGES = (
         settings="roadmap_pipeline.mapping.settings:MapSettings",
         reads=("split_traces", "scales", "headings", "grouped_strokes"),
         writes=MAP,
+        arguments={"published": Published(("inferred_map", "nodes"))},
         tiled=True,
         merge=Merge(
             "roadmap_pipeline.mapping.build:build_map",
@@ -140,12 +149,16 @@ STAGES = (
     Stage(
         name="changes",
         group="evaluation",
-        description="One row per finding: where the map differs from the reference, or from the map before.",
+        description="One row per finding: where the map differs from the reference, or traffic has changed.",
         function="roadmap_pipeline.findings.changes:find_changes",
         settings="roadmap_pipeline.findings.settings:ChangeSettings",
         reads=("traces", "site", "split_traces", "scales", *MAP),
         writes=FINDINGS,
-        arguments={"reference": REFERENCE, "earlier": Earlier("inferred_map")},
+        arguments={
+            "reference": REFERENCE,
+            "earlier": Earlier("inferred_map"),
+            "published": Published(("changes", "dismissed_findings")),
+        },
     ),
     Stage(
         name="exports",

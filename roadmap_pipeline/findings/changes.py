@@ -1,6 +1,7 @@
 """The stage `changes`: what the reference gets wrong, and what has changed since an earlier map."""
 
 import logging
+from typing import Any
 
 import geopandas as gpd
 import numpy as np
@@ -12,11 +13,13 @@ from roadmap_pipeline.evaluation.reference import check_reference_near
 from roadmap_pipeline.findings import evidence, replay
 from roadmap_pipeline.findings.comparison import MAX_SHIFT_M, Comparison
 from roadmap_pipeline.findings.connections import missing_connections
+from roadmap_pipeline.findings.continuity import not_among, unresolved, with_history
 from roadmap_pipeline.findings.directions import suspected_oneways, wrong_oneways
 from roadmap_pipeline.findings.identity import finding_ids, is_dismissed
 from roadmap_pipeline.findings.roads import unmapped_roads
 from roadmap_pipeline.findings.settings import ChangeSettings
 from roadmap_pipeline.findings.table import COLUMN_TYPES, KINDS, Finding, finding_rows
+from roadmap_pipeline.findings.trends import Usage, changed_roads
 from roadmap_pipeline.findings.turns import Turns
 from roadmap_pipeline.findings.versions import new_roads, unused_roads
 from roadmap_pipeline.geometry.angles import norm
@@ -39,10 +42,12 @@ def find_changes(
     settings: ChangeSettings,
     reference: MapReader | None = None,
     earlier: gpd.GeoDataFrame | None = None,
+    published: Tables | None = None,
 ) -> dict[str, pd.DataFrame]:
     """The findings by rank, with their fixes and the reference's ways around them.
 
     They rest on `split_traces` if that is among the tables, and otherwise on the counts of the map itself.
+    `published` has the findings of the last run, which these continue.
     """
     edges = _checked(tables["inferred_map"], "map")
     has_traces = "split_traces" in tables
@@ -51,11 +56,12 @@ def find_changes(
     rows = [finding_rows(pd.DataFrame())]
     if comparison:
         rows.append(evidence.rows_of(found, comparison, tables["traces"] if has_traces else None))
-    if earlier is not None:
-        earlier = _checked(in_crs(earlier, edges.crs, "earlier map"), "earlier map")
-        rows += [new_roads(edges, earlier, settings), unused_roads(edges, earlier, settings)]
+    previous = _previous(published or {}, edges.crs)
+    rows.append(_over_time(tables, earlier, previous, settings))
 
-    changes = _by_score(pd.concat(rows, ignore_index=True).set_crs(edges.crs))
+    changes = with_history(_by_score(pd.concat(rows, ignore_index=True).set_crs(edges.crs)), previous)
+    newest_day = pd.to_datetime(edges["last_seen"], utc=True).dt.floor("D").max()
+    changes["appeared"] = changes["appeared"].fillna(newest_day)
     dismissed = is_dismissed(changes, settings.dismissed)
     if dismissed.any():
         log.info("Dismissed findings left out: %d.", dismissed.sum())
@@ -67,8 +73,45 @@ def find_changes(
         .join(fixes.set_index("row"), how="inner")
         .reset_index(drop=True),
         "finding_ways": evidence.ways_around(kept, comparison.reference.all_ways if comparison else None),
-        "dismissed_findings": changes.loc[dismissed, ["finding_id", "kind"]].reset_index(drop=True),
+        "dismissed_findings": changes.loc[dismissed].filter(COLUMNS).reset_index(drop=True),
     }
+
+
+def _previous(published: Tables, crs: Any) -> gpd.GeoDataFrame:
+    """The last run's findings, dismissed or not, if they can be put in this CRS."""
+    tables = [finding_rows(pd.DataFrame()).assign(finding_id=pd.Series(dtype=str))]
+    for table in published.values():
+        if len(table) and "geometry" in table and (table.crs is None) == (crs is None):
+            table = table.to_crs(crs) if crs else table
+            tables.append(finding_rows(table).assign(finding_id=table["finding_id"].array))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _over_time(
+    tables: Tables, earlier: gpd.GeoDataFrame | None, previous: gpd.GeoDataFrame, settings: ChangeSettings
+) -> gpd.GeoDataFrame:
+    """New and unused roads: by the dated fixes, by the earlier map, and those left from the last run."""
+    edges = tables["inferred_map"]
+    is_dated = "matches" in tables and "split_traces" in tables and tables["site"]["dated"].item()
+    usage = Usage.of(tables, settings) if is_dated else None
+    found = changed_roads(usage, edges, settings) if usage else finding_rows(pd.DataFrame())
+    if earlier is not None:
+        earlier = _checked(in_crs(earlier, edges.crs, "earlier map"), "earlier map")
+        edges, earlier = (
+            each.assign(
+                **{name: pd.to_datetime(each[name], utc=True) for name in ("first_seen", "last_seen")}
+            )
+            for each in (edges, earlier)
+        )
+        # A road that the earlier traffic drove too is not new, but only drawn for the first time.
+        since = earlier["last_seen"].dt.floor("D").max()
+        fresh = edges.iloc[usage.first_used_since(since, settings.min_passes)] if usage else edges
+        by_maps = (
+            new_roads(fresh, earlier, settings),
+            unused_roads(edges, earlier, settings, has_fixes=is_dated),
+        )
+        found = pd.concat([found, not_among(pd.concat(by_maps), found)])
+    return pd.concat([found, unresolved(previous, found, edges, usage, settings)])
 
 
 def _compare(tables: Tables, reader: MapReader, settings: ChangeSettings) -> Comparison | None:

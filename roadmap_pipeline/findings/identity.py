@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from itertools import count
 
 import geopandas as gpd
 import numpy as np
@@ -27,8 +28,25 @@ def finding_ids(found: pd.DataFrame) -> pd.Series:
     ids = pd.Series(
         map(_id_of, found["kind"], found["landmarks"].map(lambda each: each[0])), found.index, str
     )
-    number = ids.groupby(ids).cumcount() + 1
-    return ids.where(number == 1, ids + "-" + number.astype(str))
+    return numbered(ids)
+
+
+def numbered(ids: pd.Series) -> pd.Series:
+    """The ids, with the lowest free number after each one that repeats an earlier."""
+    taken, result = set(ids), ids.copy()
+    for label, repeat in ids[ids.duplicated()].items():
+        stem = "-".join(repeat.split("-")[:2])
+        result[label] = next(each for number in count(2) if (each := f"{stem}-{number}") not in taken)
+        taken.add(result[label])
+    return result
+
+
+def known_ids(found: pd.DataFrame) -> list[list[str]]:
+    """Each finding's id, and those that its other landmarks would give it."""
+    return [
+        [finding_id, *(_id_of(kind, landmark) for landmark in landmarks[1:])]
+        for finding_id, kind, landmarks in found[["finding_id", "kind", "landmarks"]].itertuples(index=False)
+    ]
 
 
 def _id_of(kind: str, landmark: str) -> str:
@@ -53,11 +71,7 @@ def dismissal_of(changes: gpd.GeoDataFrame, finding_id: str) -> str:
 
 def is_dismissed(found: gpd.GeoDataFrame, dismissed: Sequence[str]) -> np.ndarray:
     """Each place of an entry dismisses the nearest finding of its kind; a bare id dismisses that finding."""
-    known_as = [
-        {finding_id, *(_id_of(kind, landmark) for landmark in landmarks[1:])}
-        for finding_id, kind, landmarks in found[["finding_id", "kind", "landmarks"]].itertuples(index=False)
-    ]
-    result = np.array([not ids.isdisjoint(dismissed) for ids in known_as], bool)
+    result = np.array([not set(ids).isdisjoint(dismissed) for ids in known_ids(found)], bool)
     for entry in dismissed:
         parts = DISMISSAL.fullmatch(entry)
         if parts is None:

@@ -34,15 +34,16 @@ KINDS = {
     "misplaced_road": Kind(0.6, "Traffic runs here, beside the road as the reference draws it."),
     "suspected_oneway": Kind(0.4, "The reference has this road two-way, and all traffic goes one way."),
     "suspected_turn_ban": Kind(0.3, "Nobody makes this turn, though many make it the other way round."),
-    "new_road": Kind(1.0, "Traffic uses a road that the earlier map lacks."),
-    "unused_road": Kind(0.7, "Traffic has stopped using this road of the earlier map."),
+    "new_road": Kind(1.0, "Traffic has begun to use this road."),
+    "unused_road": Kind(0.7, "Traffic has stopped using this road."),
 }
 
+DATES = ("first_seen", "last_seen", "appeared")
 COLUMN_TYPES = {
     "kind": "str",
     **dict.fromkeys(("passes", "passes_against", "fixes", "traces"), "int64"),
     "vehicles": "Int64",
-    **dict.fromkeys(("first_seen", "last_seen"), "datetime64[us, UTC]"),
+    **dict.fromkeys(DATES, "datetime64[us, UTC]"),
     **dict.fromkeys(("reference_ids", "name", "highway", "tags", "suggestion", "edit"), "str"),
     "landmarks": "object",
     "weight": "float64",
@@ -83,5 +84,5 @@ def finding_rows(table: pd.DataFrame) -> gpd.GeoDataFrame:
     """Findings of any kind under the same columns, ready to be ranked. `landmarks` holds lists of text."""
     table = table.reset_index(drop=True).reindex(columns=[*COLUMN_TYPES, "geometry"]).astype(object)
     table = table.assign(**{name: table[name].fillna(value) for name, value in DEFAULTS.items()})
-    dates = {name: pd.to_datetime(table[name], utc=True) for name in ("first_seen", "last_seen")}
+    dates = {name: pd.to_datetime(table[name], utc=True) for name in DATES}
     return gpd.GeoDataFrame(table.assign(**dates).astype(COLUMN_TYPES), geometry="geometry")

@@ -1,4 +1,4 @@
-"""What has changed since an earlier version of the map."""
+"""What has changed since an earlier version of the map, as far as the two maps alone show it."""
 
 import geopandas as gpd
 import numpy as np
@@ -14,34 +14,51 @@ from roadmap_pipeline.geometry.polylines import Polylines
 
 CLEARANCE_SPREADS, CLEARANCE_RANGE_M = 6.0, (10.0, 45.0)
 """Within this many times the spread of the fixes, two versions may just draw one road differently."""
+DAY = pd.Timedelta(days=1)
 
 
 def new_roads(
     edges: gpd.GeoDataFrame, earlier: gpd.GeoDataFrame, settings: ChangeSettings
 ) -> gpd.GeoDataFrame:
-    """Well-driven stretches that the earlier map lacks."""
-    return _absent(edges, earlier, settings, "new_road")
+    """Well-driven edges that the earlier map lacks."""
+    found = _absent(edges, earlier, settings, "new_road")
+    return found.assign(
+        appeared=found["first_seen"].dt.floor("D").clip(lower=earlier["last_seen"].dt.floor("D").max())
+    )
 
 
 def unused_roads(
-    edges: gpd.GeoDataFrame, earlier: gpd.GeoDataFrame, settings: ChangeSettings
+    edges: gpd.GeoDataFrame, earlier: gpd.GeoDataFrame, settings: ChangeSettings, *, has_fixes: bool = False
 ) -> gpd.GeoDataFrame:
-    """Once-busy stretches of the earlier map that the newer traffic passes by.
+    """Once-busy edges of the earlier map that the newer traffic avoids.
 
-    A dataset that only grows keeps a closed road in its map, so dates decide where there are any.
+    A dataset that only grows keeps a closed road in its map, so dates decide where there are any, unless
+    the caller `has_fixes` to decide by. The less new traffic, the busier a road must have been.
     """
-    start, end = earlier["first_seen"].min(), earlier["last_seen"].max()
-    recent, traffic_ratio = edges, 1.0
-    if pd.notna(end) and (edges["last_seen"] > end).any():
-        recent = edges[edges["last_seen"] > end]
-        since = max(end, edges["first_seen"].min())
-        traffic_ratio = min(1.0, (edges["last_seen"].max() - since) / max(end - start, pd.Timedelta(hours=1)))
-    enough = settings.model_copy(
-        update={"min_passes": SUSPICION_FACTOR * settings.min_passes / traffic_ratio}
-    )
-    found = _absent(earlier, recent, enough, "unused_road")
+    start, end = edges["first_seen"].dt.floor("D").min(), earlier["last_seen"].max()
+    is_later = edges["last_seen"].dt.floor("D") > earlier["last_seen"].dt.floor("D").max()
+    recent, traffic_ratio = edges, _traffic_m(edges) / max(_traffic_m(earlier), 1)
+    if edges["first_seen"].min() < end and (has_fixes or is_later.any()):
+        # The maps share some days, whose traffic is not new. It is taken as spread evenly over time.
+        traffic_ratio -= min(1.0, (end - start) / max(end - earlier["first_seen"].min(), DAY))
+        recent = edges if has_fixes else edges[is_later]
+        # A road whose fixes are in both, and that only the earlier map has, is just drawn differently.
+        is_gone = (
+            earlier["edge_id"].astype(str).isin(_absent(earlier, edges, settings, "")["landmarks"].explode())
+        )
+        earlier = earlier[~is_gone | (earlier["last_seen"] < start)]
+    if traffic_ratio <= 0:
+        return finding_rows(pd.DataFrame())
+    enough = SUSPICION_FACTOR * settings.min_passes / min(traffic_ratio, 1.0)
+    found = _absent(earlier, recent, settings.model_copy(update={"min_passes": enough}), "unused_road")
     found = found[found["reference_ids"] != ""]
-    return found.assign(reference_ids=found["landmarks"].str[0])
+    return found.assign(
+        reference_ids=found["landmarks"].str[0], appeared=found["last_seen"].dt.floor("D") + DAY
+    )
+
+
+def _traffic_m(edges: gpd.GeoDataFrame) -> float:
+    return float(((edges["passes_forward"] + edges["passes_backward"]) * edges.length).sum())
 
 
 def _absent(

@@ -23,8 +23,13 @@ MIN_MATCHED_FIXES = 12
 """Fewer fixes than this show no road, however well they line up."""
 
 
-def build_map(tables: Tables, settings: MapSettings) -> dict[str, pd.DataFrame]:
-    """Stitch the tiles if there are several, then match all fixes for the evidence."""
+def build_map(
+    tables: Tables, settings: MapSettings, published: Tables | None = None
+) -> dict[str, pd.DataFrame]:
+    """Stitch the tiles if there are several, then match all fixes for the evidence.
+
+    The edges and nodes of `published` pass on their ids, and affect nothing else.
+    """
     fixes, site, noise_m = tables["split_traces"], tables["site"].iloc[0], tables["scales"]["noise_m"].iloc[0]
     draft = stitch_drafts(tables) if "tiles" in tables else Draft.from_tables(tables)
     _require_enough(len(fixes) if len(draft.graph) else 0, len(fixes))
@@ -40,7 +45,7 @@ def build_map(tables: Tables, settings: MapSettings) -> dict[str, pd.DataFrame]:
     in_area = area_at(draft.areas, graph.lines.middle) >= 0
     evidence = edge_evidence(graph.lines, statistics, in_area, site["dated"], noise_m)
     crs = None if site["crs"] == LOCAL else site["crs"]
-    return map_tables(graph, evidence, found, backward, crs) | {
+    return map_tables(graph, evidence, found, backward, crs, published) | {
         "areas": area_table(draft.areas, found.area_traces, crs)
     }
 

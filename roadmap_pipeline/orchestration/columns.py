@@ -53,6 +53,7 @@ DESCRIPTIONS = {
     "value": "The score. Shares run from 0 to 1, and higher is better",
     "finding_id": "The finding's id, by which it is dismissed",
     "kind": "What was found, such as missing_road",
+    "appeared": "The day on which the change or the finding appeared",
     "rank": "1 for the finding to look at first",
     "reference_ids": "The roads of the other map that it concerns",
     "description": "The kind, in a sentence",

@@ -86,6 +86,8 @@ class Version(Recipe, frozen=True):
     """The fingerprints of the batches of parsed source files that it was put together from."""
     source_bytes: dict[str, int] = {}
     """The size of each source file that it read."""
+    continues: str | None = None
+    """The published version of its stage whose ids it took over."""
     archived: bool = False
     freed: tuple[str, ...] = ()
     """The tables that were freed when it was archived."""
@@ -103,7 +105,7 @@ def lineage_frame(versions: Iterable[Version]) -> "pd.DataFrame":
     """One row per version."""
     import pandas as pd
 
-    names = ["stage", "version", "created", "seconds", "code_version", "release", "archived"]
+    names = ["stage", "version", "created", "seconds", "code_version", "release", "continues", "archived"]
     rows = [[*(getattr(each, name) for name in names), json.dumps(each.settings)] for each in versions]
     return pd.DataFrame(rows, columns=[*names, "settings"])
 

@@ -135,9 +135,9 @@ def test_new_and_unused_roads():
     assert kinds(after, None, after) == []
 
 
-@pytest.mark.parametrize(("last_day", "expected"), [(20, ["unused_road"]), (10.1, [])])
-def test_a_road_still_in_the_map_is_unused_once_enough_traffic_has_passed_it_by(last_day, expected):
-    before, after = map_of(*T_JUNCTION), map_of(*T_JUNCTION, days=(0, last_day))
+@pytest.mark.parametrize(("passes", "expected"), [(60, ["unused_road"]), (31, [])])
+def test_a_road_still_in_the_map_is_unused_once_enough_traffic_has_passed_it_by(passes, expected):
+    before, after = map_of(*T_JUNCTION), map_of(*T_JUNCTION, days=(0, 20), passes=passes)
     edges = after["inferred_map"]
     edges.loc[edges.bounds["maxy"] > 0, "last_seen"] = MARCH + pd.Timedelta(days=10)
     assert kinds(after, None, before) == expected

@@ -146,3 +146,10 @@ def test_a_failed_download_leaves_nothing(tmp_path, served, ending, sha256, mess
     with pytest.raises(InputError, match=message):
         workspace.run("remote")
     assert [path.name for path in workspace.dataset("remote").folder.iterdir()] == ["dataset.toml"]
+
+
+def test_a_source_may_lie_in_the_folder_of_labels_but_something_must_be_a_source(workspace):
+    redefine(workspace, 'sources = ["day01.csv"]\nlabels = "."')
+    assert [each.name for each in DatasetPlan(workspace.dataset("fleet"), STAGES).sources] == ["day01.csv"]
+    redefine(workspace, 'labels = "."')
+    assert "there are no traces" in workspace.status("fleet").reason

@@ -10,15 +10,20 @@ import shapely
 from roadmap_pipeline.compute.batches import batches_of, concat_batches
 from roadmap_pipeline.graph.road_graph import RoadGraph
 from roadmap_pipeline.mapping.attributes.aggregation import Aggregate
-from roadmap_pipeline.mapping.attributes.identity import ids_at
+from roadmap_pipeline.mapping.attributes.identity import graph_ids, ids_at
+from roadmap_pipeline.settings import Tables
 
 
 def map_tables(
-    graph: RoadGraph, evidence: pd.DataFrame, found: Aggregate, backward: np.ndarray, crs: str | None
+    graph: RoadGraph,
+    evidence: pd.DataFrame,
+    found: Aggregate,
+    backward: np.ndarray,
+    crs: str | None,
+    published: Tables | None = None,
 ) -> dict[str, pd.DataFrame]:
     """`found` was matched before the edges marked `backward` were reversed to give `graph`."""
-    start_xy, end_xy = graph.node_xy[graph.ends.T]
-    node_id, edge_id = ids_at(graph.node_xy), ids_at(start_xy, graph.lines.middle, end_xy)
+    node_id, edge_id = graph_ids(graph, crs, published)
     from_node, to_node = node_id[graph.ends].T
     ends = pd.DataFrame({"edge_id": edge_id, "from_node": from_node, "to_node": to_node})
     edges = ends.join(evidence).assign(length_m=graph.lines.length_m.round(2))
