@@ -74,6 +74,13 @@ class Result:
         table = self.tables.get("evaluation_metrics")
         return {} if table is None else dict(zip(table["metric"], table["value"].tolist(), strict=True))
 
+    @property
+    def lane_summary(self) -> dict[str, Any]:
+        """Counts of lanes, paths and junctions, the share of the fixes on them, and where the rest are."""
+        from roadmap_pipeline.lanes.summary import summarize_lanes
+
+        return summarize_lanes(self.tables)
+
     def export(self, path: str | Path, format: str | None = None, *, overwrite: bool = False) -> list[Path]:
         """Write the map in the format named, or the one that `path` ends in, and return the files.
 
@@ -223,7 +230,7 @@ def find_lanes(
 ) -> Result:
     """Trajectories to lanes and lane changes, written to the folder `output` and scored against `labels`.
 
-    The preset applies to the lanes alone: their sections always come from the default map.
+    The result also has the lane graph and the traffic measures. The preset applies to the lanes alone.
     """
     overrides = _with_crs(settings, crs)
     chosen = configure(up_to("evaluation_metrics"), "default", overrides)

@@ -150,15 +150,17 @@ def lanes(
             reference_line=reference_line,
             overwrite=overwrite,
         )
-    sections, changes = result.tables["sections"], len(result.tables["lane_changes"])
-    resolved, found = int(sections["resolved"].sum()), result.tables["lane_tables"]["lane_id"].nunique()
-    reasons = sections["reason"].value_counts().to_dict()
+    summary = result.lane_summary
     scores = {name: value for name, value in result.metrics.items() if name.startswith("lane_")}
     if as_json:
-        counts = {"sections": len(sections), "resolved": resolved, "lanes": found, "lane_changes": changes}
-        return print_json({"output": output, **counts, "unresolved": reasons, "metrics": scores})
-    where = f"{resolved:,} of {counted(len(sections), 'section')}"
-    print(f"Found {counted(found, 'lane')} and {counted(changes, 'lane change')} in {where}.")
+        return print_json({"output": output, **summary, "metrics": scores})
+    nouns = {"lanes": "lane", "paths": "path", "junctions": "junction", "stop_lines": "stop line"}
+    found = ", ".join(counted(summary[name], noun) for name, noun in nouns.items())
+    print(f"Found {found} and {counted(summary['lane_changes'], 'lane change')}.")
+    print(f"{int(1000 * summary['coverage']) / 10:g}% of the fixes have a lane or a path.")
+    for place in summary["uncovered"]:
+        where = "" if place["x"] is None else f" near {place['x']:.0f}, {place['y']:.0f}"
+        print(f"  {place['share']:.1%} have none{where}: {place['reason']}.")
     _print_scores(scores)
     return print(f"Wrote {output}")
 

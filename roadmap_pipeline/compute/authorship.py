@@ -46,6 +46,16 @@ UNSEALED_TABLES = (
     "trace_id time_s section lane lane_id between_lanes along_m offset_m",
     "trace_id time_s side vehicle_type section from_lane to_lane from_lane_id to_lane_id x y along_m "
     "start_time_s start_x start_y end_time_s end_x end_y deviation_m speed_mps acceleration_mps2",
+    "trace_id time_s section lane lane_id lanelet between_lanes along_m offset_m speed_mps x y",
+    "from_lanelet to_lanelet taper",
+    "reason fixes share x y",
+    "section lane lane_id recording from_m to_m from_s to_s flow_veh_per_h density_veh_per_km speed_mps "
+    "vehicles headway_median_s",
+    "section lane lane_id recording along_m trace_id time_s headway_s speed_mps",
+    "stop_line section lane lane_id recording from_s to_s length_m vehicles",
+    "junction from_section to_section from_arm to_arm turn vehicle_type vehicles",
+    "trace_id junction from_section to_section from_arm to_arm turn vehicle_type from_lane to_lane "
+    "enter_time_s leave_time_s",
     "changes changes_without_peak peaks peaks_in_one_lane disagreement",
     "smoothing_m min_prominence_deg min_deviation_m true_positives false_positives false_negatives "
     "true_negatives sensitivity specificity precision negative_prediction_rate false_positive_rate "

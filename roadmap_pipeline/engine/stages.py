@@ -29,6 +29,8 @@ MAP = ("inferred_map", "nodes", "turns", "matches", "passes", "areas")
 TRAVEL_TIMES = ("travel_times", "hourly_travel_times", "hourly_factors")
 LANES: tuple[str, ...] = ("lane_tables", "lane_borders", "lane_traffic", "sections", "edge_lanes")
 LANES += ("lane_allocation", "lane_changes", "lane_movements", "lane_agreement", "lane_steps")
+LANES += ("lane_graph", "lane_connections", "lane_coverage", "stop_lines", "lane_flow", "lane_headways")
+LANES += ("lane_queues", "turning_counts", "vehicle_movements", "vehicle_routes")
 SCORES = ("evaluation_metrics", "evaluation_scope", "reference", "lane_sweep")
 FINDINGS = ("changes", "finding_fixes", "finding_ways", "dismissed_findings")
 BULKY = {"raw_traces", "traces", "dropped", "split_traces", "matches", "passes", "finding_fixes", "reference"}
@@ -127,7 +129,7 @@ STAGES = (
     Stage(
         name="lane_tables",
         group="network",
-        description="One row per lane; also sections, every fix's lane and every lane change.",
+        description="One row per lane; also the lane graph, every fix's lane, lane changes and traffic.",
         function="roadmap_pipeline.lanes.build:build_lanes",
         settings="roadmap_pipeline.lanes.settings:LaneSettings",
         reads=("raw_traces", "traces", "dropped", "period", *MAP),

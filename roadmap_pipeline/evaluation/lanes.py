@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import auc
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.evaluation.pairing import one_to_one
@@ -179,4 +178,4 @@ def roc_of(sweep: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, float]:
     """The best sensitivity up to each false positive rate, from (0, 0) to (1, 1), and the area under it."""
     best = sweep.groupby("false_positive_rate")["sensitivity"].max().cummax()
     false_rate, true_rate = np.r_[0, best.index, 1], np.r_[0, best, 1]
-    return false_rate, true_rate, float(auc(false_rate, true_rate))
+    return false_rate, true_rate, float(np.trapezoid(true_rate, false_rate))

@@ -1,4 +1,4 @@
-"""The `lane_tables` stage: sections, lanes, the lane of every fix, and lane changes."""
+"""The `lane_tables` stage: the lane graph, the lane of every fix, lane changes and traffic measures."""
 
 import logging
 
@@ -9,22 +9,27 @@ import shapely
 
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.lanes.changes.tables import agreement_table, change_table, movement_table, step_table
-from roadmap_pipeline.lanes.detection.carriageways import find_carriageways
+from roadmap_pipeline.lanes.detection.links import find_links
 from roadmap_pipeline.lanes.detection.resolution import TOO_FEW, TOO_NOISY
 from roadmap_pipeline.lanes.detection.screening import why_no_lanes
-from roadmap_pipeline.lanes.inventory import LaneInventory, inventory_of
+from roadmap_pipeline.lanes.junctions.movements import turning_counts, vehicle_movements, vehicle_routes
+from roadmap_pipeline.lanes.network import LaneNetwork, network_of
 from roadmap_pipeline.lanes.samples import REACH_M, TraceSamples, sample_traces
 from roadmap_pipeline.lanes.schema import conformed
 from roadmap_pipeline.lanes.settings import LaneSettings
 from roadmap_pipeline.lanes.traffic import edges
-from roadmap_pipeline.lanes.traffic.allocation import allocate_fixes
-from roadmap_pipeline.lanes.traffic.usage import KEYS, lane_use
+from roadmap_pipeline.lanes.traffic.allocation import allocate_fixes, coverage_table
+from roadmap_pipeline.lanes.traffic.flow import traffic_flow
+from roadmap_pipeline.lanes.traffic.queues import stop_lines_and_queues
+from roadmap_pipeline.lanes.traffic.recordings import timeline_of, watched_intervals
+from roadmap_pipeline.lanes.traffic.usage import KEYS, lanelet_use
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
 log = logging.getLogger(__name__)
 
 OFF_THE_LINES = "no reference line with traffic was given along it"
+NOT_IN_LANES = "its kind of road user does not keep to lanes, or it is parked"
 
 
 def build_lanes(
@@ -34,43 +39,54 @@ def build_lanes(
 
     Where the fixes cannot show lanes, `sections` has a row for each edge and direction that says why.
     """
-    raw, ways, nodes = tables["raw_traces"], edges.ways_of(tables["inferred_map"]), tables["nodes"]
-    lines = None if reference_lines is None else _placed(reference_lines, ways)
+    raw, matches, ways = tables["raw_traces"], tables["matches"], edges.ways_of(tables["inferred_map"])
+    lines = None if reference_lines is None else _placed(reference_lines, raw, ways.crs)
     fix = _fixes_in_period(raw, tables["period"])
     fitted_trace = ~tables["traces"]["vehicle_type"].isin(settings.unfitted_types).to_numpy()
     everywhere = why_no_lanes(raw, fix, fitted_trace, settings)
-    ways["reason"] = everywhere or (TOO_FEW if lines is None else OFF_THE_LINES)
-    carriageways: list = []
+    ways["reason"] = usual = everywhere or (TOO_FEW if lines is None else OFF_THE_LINES)
+    links: list = []
     if not everywhere:
-        samples, matches = sample_traces(raw, fix, fitted_trace), tables["matches"]
-        junction_xy = shapely.get_coordinates(nodes.geometry[nodes["degree"] > 2])
-        carriageways, noisy = find_carriageways(samples, junction_xy, settings, lines)
+        samples = sample_traces(raw, fix, fitted_trace)
+        links, noisy = find_links(samples, settings, lines)
         noisy_share = pd.Series(noisy[samples.sample_at(matches["fix"])]).groupby(edges.way_of(ways, matches))
         ways.loc[noisy_share.mean().reindex(ways.index) > 0.5, "reason"] = TOO_NOISY
-    if not carriageways:
-        log.info("No lanes: %s.", ways["reason"].mode().iloc[0] if len(ways) else TOO_FEW)
+    if not links:
+        log.info("No lanes: %s.", ways["reason"].mode().iloc[0] if len(ways) else usual)
         return conformed({"sections": _unresolved(ways, 1)}, ways.crs)
-    inventory = inventory_of(carriageways, settings)
+
+    network = network_of(links, samples, noisy, settings)
+    allocation = allocate_fixes(tables, samples, network, settings)
+    reason = np.select([noisy, samples.weight == 0], [1, 2], 0)
+    found = {
+        "lane_allocation": allocation,
+        "lane_coverage": coverage_table(allocation, samples, reason, [usual, TOO_NOISY, NOT_IN_LANES]),
+        "lane_connections": network.connections,
+        "vehicle_movements": vehicle_movements(network.lanelet, network.lanelets, samples, tables["traces"]),
+    }
+    found |= _lane_tables(tables, found, ways, samples, network, settings)
+    found |= _change_tables(tables, samples, network, settings)
+    found |= _traffic_tables(tables, found, network, fix, settings)
     log.info(
-        "%s on %s, and %s.",
-        counted(inventory.lanes["lane_id"].nunique(), "lane"),
-        counted(len(carriageways), "carriageway"),
-        counted(len(inventory.changes), "lane change"),
+        "%s and %s hold %.0f%% of the fixes.",
+        counted(found["lane_tables"]["lane_id"].nunique(), "lane"),
+        counted(len(network.lanelets) - len(found["lane_tables"]), "path"),
+        100 * (1 - found["lane_coverage"]["share"].sum()),
     )
-    return conformed(_tables(tables, ways, samples, inventory, settings), ways.crs)
+    return conformed(found, ways.crs)
 
 
-def _placed(reference_lines: gpd.GeoDataFrame, ways: gpd.GeoDataFrame) -> np.ndarray:
+def _placed(reference_lines: gpd.GeoDataFrame, raw: pd.DataFrame, crs: object) -> np.ndarray:
     """A user's lines in the site's CRS."""
-    if ways.crs and reference_lines.crs:
-        reference_lines = reference_lines.to_crs(ways.crs)
-    roads = reference_lines.geometry.to_numpy()
-    if not ways.sindex.query(roads, predicate="dwithin", distance=REACH_M).size:
+    lines = (
+        reference_lines.to_crs(crs) if crs and reference_lines.crs else reference_lines
+    ).geometry.to_numpy()
+    if not shapely.contains_xy(shapely.multilinestrings(lines).buffer(REACH_M), raw["x"], raw["y"]).any():
         raise InputError(
-            f"The reference line is nowhere within {REACH_M:.0f} m of a road in the traces. "
+            f"The reference line is nowhere within {REACH_M:.0f} m of the traces. "
             "Check its coordinate system; with --crs local it must be in the traces' own metres."
         )
-    return roads
+    return lines
 
 
 def _fixes_in_period(raw: pd.DataFrame, period: pd.DataFrame) -> np.ndarray:
@@ -79,35 +95,64 @@ def _fixes_in_period(raw: pd.DataFrame, period: pd.DataFrame) -> np.ndarray:
     return np.flatnonzero(raw["time_s"].between(start_s, end_s))
 
 
-def _tables(
+def _lane_tables(
     tables: Tables,
+    found: Tables,
     ways: pd.DataFrame,
     samples: TraceSamples,
-    inventory: LaneInventory,
+    network: LaneNetwork,
     settings: LaneSettings,
 ) -> dict[str, pd.DataFrame]:
-    use, by_type = lane_use(tables, samples, inventory.allocated)
-    lanes = inventory.lanes.join(use, on=KEYS).fillna({"vehicles": 0})
-    lanes["in_use"] = lanes["fitted_vehicles"] >= settings.min_vehicles
+    use, by_type = lanelet_use(tables, samples, network.lanelet, network.lanelets, found["vehicle_movements"])
+    lanelets = network.lanelets.assign(**use, in_use=use["fitted_vehicles"] >= settings.min_vehicles)
+    lanes = lanelets[lanelets["kind"] == "lane"].astype({"section": np.int64})
     in_use = lanes.groupby("section")["in_use"].sum().rename("lanes")
-
-    allocation = allocate_fixes(tables, samples, inventory.allocated, settings)
-    shared = edges.shared_fixes(ways, tables["matches"], allocation)
+    shared = edges.shared_fixes(ways, tables["matches"], found["lane_allocation"])
     edge_of_section, lanes_of_way = edges.edges_of_sections(ways, shared), edges.lanes_of_ways(shared, in_use)
-    sections = inventory.sections.join(edge_of_section, on="section").join(in_use, on="section")
-    unresolved = _unresolved(ways.drop(index=lanes_of_way.index), sections["section"].max() + 1)
+    sections = network.inventory.sections.join(edge_of_section, on="section").join(in_use, on="section")
+    on_paths = edges.ways_on_paths(ways, tables["matches"], found["lane_allocation"])
+    unresolved = _unresolved(
+        ways.drop(index=lanes_of_way.index.union(on_paths)), sections["section"].max() + 1
+    )
     borders = lanes.drop(columns="geometry").melt(KEYS, ["right", "left"], "side", "geometry")
     return {
         "lane_tables": lanes.join(edge_of_section["edge_id"], on="section"),
+        "lane_graph": lanelets.reset_index(),
         "lane_borders": borders.sort_values(KEYS, kind="stable"),
         "lane_traffic": by_type,
         "sections": pd.concat([sections.assign(resolved=True), unresolved]),
         "edge_lanes": edges.edge_table(ways, lanes_of_way),
-        "lane_allocation": allocation,
-        "lane_changes": change_table(tables, samples, inventory),
-        "lane_movements": movement_table(inventory),
-        "lane_agreement": agreement_table(inventory),
-        "lane_steps": step_table(samples, inventory, settings.azimuth_step_m),
+    }
+
+
+def _change_tables(
+    tables: Tables, samples: TraceSamples, network: LaneNetwork, settings: LaneSettings
+) -> dict[str, pd.DataFrame]:
+    return {
+        "lane_changes": change_table(tables, samples, network.inventory),
+        "lane_movements": movement_table(network.inventory),
+        "lane_agreement": agreement_table(network.inventory),
+        "lane_steps": step_table(samples, network.inventory, settings.azimuth_step_m),
+    }
+
+
+def _traffic_tables(
+    tables: Tables, found: Tables, network: LaneNetwork, fix: np.ndarray, settings: LaneSettings
+) -> dict[str, pd.DataFrame]:
+    raw = tables["raw_traces"]
+    timeline, trace = timeline_of(raw, settings.min_vehicles, settings.interval_s), raw["trace"].to_numpy()
+    fixes = found["lane_allocation"].iloc[: len(raw)].assign(time_s=timeline.time_s)
+    intervals = watched_intervals(timeline.time_s[fix], trace[fix], settings.interval_s)
+    flow, headways = traffic_flow(fixes, trace, found["lane_tables"], intervals, settings.stretch_m)
+    stop_lines, queues = stop_lines_and_queues(fixes, trace, network.lanelets, settings)
+    watched_s = (intervals["to_s"] - intervals["from_s"]).sum()
+    return {
+        "lane_flow": timeline.on_input_clock(flow, "from_s", "to_s"),
+        "lane_headways": timeline.on_input_clock(headways, "time_s"),
+        "lane_queues": timeline.on_input_clock(queues, "from_s", "to_s"),
+        "stop_lines": stop_lines,
+        "turning_counts": turning_counts(found["vehicle_movements"]),
+        "vehicle_routes": vehicle_routes(fixes, trace, tables["traces"]).assign(watched_s=watched_s),
     }
 
 

@@ -9,7 +9,7 @@ from roadmap_pipeline.settings import Settings
 
 
 class LaneSettings(Settings):
-    """How lanes and lane changes are found. "The paper" is Barmpounakis, Sauvin and Geroliminis (2020)."""
+    """How lanes are found and measured. "The paper" is Barmpounakis, Sauvin and Geroliminis (2020)."""
 
     lane_method: Literal["ridges", "jenks"] = "ridges"
     """Lanes as ridges of traffic followed along the road, or as the paper's Jenks classes per section."""
@@ -24,11 +24,24 @@ class LaneSettings(Settings):
     """A lane that fewer vehicles use in a section is listed, but not counted as in use."""
     max_spread_m: PositiveFloat = 0.8
     """Lanes are resolved only if vehicles scatter less about their centres: a quarter of a usual lane."""
-    unfitted_types: tuple[str, ...] = ("motorcycle", "moped", "scooter", "bicycle", "pedestrian")
+    unfitted_types: tuple[str, ...] = (
+        "motorcycle",
+        "moped",
+        "scooter",
+        "tricycle",
+        "bicycle",
+        "pedestrian",
+        "animal",
+    )
     """Vehicle types that travel between lanes. They are allocated, but do not shape the lanes."""
 
     switch_cost_m: PositiveFloat = 8.0
     """The evidence that a lane change needs, as metres driven on the line between two lanes' centres."""
+
+    interval_s: PositiveFloat = 60.0
+    """The duration of the cells in which flow, density, speed and queues are measured."""
+    stretch_m: PositiveFloat = 50.0
+    """Their length. Each section is divided into equal stretches of about this length."""
 
     azimuth_step_m: PositiveFloat = 3.0
     """The distance over which the peak detector takes azimuths (the paper's D)."""

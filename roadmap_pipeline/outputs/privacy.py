@@ -26,6 +26,9 @@ NEAR_M = 40.0
 WAYS_NEAR_M = 150.0
 """The ways of the reference are shown only this near to published findings."""
 
+MIN_ROUTE_VEHICLES = 3
+"""A route through the lanes that fewer vehicles took would let one of them be followed."""
+
 WITHOUT_PLACES: tuple[str, ...] = ("site", "edge_lanes", "evaluation_metrics", "evaluation_scope")
 WITHOUT_PLACES += ("travel_times", "hourly_travel_times", "hourly_factors")
 """Tables that hold no position and no vehicle."""
@@ -39,6 +42,10 @@ OF_ROADS = (
     "reference",
     "lane_tables",
     "lane_changes",
+    "lane_graph",
+    "lane_connections",
+    "stop_lines",
+    "turning_counts",
     "finding_ways",
 )
 """Tables with positions that identify no vehicle once their ids and times are taken out."""
@@ -68,6 +75,10 @@ def publishable(tables: Tables, settings: ExportSettings) -> Tables:
     if settings.shows_traces:
         return tables
     public = {name: _without_ids(tables[name]) for name in (*WITHOUT_PLACES, *OF_ROADS) if name in tables}
+    if "vehicle_routes" in tables:
+        routes = _without_ids(tables["vehicle_routes"]).sort_values(["sections", "vehicle_type", "lane"])
+        public["vehicle_routes"] = routes[routes.groupby("sections").transform("size") >= MIN_ROUTE_VEHICLES]
+        public["lane_coverage"] = tables["lane_coverage"].drop(columns=["x", "y"])
     return public if settings.min_vehicles is None else _shared_by_enough(public, tables, settings)
 
 

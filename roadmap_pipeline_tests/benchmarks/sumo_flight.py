@@ -37,7 +37,7 @@ def run(folder, program, options):
     )
 
 
-def build_network(folder, nodes, edges):
+def build_network(folder, nodes, edges, options=""):
     """Write `folder/net.xml` from one of `sumo_networks`."""
     node_xml = "".join(f'<node id="{name}" x="{x}" y="{y}"/>' for name, (x, y) in nodes.items())
     edge_xml = "".join(
@@ -47,26 +47,27 @@ def build_network(folder, nodes, edges):
     )
     (folder / "n.nod.xml").write_text(f"<nodes>{node_xml}</nodes>")
     (folder / "n.edg.xml").write_text(f"<edges>{edge_xml}</edges>".replace(' shape=""', ""))
-    run(folder, "netconvert", "-n n.nod.xml -e n.edg.xml --tls.set j --no-turnarounds -o net.xml")
+    options += " --tls.set j" * ("j" in nodes) + " --no-turnarounds --offset.disable-normalization"
+    run(folder, "netconvert", f"-n n.nod.xml -e n.edg.xml {options} -o net.xml")
 
 
-def simulate(folder, seed, duration_s=600, period_s=1.2):
+def simulate(folder, seed, duration_s=600, period_s=1.2, options="", types=TYPES):
     """Drive random trips over `folder/net.xml`, with continuous lane changes, and record them at 10 Hz."""
-    (folder / "types.xml").write_text(TYPES)
+    (folder / "types.xml").write_text(types)
     trips = f"-n net.xml -a types.xml -e {duration_s} -p {period_s} --seed {seed}"
     run(folder, "randomTrips.py", f'{trips} --fringe-factor max -L --validate -o trips.xml -t type="mix"')
     text = (
         (folder / "trips.xml").read_text().replace("<trip ", '<trip departLane="random" departSpeed="max" ')
     )
     (folder / "trips.xml").write_text(text)
-    options = f"--seed {seed} --end {duration_s + 60} --step-length 0.1 --lateral-resolution 0.8"
+    options += f" --seed {seed} --end {duration_s + 60} --step-length 0.1 --lateral-resolution 0.8"
     run(
         folder,
         "sumo",
         f"-n net.xml -a types.xml -r trips.xml {options} --time-to-teleport -1 --fcd-output fcd.csv",
     )
     fcd = (
-        pd.read_csv(folder / "fcd.csv", sep=";")
+        pd.read_csv(folder / "fcd.csv", sep=";", low_memory=False)
         .rename(columns=lambda name: name.split("_", 1)[1])
         .dropna(subset="id")
     )

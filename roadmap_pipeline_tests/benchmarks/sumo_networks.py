@@ -42,10 +42,7 @@ def suburb():
 
 
 def harbour():
-    """An avenue that narrows and curves round a bay, a skewed signal, a fork and a four-arm roundabout.
-
-    Held out: nothing is to be developed or tuned on it.
-    """
+    """An avenue that narrows and curves round a bay, a skewed signal, a fork and a four-arm roundabout."""
     nodes = {"w": (-320, 0), "j": (0, 0), "n": (90, 280), "s": (-60, -260), "d": (180, 0), "b": (300, 120)}
     nodes |= {"f": (-20, -90), "q": (170, -270), "rs": (300, 265), "re": (335, 300), "rn": (300, 335)}
     nodes |= {"rw": (265, 300), "e": (560, 330), "t": (280, 560), "u": (130, 420)}

@@ -1,12 +1,15 @@
 """Small drone scenes, as the tables that the lane stage reads. The test draws the map, faults and all."""
 
 from functools import cache
+from itertools import permutations, product
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from scipy.ndimage import gaussian_filter1d
 
+from roadmap_pipeline.geometry.angles import direction_of, right_of
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.lanes.build import build_lanes
@@ -39,7 +42,9 @@ def lane_keepers(lanes=(1, 2, 3), each=6):
 
 def tables_of(vehicles, lines=(((0, 3), (299, 3)),), junctions=()):
     fixes = pd.concat(vehicles, ignore_index=True)
-    raw = fixes[["x", "y", "time_s"]].assign(trace=pd.factorize(fixes["trace_id"])[0])
+    raw = fixes[["x", "y", "time_s"]].assign(
+        trace=pd.factorize(fixes["trace_id"])[0], speed_mps=np.nan, source=0
+    )
     traces = fixes.drop_duplicates("trace_id")[["trace_id", "vehicle_type"]].reset_index(drop=True)
     edges = gpd.GeoDataFrame(
         {"edge_id": 1 + np.arange(len(lines))}, geometry=list(map(shapely.LineString, lines))
@@ -92,3 +97,59 @@ def drone_line(from_m=0, to_m=drone.LENGTH_M, offset_m=0.0):
 def flown(seed=0):
     """The tables of a simulated flight, lanes included. Shared between tests: change nothing."""
     return with_lanes(tables_of([flight(seed).fixes], [drone_line()]))
+
+
+def driven(name, corners, rng, rounding_m=4.0, start_s=0.0):
+    """At 10 m/s along a polyline with its corners rounded, a little beside it."""
+    line = Polylines.from_arrays([np.asarray(corners, float)]).resampled(1.0)
+    xy = line.xy + line.normals * rng.normal(0, 0.2)
+    xy[12:-12] = gaussian_filter1d(xy, rounding_m, axis=0)[12:-12]
+    fixes = vehicle(name, *(xy + rng.normal(0, 0.03, xy.shape)).T)
+    return fixes.assign(time_s=fixes["time_s"] + start_s)
+
+
+def arm_point(angle_deg, out_m, lane):
+    """Lanes count from 1 at the middle of the road: positive ones lead in, and negative ones out."""
+    outward = direction_of(angle_deg)
+    return out_m * outward - np.sign(lane) * (abs(lane) - 0.5) * LANE_M * right_of(outward)
+
+
+def junction(angles_deg=(0, 90, 180, 270), each=4, seed=0, mirrored=False, cutting_m=(4, 4)):
+    """Two lanes each way on every arm. The first exit is taken on outer lanes, the last on inner ones."""
+    rng, vehicles, count = np.random.default_rng(seed), [], len(angles_deg)
+    for arm, ahead, number in product(range(count), range(1, count), range(each)):
+        start_deg, end_deg = angles_deg[arm], angles_deg[(arm - ahead) % count]
+        lane = 2 if ahead == 1 else 1 if ahead == count - 1 else 1 + number % 2
+        corners = [arm_point(start_deg, m, lane) for m in (70, 10)]
+        corners += [arm_point(end_deg, m, -lane) for m in (10, 70)]
+        corners = np.multiply(corners, [-1 if mirrored else 1, 1])
+        vehicles.append(
+            driven(f"{arm}-{ahead}-{number}", corners, rng, rng.uniform(*cutting_m), 3.0 * len(vehicles))
+        )
+    return vehicles
+
+
+def roundabout(angles_deg=(0, 120, 240), radius_m=14, each=4, seed=0):
+    """A ring with one lane, driven anticlockwise from every arm to every other."""
+    rng, vehicles = np.random.default_rng(seed), []
+    for (start_deg, end_deg), number in product(permutations(angles_deg, 2), range(each)):
+        ring_deg = start_deg - np.arange(20, (start_deg - end_deg) % 360 - 20, 2)
+        corners = [arm_point(start_deg, m, 1) for m in (60, radius_m + 4)]
+        corners += [
+            *(radius_m * direction_of(ring_deg)),
+            *(arm_point(end_deg, m, -1) for m in (radius_m + 4, 60)),
+        ]
+        vehicles.append(driven(f"{start_deg}-{end_deg}-{number}", corners, rng, 2.0, 3.0 * len(vehicles)))
+    return vehicles
+
+
+@cache
+def crossroads(mirrored=False):
+    """The tables of a four-arm junction, lanes included. Shared between tests: change nothing."""
+    return with_lanes(tables_of(junction(each=6, mirrored=mirrored)))
+
+
+@cache
+def ring():
+    """The same of a roundabout."""
+    return with_lanes(tables_of(roundabout()))

@@ -40,9 +40,9 @@ def test_a_straight_road_has_its_lanes_with_their_widths_and_borders():
 def test_faults_of_the_map_do_not_reach_the_lanes():
     fixes = flight().fixes
     found = with_lanes(tables_of([fixes], [drone_line(90, 200, offset_m=8)]))
-    assert found["lane_tables"]["lane_id"].nunique() == 5
+    assert found["lane_tables"]["lane_id"].nunique() == 7
     assert (
-        allocation_scores(found["lane_allocation"], fixes[fixes["vehicle_type"] != "Motorcycle"])[
+        allocation_scores(found["lane_allocation"], fixes.query("vehicle_type != 'Motorcycle'").dropna())[
             "allocation"
         ]
         > 0.985

@@ -69,7 +69,8 @@ def test_the_disagreement_of_the_detectors_is_counted(default):
 @pytest.mark.parametrize("seed", range(3))
 def test_allocation_and_changes_tell_the_same_story(seed):
     allocation, changes = flown(seed)["lane_allocation"].dropna(subset="lane"), flown(seed)["lane_changes"]
-    switched = allocation[allocation.groupby("trace_id")["lane_id"].diff().fillna(0) != 0]
+    carriageway = allocation["section"].map(flown(seed)["sections"].set_index("section")["carriageway"])
+    switched = allocation[allocation.groupby(["trace_id", carriageway])["lane_id"].diff().fillna(0) != 0]
     assert len(changes) > 30
     assert switched[["trace_id", "time_s", "lane_id"]].values.tolist() == (
         changes[["trace_id", "time_s", "to_lane_id"]].values.tolist()

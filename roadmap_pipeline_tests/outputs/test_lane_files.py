@@ -20,7 +20,7 @@ def test_the_folder_holds_tables_and_plots_with_ids_as_text_and_a_rerun_leaves_n
     tables = with_lanes(tables_of([*lane_keepers(), *(eastbound(name, 1 + shift(100, 50)) for name in IDS)]))
     written = write_lanes(tables, tmp_path)
     assert written == sorted(tmp_path.iterdir())
-    assert len(list(tmp_path.glob("*.png"))) == 5
+    assert len(list(tmp_path.glob("*.png"))) == 7
     with (tmp_path / "lane_changes.csv").open(newline="") as file:
         assert [row["trace_id"] for row in csv.DictReader(file)] == [IDS[0], "'=1+1", "'@x", "-5", "007"]
     assert gpd.read_file(tmp_path / "lanes.gpkg", layer="lane_changes")["trace_id"].tolist() == IDS
@@ -29,6 +29,7 @@ def test_the_folder_holds_tables_and_plots_with_ids_as_text_and_a_rerun_leaves_n
     (tmp_path / "mine.png").touch()
     write_lanes(without_lanes(), tmp_path)
     assert [path.name for path in tmp_path.glob("*.png")] == ["mine.png"]
+    assert not [*tmp_path.glob("sumo.*"), *tmp_path.glob("*.osm")]
     assert pd.read_csv(tmp_path / "lane_changes.csv").empty
     assert pd.read_csv(tmp_path / "sections.csv")["reason"].notna().all()
 

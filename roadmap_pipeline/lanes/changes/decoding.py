@@ -14,6 +14,8 @@ OFF_ROAD_WIDTHS = 0.8
 """A vehicle this many lane widths from every centre is in no lane."""
 SETTLED_M, SETTLED_DEG = 1.1, 15.0
 """A vehicle this near to a lane's centre and this parallel to it is driving in that lane."""
+PARALLEL_DEG = 3.0
+"""A vehicle this parallel to the road is not turning, even if it rides on a marking."""
 CENTRED_M = 0.2
 """A maneuver starts and ends this near to a centre, or where a settled vehicle stops moving sideways."""
 
@@ -53,7 +55,7 @@ def _without_turns(
     first, last = run_ends(passes.pass_id, candidate >= 0)
     within_m = np.minimum(passes.along_m - passes.along_m[first], passes.along_m[last] - passes.along_m)
     settled = ((residual_m < SETTLED_M) & (np.abs(passes.azimuth_deg) < SETTLED_DEG)) | (within_m > TURNING_M)
-    count = np.append(0, np.cumsum(settled))
+    count = np.append(0, np.cumsum(settled | (np.abs(passes.azimuth_deg) < PARALLEL_DEG)))
     lane_first, lane_last = run_ends(passes.pass_id, candidate)
     appears = starts_run(samples.piece)
     before = (count[lane_last + 1] > count[first]) | appears[passes.sample[first]]

@@ -18,10 +18,11 @@ def change_table(tables: Tables, samples: TraceSamples, inventory: LaneInventory
         for name in ("time_s", "x", "y"):
             table[prefix + name] = raw[name].to_numpy()[samples.fix_at(place)]
     at = inventory.allocated.loc
+    before = inventory.allocated.index[inventory.allocated.index.searchsorted(crossing) - 1]
     duration_s = (samples.time_s[end] - samples.time_s[start]).clip(1e-3)
     return table.join(changes[["section", "from_lane", "to_lane"]]).assign(
         side=np.where(changes["side"] > 0, "right", "left"),
-        from_lane_id=at[crossing - 1, "lane_id"].to_numpy(),
+        from_lane_id=at[before, "lane_id"].to_numpy(),
         to_lane_id=at[crossing, "lane_id"].to_numpy(),
         along_m=at[crossing, "along_m"].to_numpy(),
         deviation_m=np.abs(at[end, "offset_m"].to_numpy() - at[start, "offset_m"].to_numpy()),

@@ -1,4 +1,4 @@
-"""The paper's lane detection: Jenks classes of the distance from the edge, section by section."""
+"""The paper's lane detection: Jenks classes of the distance from the edge, between two junctions."""
 
 from itertools import pairwise
 

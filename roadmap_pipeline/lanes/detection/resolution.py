@@ -1,11 +1,10 @@
 """Whether the positions are good enough to tell lanes apart."""
 
-import warnings
-
 import numpy as np
 
 from roadmap_pipeline.compute.runs import starts_run
-from roadmap_pipeline.lanes.reference.line import Passes, nearest_candidate
+from roadmap_pipeline.lanes.changes.decoding import OFF_ROAD_WIDTHS
+from roadmap_pipeline.lanes.reference.line import STATION_M, Passes, nearest_candidate
 from roadmap_pipeline.lanes.settings import LaneSettings
 
 TOO_FEW = "too few vehicles drive along it to show lanes"
@@ -16,6 +15,10 @@ VEHICLES_PER_FURTHER_LANE = 2
 """One vehicle alone would make a perfect lane wherever it drove."""
 STRETCH_M = 50.0
 """A vehicle is observed once in a stretch this long, where it is most nearly parallel to the road."""
+JUDGED_M = 25.0
+"""Where a whole line scatters, stretches this long are judged alone: traffic fans out over about as much."""
+EM_ROUNDS, MIN_SPREAD_M = 15, 0.01
+"""Started at the lanes' centres, the fit settles in a few rounds. The floor keeps it finite on exact data."""
 MAX_OBSERVATIONS = 2_000
 """More cost time and do not change the estimate."""
 
@@ -24,6 +27,19 @@ def enough_vehicles(trace: np.ndarray, centres: np.ndarray, settings: LaneSettin
     """Whether there are enough vehicles for the number of lanes side by side."""
     abreast = np.isfinite(centres).sum(axis=1).max()
     return len(np.unique(trace)) >= settings.min_vehicles + VEHICLES_PER_FURTHER_LANE * (abreast - 1)
+
+
+def resolved_stations(passes: Passes, centres: np.ndarray, settings: LaneSettings) -> np.ndarray:
+    """Whether each station lies in a stretch whose traffic, taken alone, shows lanes.
+
+    None does unless half of them do: here and there, scattered traces fall into lanes by chance.
+    """
+    stretch = np.arange(len(centres)) * max(1, round(len(centres) * STATION_M / JUDGED_M)) // len(centres)
+    spreads_m = [
+        lane_spread_m(passes[stretch[passes.station] == n], centres, settings) for n in np.unique(stretch)
+    ]
+    resolved = np.array(spreads_m) <= settings.max_spread_m
+    return resolved[stretch] & (resolved.mean() >= 0.5)
 
 
 def lane_spread_m(passes: Passes, centres: np.ndarray, settings: LaneSettings) -> float:
@@ -37,30 +53,29 @@ def lane_spread_m(passes: Passes, centres: np.ndarray, settings: LaneSettings) -
     seen = seen[np.arange(0, len(seen), 1 + len(seen) // MAX_OBSERVATIONS)]
     candidate = nearest_candidate(seen, centres)
     residual_m = seen.offset_m - centres[seen.station, candidate]
-    on_road = np.abs(residual_m) < settings.max_lane_width_m
+    on_road = np.abs(residual_m) < OFF_ROAD_WIDTHS * settings.lane_width_m
     if on_road.sum() < 2:
         return np.inf
     usual_m = np.nanmean(centres, axis=0)
     offset_m, means_m = (usual_m[candidate] + residual_m)[on_road], usual_m[np.unique(candidate[on_road])]
-    one_m = max(float(offset_m.std()), 0.01)
+    one_m = max(float(offset_m.std()), MIN_SPREAD_M)
     if len(means_m) == 1:
         return one_m
-    from scipy.stats import norm
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.mixture import GaussianMixture
-
-    mixture = GaussianMixture(
-        len(means_m),
-        covariance_type="tied",
-        init_params="random_from_data",
-        random_state=0,
-        weights_init=np.unique(candidate[on_road], return_counts=True)[1] / len(offset_m),
-        means_init=means_m[:, None],
-        precisions_init=[[settings.max_spread_m**-2]],
-    )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        mixture.fit(offset_m[:, None])
-    one_bic = 2 * np.log(len(offset_m)) - 2 * norm.logpdf(offset_m, offset_m.mean(), one_m).sum()
+    spread_m, likelihood = _mixture(offset_m, means_m, settings.max_spread_m)
     local_centres = len(np.unique([candidate[on_road], seen.along_m[on_road] // STRETCH_M], axis=1).T)
-    lanes_bic = mixture.bic(offset_m[:, None]) + local_centres * np.log(len(offset_m))
-    return float(np.sqrt(mixture.covariances_[0, 0])) if lanes_bic < one_bic else one_m
+    parameters = local_centres + len(means_m) - 2  # more than one Gaussian has
+    gain = likelihood - _mixture(offset_m, offset_m.mean(keepdims=True), one_m)[1]
+    return spread_m if 2 * gain > parameters * np.log(len(offset_m)) else one_m
+
+
+def _mixture(values_m: np.ndarray, means_m: np.ndarray, spread_m: float) -> tuple[float, float]:
+    """The common standard deviation and the log likelihood of a Gaussian mixture, fitted by EM."""
+    shares = np.full(len(means_m), 1 / len(means_m))
+    for _ in range(EM_ROUNDS):
+        density = shares / spread_m * np.exp(-0.5 * ((values_m[:, None] - means_m) / spread_m) ** 2) + 1e-300
+        member = density / density.sum(axis=1, keepdims=True)
+        shares, means_m = member.mean(axis=0), values_m @ member / member.sum(axis=0)
+        spread_m = max(
+            np.sqrt((member * (values_m[:, None] - means_m) ** 2).sum() / len(values_m)), MIN_SPREAD_M
+        )
+    return float(spread_m), float(np.log(density.sum(axis=1)).sum())

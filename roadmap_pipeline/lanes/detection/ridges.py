@@ -4,6 +4,7 @@ The result, here and in `jenks`, is a table of centres: a row per station and a 
 right to left, each an offset or NaN. A candidate becomes a lane where vehicles are allocated to it.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,7 @@ MAX_SLANT = 0.022
 """A ridge that moves further sideways in a metre is not parallel to the road."""
 MIN_HEIGHT = 0.3
 """The lowest ridge, in vehicles: one that keeps its lane still shows after smoothing."""
-MIN_CANDIDATE_M, MIN_CANDIDATE_VEHICLE_M = 16.0, 40.0
+MIN_CANDIDATE_M, MIN_CANDIDATE_VEHICLE_M = 10.0, 40.0
 """A ridge must be this long, and have this much distance driven on it, to be more than one swerve."""
 SAME_CANDIDATE_M = 1.2
 """A ridge this near to the line of a candidate continues it."""
@@ -46,10 +47,10 @@ class Ridge(NamedTuple):
     height: np.ndarray
 
 
-def ridge_centres(passes: Passes, stations: int, settings: LaneSettings) -> np.ndarray:
+def ridge_centres(passes: Passes, weight: np.ndarray, stations: int, settings: LaneSettings) -> np.ndarray:
     """The centres of the candidates of the carriageway that carries most of the passes."""
     gap_m = MIN_SPACING_SHARE * settings.min_lane_width_m
-    steady = 1 / (1 + (passes.azimuth_deg / STEADY_DEG) ** 2)
+    steady = weight / (1 + (passes.azimuth_deg / STEADY_DEG) ** 2)
     persistent = ndimage.gaussian_filter1d(
         log_density(passes, steady, stations), PERSISTENCE_M / STATION_M, axis=0
     )
@@ -59,6 +60,7 @@ def ridge_centres(passes: Passes, stations: int, settings: LaneSettings) -> np.n
     centres = np.column_stack([_centre(candidate, stations) for candidate in candidates])
     traffic = [candidate.height.sum() for candidate in candidates]
     centres = centres[:, _main_carriageway(centres, traffic, 2 * settings.max_lane_width_m)]
+    centres = np.column_stack([centres, *_outer_lanes(passes, steady, centres, settings)])
     return _with_empty_lanes(_right_to_left(centres), settings)
 
 
@@ -148,6 +150,26 @@ def _main_carriageway(centres: np.ndarray, traffic: list[float], max_gap_m: floa
 
 def _right_to_left(centres: np.ndarray) -> np.ndarray:
     return centres[:, np.argsort(-np.nanmean(centres, axis=0))]
+
+
+def _outer_lanes(
+    passes: Passes, weight: np.ndarray, centres: np.ndarray, settings: LaneSettings
+) -> Iterator[np.ndarray]:
+    """A candidate beyond the outermost on either side, if vehicles drive there at one of the line's ends.
+
+    Those that come out of a junction in a lane and soon leave it make no ridge that is parallel to the road.
+    """
+    ends = round(MIN_CANDIDATE_M / STATION_M)
+    for outermost, side in ((np.fmax, 1), (np.fmin, -1)):
+        centre_m = outermost.reduce(centres, axis=1) + side * settings.lane_width_m
+        there = np.abs(passes.offset_m - centre_m[passes.station]) < SAME_CANDIDATE_M
+        vehicles = np.bincount(passes.station, weight * there, len(centres)) * SAMPLE_M / STATION_M
+        used = np.zeros(len(centres), bool)
+        used[[0, -1]] = np.array([vehicles[:ends].mean(), vehicles[-ends:].mean()]) >= settings.min_vehicles
+        if used.any():
+            yield np.where(
+                ndimage.maximum_filter1d(used, 2 * int(OVERHANG_M / STATION_M) + 1), centre_m, np.nan
+            )
 
 
 def _with_empty_lanes(centres: np.ndarray, settings: LaneSettings) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.geometry.grid import cell_keys
-from roadmap_pipeline.lanes.detection.carriageways import find_carriageways
+from roadmap_pipeline.lanes.detection.links import find_links
 from roadmap_pipeline.lanes.detection.resolution import TOO_NOISY, TOO_SPARSE
 from roadmap_pipeline.lanes.samples import sample_traces
 from roadmap_pipeline.lanes.settings import LaneSettings
@@ -32,7 +32,7 @@ def why_no_lanes(
     for busy in pd.Series(square[np.diff(square, prepend=0) != 0]).value_counts().index[:TRIALS]:
         tried = fix[square == busy]
         tried = tried[np.cumsum(np.diff(tried, prepend=-2) > 1) <= TRIAL_PASSES]
-        found, noisy = find_carriageways(sample_traces(raw, tried, fitted_trace), np.empty((0, 2)), settings)
+        found, noisy = find_links(sample_traces(raw, tried, fitted_trace), settings)
         if found:
             return None
         reason = TOO_NOISY if noisy.any() else reason

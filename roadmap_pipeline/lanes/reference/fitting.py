@@ -4,9 +4,11 @@ The line follows the vehicles' headings, not their positions, so it does not dri
 shifts between lanes or a lane is added.
 """
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 import scipy  # loads `scipy.signal` when it is used, which ordinary GPS never gets to
-from scipy.ndimage import find_objects, gaussian_filter1d, label, maximum_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from roadmap_pipeline.compute.runs import run_ends, starts_run
 from roadmap_pipeline.geometry.angles import unit
@@ -19,10 +21,8 @@ from roadmap_pipeline.lanes.reference.line import (
     ReferenceLine,
     passes_along,
 )
-from roadmap_pipeline.lanes.samples import SAMPLE_M, TURN_SWERVE_DEG, TraceSamples
+from roadmap_pipeline.lanes.samples import REACH_M, SAMPLE_M, TURN_SWERVE_DEG, TraceSamples
 
-MIN_LINE_M = 16.0
-"""A shorter line has too few stations to smooth."""
 SEED_SMOOTHING_M = 40.0
 """Smooths a seed's own lane changes, which would put other traffic outside the direction filter."""
 SMOOTHING_M = 14.0
@@ -41,8 +41,8 @@ SWERVING_WEIGHT, TURNING_WEIGHT = 0.03, 0.01
 """The least that such vehicles count for, so that a line is still fitted where there are no others."""
 MODE_BLUR_STATIONS, SHIFT_BLUR_STATIONS = 0.7, 2
 """Gaussian smoothing of azimuth and alignment, which steadies stations with few vehicles."""
-GROWTH_ROUND = 1
-"""After this round of refitting, a line is accurate enough for its ends to grow along the traffic."""
+TAPER_DEG, TAPER_M = 4.0, 8.0
+"""In a taper, most vehicles head this far to one side of their headings this far before and after."""
 MAX_GROWTH_M = 1000.0
 """Errors of heading add up, and further on the line would leave its road."""
 MAX_GROWTH_TURN_DEG, GROWTH_TURN_M = 35.0, 16.0
@@ -51,37 +51,72 @@ MEMORY_M = 40.0
 """A cross-section is aligned with about this much of the road before it."""
 MAX_SLIP_BINS, SLIP_COST = 3, 0.002
 """How far it may slide from one station to the next, and the share of its fit that one bin costs."""
-MAX_FIT_SAMPLES = 150_000
-"""Beyond this, further vehicles cost time and do not move the line."""
+MAX_FIT_VEHICLES = 50
+"""More vehicles than this at a station cost time and do not move the line."""
 
 
-def driven_parts(seed_xy: np.ndarray, samples: TraceSamples, free: np.ndarray) -> list[ReferenceLine]:
-    """The stretches of a seed line that `free` samples drive along, longest first."""
-    line = _smoothed(seed_xy, SEED_SMOOTHING_M)
+def fit_reference_lines(
+    seed_xy: np.ndarray,
+    samples: TraceSamples,
+    free: np.ndarray,
+    junction: np.ndarray,
+    min_vehicles: int,
+    grow: bool,
+) -> Iterator[ReferenceLine]:
+    """Fit a line to the `free` samples along each part of a seed that lies between junctions and tapers.
+
+    With `grow`, the seed is first extended as far as its traffic goes straight on.
+    """
+
+    def refitted(line: ReferenceLine, *steps: Callable[..., ReferenceLine]) -> ReferenceLine | None:
+        for step in steps:
+            passes = passes_along(line, samples, _fitted_near(line.xy, samples, free))
+            if len(np.unique(samples.trace[passes.sample])) < min_vehicles:
+                return None
+            line = step(line, passes, samples)
+        return line
+
+    rough = refitted(_smoothed(seed_xy, SEED_SMOOTHING_M), _parallel_to, _parallel_to)
+    if rough is None:
+        return
+    for way in (1, -1) if grow else ():
+        while len(grown := _grown(rough, samples, free, junction, way)) > len(rough) + 1:
+            rough = refitted(grown, _parallel_to) or grown
+            if len(rough) < len(grown) - 1:
+                break
+    for part in rough.parts(_between_junctions(rough, samples, free, junction)):
+        if line := refitted(part, _parallel_to, _aligned):
+            yield _lengthened(line)
+
+
+def fit_ring(ring_xy: np.ndarray, samples: TraceSamples, free: np.ndarray) -> ReferenceLine:
+    """Fit a roundabout's line, which ends where it starts."""
+    line = ReferenceLine.through(ring_xy)
+    xy = _aligned(line, passes_along(line, samples, _fitted_near(line.xy, samples, free)), samples).xy
+    return ReferenceLine.through(xy + np.linspace(0, 1, len(xy))[:, None] * (xy[0] - xy[-1]))
+
+
+def _between_junctions(
+    line: ReferenceLine, samples: TraceSamples, free: np.ndarray, junction: np.ndarray
+) -> np.ndarray:
+    """The stations that are driven, and where most of the traffic is neither in a junction nor in a taper."""
     passes = passes_along(line, samples, _fitted_near(line.xy, samples, free))
-    driven = maximum_filter1d(np.bincount(passes.station, minlength=len(line)), 3) > 0
-    parts = [ReferenceLine(line.xy[span]) for span in find_objects(label(driven)[0])]
-    return sorted((part for part in parts if len(part) * STATION_M >= MIN_LINE_M), key=len, reverse=True)
-
-
-def fit_reference_line(
-    line: ReferenceLine, samples: TraceSamples, free: np.ndarray, min_vehicles: int, grow: bool
-) -> ReferenceLine | None:
-    """Fit a seed line to the `free` samples; None if fewer than `min_vehicles` drive along it."""
-    for round_, refit in enumerate((_parallel_to, _parallel_to, _parallel_to, _aligned)):
-        passes = passes_along(line, samples, _fitted_near(line.xy, samples, free))
-        if len(np.unique(samples.trace[passes.sample])) < min_vehicles:
-            return None
-        line = refit(line, passes, samples)
-        if grow and round_ == GROWTH_ROUND:
-            line = _grown(_grown(line, samples, free, 1), samples, free, -1)
-    return _lengthened(line)
+    passes = passes[np.abs(passes.offset_m) < ON_ROAD_M]
+    out_deg, back_deg = (samples.turned_deg(passes.sample, *span) for span in ((-TAPER_M, 0), (0, TAPER_M)))
+    taper = (out_deg * back_deg < 0) & (np.minimum(np.abs(out_deg), np.abs(back_deg)) > TAPER_DEG)
+    vote = np.where(junction[passes.sample] | taper, -1, 1)
+    total = np.bincount(passes.station, minlength=len(line))
+    irregular = maximum_filter1d(np.bincount(passes.station, vote, len(line)) < 0, 3)
+    return (maximum_filter1d(total, 3) > 0) & ~irregular
 
 
 def _fitted_near(xy: np.ndarray, samples: TraceSamples, free: np.ndarray) -> np.ndarray:
     sample = samples.around(xy)
     sample = sample[free[sample] & samples.fitted[sample]]
-    return sample[np.cumsum(starts_run(samples.piece[sample])) % (1 + len(sample) // MAX_FIT_SAMPLES) == 0]
+    stride = 1 + int(
+        len(sample) * SAMPLE_M / (len(xy) * STATION_M + 2 * REACH_M) / MAX_FIT_VEHICLES / 2
+    )  # both directions
+    return sample[np.cumsum(starts_run(samples.piece[sample])) % stride == 0]
 
 
 def _smoothed(xy: np.ndarray, span_m: float) -> ReferenceLine:
@@ -141,7 +176,9 @@ def _through_weight(line: ReferenceLine, passes: Passes, samples: TraceSamples) 
     return share**3 + TURNING_WEIGHT
 
 
-def _grown(line: ReferenceLine, samples: TraceSamples, free: np.ndarray, way: int) -> ReferenceLine:
+def _grown(
+    line: ReferenceLine, samples: TraceSamples, free: np.ndarray, junction: np.ndarray, way: int
+) -> ReferenceLine:
     """Extend the end (`way` 1) or start (-1) along the vehicles that go straight on, but not over itself."""
     end = len(line) - 1 if way > 0 else 0
     passes = passes_along(line, samples, _fitted_near(line.xy[[end]], samples, free))
@@ -155,7 +192,7 @@ def _grown(line: ReferenceLine, samples: TraceSamples, free: np.ndarray, way: in
         sample = ahead[(samples.piece[ahead] == samples.piece[sample]) & (ahead != sample) & free[ahead]]
         heading = samples.direction(sample)
         straight = heading @ directions[-lag] > np.cos(np.radians(MAX_GROWTH_TURN_DEG))
-        if not straight.any():
+        if not straight.any() or junction[sample].mean() > 0.5:
             break
         sample = sample[straight]
         directions.append(unit(np.median(heading[straight], axis=0)))

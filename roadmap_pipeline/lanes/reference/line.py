@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+from scipy.ndimage import find_objects, label
 
 from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
 from roadmap_pipeline.geometry.angles import heading_of, right_of, turn_deg, unit
@@ -14,6 +15,8 @@ from roadmap_pipeline.lanes.samples import PARKED_M, REACH_M, TraceSamples
 
 STATION_M = 2.0
 """The distance between the vertices of a reference line, at which everything along it is estimated."""
+MIN_LINE_M = 10.0
+"""A shorter line has too few stations to smooth."""
 MAX_AZIMUTH_DEG = 30.0
 """The direction filter: a vehicle at a wider angle to the road is not driving along it."""
 TURNING_M = 20.0
@@ -46,6 +49,11 @@ class ReferenceLine:
     @cached_property
     def tangent(self) -> np.ndarray:
         return unit(np.gradient(self.xy, axis=0, edge_order=2))
+
+    def parts(self, wanted: np.ndarray) -> list["ReferenceLine"]:
+        """The runs of `wanted` stations that are long enough to be lines, longest first."""
+        parts = [ReferenceLine(self.xy[span]) for span in find_objects(label(wanted)[0])]
+        return sorted((part for part in parts if len(part) * STATION_M >= MIN_LINE_M), key=len, reverse=True)
 
     def beside(self, offset_m: np.ndarray) -> np.ndarray:
         """The stations moved to the right by an offset each."""
@@ -96,7 +104,10 @@ class Passes:
 
 def passes_along(line: ReferenceLine, samples: TraceSamples, sample: np.ndarray) -> Passes:
     """Select, from samples given in order, those that travel along the line or stand beside it."""
-    along_m, offset_m = line.locate(samples.xy[sample], samples.direction(sample))
+    taken_deg = np.unique(heading_of(*line.tangent.T).round())
+    not_oncoming = (np.abs(turn_deg(taken_deg[:, None], np.arange(361))) < 90).any(axis=0)  # by whole degree
+    sample = sample[not_oncoming[samples.heading_deg[sample].astype(np.int16)] | samples.parked[sample]]
+    along_m, offset_m = line.locate(samples.xy.take(sample, 0), samples.direction(sample))
     near = np.isfinite(offset_m)
     sample, along_m, offset_m = sample[near], along_m[near], offset_m[near]
     parked = samples.parked[sample]

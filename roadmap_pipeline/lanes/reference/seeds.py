@@ -8,28 +8,31 @@ import shapely
 
 from roadmap_pipeline.compute.runs import run_bounds
 from roadmap_pipeline.geometry.grid import cell_keys
-from roadmap_pipeline.lanes.reference.fitting import MIN_LINE_M, NEAR_M
-from roadmap_pipeline.lanes.reference.line import ReferenceLine, passes_along
-from roadmap_pipeline.lanes.samples import SAMPLE_M, TURN_SWERVE_DEG, TraceSamples
+from roadmap_pipeline.lanes.reference.fitting import NEAR_M
+from roadmap_pipeline.lanes.reference.line import MIN_LINE_M, ReferenceLine, passes_along
+from roadmap_pipeline.lanes.samples import SAMPLE_M, TraceSamples
 
 
-def seeds_from_traffic(samples: TraceSamples, free: np.ndarray) -> Iterator[np.ndarray]:
-    """Single vehicles' paths between two corners, those with the most traffic around them first.
+def seeds_from_traffic(
+    samples: TraceSamples, free: np.ndarray, noisy: np.ndarray, junction: np.ndarray
+) -> Iterator[np.ndarray]:
+    """Single vehicles' paths between junctions, those with the most traffic around them first.
 
-    The caller clears `free` as it finds lanes. No seed runs over such samples, or beside an earlier seed.
+    The caller updates `free` and `noisy` as it goes. No seed runs over samples that have been tried.
     """
     _, cell, count = np.unique(cell_keys(samples.xy, NEAR_M), return_inverse=True, return_counts=True)
     traffic = np.append(0, np.cumsum(count[cell]))
-    untried = samples.fitted & (samples.swerve_deg < TURN_SWERVE_DEG)
+    untried = samples.fitted & ~junction
     queue = [(0, 0, len(samples))]
     while queue:
         _, low, high = heapq.heappop(queue)
-        usable = untried[low:high] & free[low:high]
+        usable = untried[low:high] & free[low:high] & ~noisy[low:high]
         bounds = low + run_bounds(usable, samples.piece[low:high])
         if len(bounds) == 2 and usable[0] and (high - low) * SAMPLE_M >= MIN_LINE_M:
             yield samples.xy[low:high]
             line = ReferenceLine.through(samples.xy[low:high])
-            beside = passes_along(line, samples, samples.around(line.xy))
+            near = samples.around(line.xy)
+            beside = passes_along(line, samples, near[untried[near] & free[near]])
             untried[beside.sample[np.abs(beside.offset_m) < NEAR_M]] = False
             continue
         for run in np.flatnonzero(usable[bounds[:-1] - low] & (np.diff(bounds) * SAMPLE_M >= MIN_LINE_M)):

@@ -47,6 +47,13 @@ def lanes_of_ways(shared: pd.DataFrame, lanes_of_section: pd.Series) -> pd.Serie
     return shares.loc[shares.groupby("way")["share"].idxmax()].set_index("way")["lanes"]
 
 
+def ways_on_paths(ways: pd.DataFrame, matches: pd.DataFrame, allocation: pd.DataFrame) -> pd.Index:
+    """The ways whose fixes mostly have a lane or a path, as those within a junction do."""
+    placed = pd.Series(allocation["lanelet"].notna().to_numpy()[matches["fix"]])
+    share = placed.groupby(way_of(ways, matches)).mean()
+    return ways.index.intersection(share.index[share > 0.5])
+
+
 def edge_table(ways: pd.DataFrame, lanes: pd.Series) -> pd.DataFrame:
     counted = ways.iloc[lanes.index].assign(lanes=lanes.to_numpy())
     table = counted.pivot(index="edge_id", columns="forward", values="lanes")

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.evaluation.lanes import roc_of
-from roadmap_pipeline.outputs.plots import colours
+from roadmap_pipeline.outputs.plots import colours, traffic
 from roadmap_pipeline.outputs.plots.canvas import plain
 from roadmap_pipeline.settings import Tables
 
@@ -31,6 +31,11 @@ def lane_figures(tables: Tables, *, single_vehicles: bool = True) -> dict[str, F
     if "lane_tables" not in tables or tables["lane_tables"].empty:
         return {}
     is_drawn = {"roc": "lane_sweep" in tables, "time_space": single_vehicles, "vehicle": single_vehicles}
+    is_drawn |= {"lane_time_space": single_vehicles and len(tables["lane_flow"]) > 0}
+    is_drawn |= {
+        "fundamental_diagram": len(tables["lane_flow"]) > 0,
+        "movements": len(tables["turning_counts"]) > 0,
+    }
     return {name: draw(tables) for name, (_, draw) in PLOTS.items() if is_drawn.get(name, True)}
 
 
@@ -74,6 +79,13 @@ def _lane_map(tables: Tables) -> Figure:
     for lane, own in lanes.groupby("lane"):
         lines = [shapely.get_coordinates(line) - origin for line in own.geometry]
         axes.add_collection(LineCollection(lines, color=_colour(lane), linewidth=1.1, label=f"Lane {lane}"))
+    paths = tables["lane_graph"].query("kind == 'path'")
+    for label, table, colour, width in (
+        ("Path", paths, colours.INK, 0.6),
+        ("Stop line", tables["stop_lines"], colours.FINDINGS, 2),
+    ):
+        lines = [shapely.get_coordinates(line) - origin for line in table.geometry]
+        axes.add_collection(LineCollection(lines, color=colour, linewidth=width, label=label))
     figure.legend(loc="outside right upper", frameon=False)
     return figure
 
@@ -193,7 +205,7 @@ def _map(tables: Tables, title: str) -> tuple[Figure, Axes, np.ndarray]:
     """The lanes' borders, in metres from their south-west corner."""
     borders = tables["lane_borders"]
     origin, size_m = borders.total_bounds[:2], borders.total_bounds[2:] - borders.total_bounds[:2]
-    figure = Figure(figsize=(10, float(np.clip(1 + 8 * size_m[1] / size_m[0], 3, 11))), layout="compressed")
+    figure = Figure(figsize=(10, float(np.clip(1 + 8 * size_m[1] / size_m[0], 3, 11))), layout="constrained")
     axes = plain(figure.subplots())
     lines = [shapely.get_coordinates(line) - origin for line in borders.geometry]
     axes.add_collection(LineCollection(lines, color=colours.TRACES, linewidth=0.3))
@@ -223,11 +235,14 @@ def _colour(lane: int) -> str:
 
 
 PLOTS: dict[str, tuple[str, Callable[[Tables], Figure]]] = {
-    "lane_map": ("Lanes: their centerlines and borders", _lane_map),
+    "lane_map": ("Lanes: their centerlines and borders, the paths between them, and stop lines", _lane_map),
     "histogram": ("Lanes: distance from the edge, with the borders found", _histograms),
     "change_heat_map": ("Lane changes: where they happen", _heat_map),
     "time_space": ("Lane changes: the time-space diagram", _time_space),
     "vehicle": ("One vehicle's azimuth, offset and lane", _vehicle),
+    "lane_time_space": ("Traffic: the time-space diagram of each lane", traffic.lane_time_space),
+    "fundamental_diagram": ("Traffic: flow and speed against density", traffic.fundamental_diagram),
+    "movements": ("Traffic: the turning movements", traffic.movement_diagram),
     "roc": ("The peak detector over the paper's range of values", _roc),
 }
 """By file name, each plot's caption and the function that draws it."""

@@ -135,6 +135,11 @@ def _clusters(tables: Tables) -> gpd.GeoDataFrame:
     return _points(tables["point_clusters"].query("cluster >= 0")[["cluster", "heading_deg", "x", "y"]])
 
 
+def _paths(tables: Tables) -> gpd.GeoDataFrame:
+    paths = tables["lane_graph"].query("kind == 'path'")
+    return paths[["lanelet", "junction", "turn", "vehicles", "speed_median_mps", "length_m", "geometry"]]
+
+
 def _lane_changes(tables: Tables) -> gpd.GeoDataFrame:
     changes = tables["lane_changes"]
     shown = changes.filter(["trace_id", "side", "from_lane", "to_lane", "section", "speed_mps", "x", "y"])
@@ -175,7 +180,9 @@ LAYERS = (
     Layer("findings", "Findings", "changes", colours.FINDINGS, 3),
     Layer("finding_fixes", "", "finding_fixes", colours.FOR, 2, _finding_fixes),
     Layer("finding_ways", "", "finding_ways", colours.REFERENCE, 1.5, _finding_ways),
-    Layer("lanes", "Lanes", "lane_tables", colours.LANES, 1.2, visible=True),
+    Layer("lanes", "Lanes", "lane_tables", colours.LANES, 0.8, visible=True),
+    Layer("lane_paths", "Paths through junctions", "lane_graph", colours.TRACES, 0.3, _paths, visible=True),
+    Layer("stop_lines", "Stop lines", "stop_lines", colours.ONE_WAY, 0.1, visible=True),
     Layer(
         "lane_changes", "Lane changes", "lane_changes", colours.LANE_CHANGES, 0.4, _lane_changes, visible=True
     ),

@@ -132,11 +132,13 @@ def _label(metric: str) -> str:
     return re.sub(r"^(Geo|Topo)\b", lambda name: name[0].upper(), words)
 
 
-def lane_sections(tables: Tables) -> dict[str, int]:
-    """The number of sections with lanes, and without them for each reason."""
-    if "sections" not in tables:
+def lane_coverage(tables: Tables) -> dict[str, str]:
+    """The share of the fixes that have a lane or a path, and that have none for each reason."""
+    if not len(tables.get("lane_graph", ())):
         return {}
-    return tables["sections"]["reason"].fillna("Lanes resolved").value_counts().head(MAX_ROWS).to_dict()
+    without = tables["lane_coverage"].groupby("reason")["share"].sum().sort_values(ascending=False)
+    shares = {"In a lane, or on a path": 1 - without.sum()} | without.add_prefix("No lane: ").to_dict()
+    return {outcome: f"{share:.1%}" for outcome, share in shares.items()}
 
 
 def stage_settings(lineage: pd.DataFrame | None, *, private: bool) -> dict[str, dict[str, Any]]:

@@ -52,7 +52,7 @@ def write_report(
         accounting=report_tables.accounting(tables),
         files=files,
         scores=report_tables.scores(public),
-        lanes=report_tables.lane_sections(public),
+        lanes=report_tables.lane_coverage(public),
         plots={caption: png_of(figure) for caption, figure in figures.items()},
         stage_settings=report_tables.stage_settings(lineage, private=not settings.shows_traces),
         lineage=report_tables.lineage(lineage),

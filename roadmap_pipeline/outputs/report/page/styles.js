@@ -105,6 +105,17 @@ export const STYLES = {
       { ...arrows(18, ["get", "in_use"]), paint: { "icon-opacity": 0.35 } },
     ],
   },
+  lane_paths: {
+    title: "Path",
+    backdrop: true,
+    biasPx: 3,
+    parts: [{ type: "line", paint: { "line-color": colourOf("lane_paths"), "line-width": byZoom(0.2, 2) } }],
+  },
+  stop_lines: {
+    title: "Stop line",
+    biasPx: 4,
+    parts: [{ type: "line", paint: { "line-color": colourOf("stop_lines"), "line-width": byZoom(0.2, 4) } }],
+  },
   traces: {
     title: "Trace",
     backdrop: true,
