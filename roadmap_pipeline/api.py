@@ -42,7 +42,7 @@ class Result:
     tables: Tables
     export_settings: ExportSettings = field(default_factory=ExportSettings)
     reference: "MapReader | None" = None
-    """Reads the reference map of the dataset that it is of, if that has one."""
+    """Reads the reference map of the dataset that it is of, or the base that it extends."""
     change_settings: ChangeSettings = field(default_factory=ChangeSettings)
     """That dataset's settings for findings, the dismissed ones among them."""
     inputs: Sequence[Path] = ()
@@ -160,6 +160,7 @@ def infer(
     sources: Sources,
     output: str | Path | None = None,
     *,
+    base: "MapSource | None" = None,
     format: str | None = None,
     crs: str | None = None,
     preset: Preset = "default",
@@ -169,18 +170,24 @@ def infer(
 ) -> Result:
     """Traces to a map, with no workspace. An `output` is checked before the work and written after it.
 
+    With a `base`, the result is that map with the roads that it lacks, and the evidence of the traces.
     `scheduler` is the address of a Dask cluster, to compute the tiles of large data on.
     """
     from roadmap_pipeline.outputs.privacy import check_privacy
 
-    chosen = configure(up_to("exports"), preset, _with_crs(settings, crs))
-    export_settings = cast(ExportSettings, chosen.pop("exports"))
-    inputs = _inputs(*as_list(sources))
+    stages = [*up_to("exports"), STAGE_BY_NAME["changes"]]
+    chosen = configure(stages, preset, _with_crs(settings, crs))
+    export_settings, changes = (
+        cast(ExportSettings, chosen.pop("exports")),
+        cast(ChangeSettings, chosen.pop("changes")),
+    )
+    inputs, reader = _inputs(*as_list(sources), base), None if base is None else _reader(base, crs)
     if output:
         check_output(output, format, local=crs == "local", guard=Guard(inputs, overwrite))
     read = run_in_memory(as_list(sources), {"raw_traces": chosen.pop("raw_traces")})
     check_privacy(read, export_settings)
-    result = Result(run_in_memory(read, chosen, scheduler=scheduler), export_settings, inputs=inputs)
+    tables = run_in_memory(read, chosen, scheduler=scheduler, base=reader, change_settings=changes)
+    result = Result(tables, export_settings, reader, changes, inputs)
     if output:
         result.export(output, format, overwrite=overwrite)
     return result
@@ -331,6 +338,7 @@ def load(name: str | Path, version: str | None = None, *, home: str | Path | Non
     A `.gpkg` has the edges, nodes, turns and areas. A `.parquet` or `.geojson` has the edges and their nodes.
     """
     from roadmap_pipeline.outputs.export.reading import read_map
+    from roadmap_pipeline.outputs.layers import with_base_at
     from roadmap_pipeline.store.layout import dataset_names
     from roadmap_pipeline.workspaces.plan import DatasetPlan
 
@@ -344,7 +352,8 @@ def load(name: str | Path, version: str | None = None, *, home: str | Path | Non
     reference = _reader(path, plan.request.files_crs) if path else None
     changes = cast(ChangeSettings, plan.settings["changes"])
     inputs = plan.definition.inputs(plan.dataset.folder)
-    return Result(opened.tables(name, version), opened.export_settings(name), reference, changes, inputs)
+    tables = with_base_at(opened.tables(name, version), plan.request.files.get("base"))
+    return Result(tables, opened.export_settings(name), reference, changes, inputs)
 
 
 def _inputs(*given: "MapSource | None") -> list[Path]:

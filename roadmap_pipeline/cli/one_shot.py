@@ -58,6 +58,7 @@ def infer(
     context: typer.Context,
     sources: options.Sources,
     output: options.MapOutput,
+    base: options.Base = None,
     format_name: options.FormatName = None,
     crs: options.Crs = None,
     preset: options.PresetName = "default",
@@ -73,6 +74,7 @@ def infer(
         result = api.infer(
             sources,
             output,
+            base=base,
             format=format_name,
             crs=crs,
             preset=preset,
@@ -83,12 +85,14 @@ def infer(
     counts = {name: len(result.tables[name]) for name in ("raw_traces", "traces", "inferred_map", "nodes")}
     fixes, traces, edges, nodes = counts.values()
     length_km = round(result.edges["length_m"].sum() / 1000, 3)
+    new_km = round(result.edges["length_m"][~result.edges["in_base"]].sum() / 1000, 3) if base else None
     if as_json:
         facts = {"fixes": fixes, "traces": traces, "edges": edges, "nodes": nodes, "length_km": length_km}
-        print_json({"output": output} | facts)
+        print_json({"output": output} | facts | ({"new_km": new_km} if base else {}))
     else:
         given = f"{counted(fixes, 'fix')} in {counted(traces, 'trace')}"
-        print(f"{given} show {length_km:,.1f} km of road in {counted(edges, 'edge')}.")
+        shown = f"{length_km:,.1f} km of road in {counted(edges, 'edge')}"
+        print(f"{given} add {new_km:,.1f} km of road to {base}." if base else f"{given} show {shown}.")
         print(f"Wrote {output}")
 
 

@@ -40,6 +40,9 @@ MinVehicles = Annotated[
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Also replace a file that is not an unedited output of roadmap.")
 ]
+Base = Annotated[
+    Path | None, typer.Option(metavar="MAP", help="Extend this map with the roads that it lacks.")
+]
 Labels = Annotated[Path | None, typer.Option(help="Known lanes and lane changes to score against.")]
 ReferenceLine = Annotated[Path | None, typer.Option(help="Your own lines to measure lanes from.")]
 VersionName = Annotated[

@@ -43,6 +43,7 @@ def add(
     name: options.Name,
     sources: options.Sources,
     crs: options.Crs = None,
+    base: options.Base = None,
     reference: Annotated[
         Path | None, typer.Option(help="A map to score against and to find errors in.")
     ] = None,
@@ -64,6 +65,7 @@ def add(
         name,
         sources,
         crs=crs,
+        base=base,
         reference=reference,
         reference_crs=reference_crs,
         labels=labels,

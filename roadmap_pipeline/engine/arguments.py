@@ -15,9 +15,10 @@ class UserFile:
 
 @dataclass(frozen=True)
 class SettingsOf:
-    """The settings of an earlier stage."""
+    """The settings of an earlier stage, or of a later one that count `only_with` that argument's file."""
 
     stage: str
+    only_with: str | None = None
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,18 @@ import pandas as pd
 from roadmap_pipeline.outputs.export.findings import export_findings
 from roadmap_pipeline.outputs.export.lanes import write_lanes
 from roadmap_pipeline.outputs.export.writing import export_formats
+from roadmap_pipeline.outputs.layers import with_base_at
 from roadmap_pipeline.outputs.report.writing import write_report
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Settings, Tables
 
 
-def make_exports(tables: Tables, settings: ExportSettings) -> dict[str, pd.DataFrame]:
+def make_exports(
+    tables: Tables, settings: ExportSettings, base_path: Path | None = None
+) -> dict[str, pd.DataFrame]:
     """The map in each format, and the lane files unless privacy is on: they follow single vehicles."""
     with tempfile.TemporaryDirectory() as folder:
-        export_formats(tables, Path(folder), settings)
+        export_formats(with_base_at(tables, base_path), Path(folder), settings)
         if len(tables["lane_tables"]) and settings.min_vehicles is None:
             write_lanes(tables, Path(folder) / "lanes")
         return _as_tables("exports", Path(folder))

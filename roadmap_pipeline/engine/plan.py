@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from roadmap_pipeline.engine.arguments import DatasetName, Earlier, UserFile
+from roadmap_pipeline.engine.arguments import DatasetName, Earlier, SettingsOf, UserFile
 from roadmap_pipeline.engine.code_versions import code_version, library_versions
 from roadmap_pipeline.engine.digests import Digests
 from roadmap_pipeline.engine.stage import Stage, leading_to
@@ -133,6 +133,8 @@ class Plan:
                     rests_on[EARLIER_MAP] = self.earlier_map
                 case UserFile(reader=str()) if name in files:
                     settings["reference_crs"] = self.request.files_crs
+                case SettingsOf(other, only_with) if only_with in files:
+                    settings[name] = self.settings[other].model_dump(mode="json")
                 case DatasetName():
                     settings[name] = self.dataset.name
         return Recipe(

@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 TRACES = ("raw_traces", "traces", "dropped", "sources", "site")
 PIECES = ("split_traces", "scales", "period")
 STROKES = ("point_clusters", "centerlines", "grouped_strokes")
-MAP = ("inferred_map", "nodes", "turns", "matches", "passes", "areas")
+MAP: tuple[str, ...] = ("inferred_map", "nodes", "turns", "matches", "passes", "areas")
+MAP += ("traffic_map", "base_file", "base_joints", "edge_nodes")
 TRAVEL_TIMES = ("travel_times", "hourly_travel_times", "hourly_factors")
 LANES: tuple[str, ...] = ("lane_tables", "lane_borders", "lane_traffic", "sections", "edge_lanes")
 LANES += ("lane_allocation", "lane_changes", "lane_movements", "lane_agreement", "lane_steps")
@@ -35,10 +36,12 @@ SCORES = ("evaluation_metrics", "evaluation_scope", "reference", "lane_sweep")
 FINDINGS = ("changes", "finding_fixes", "finding_ways", "dismissed_findings")
 BULKY = {"raw_traces", "traces", "dropped", "split_traces", "matches", "passes", "finding_fixes", "reference"}
 BULKY |= {*STROKES, "headings", "tile_rows", "smoothing", "topology_graph", "cluster_traces", "matching"}
+BULKY |= {"traffic_map"}
 BULKY |= {"lane_allocation", "lane_steps", "exports", "exports_contents", "report", "report_contents"}
 """The tables that an archived version does not keep: they grow with the fixes, or can be exported again."""
 
-REFERENCE = UserFile("reference", "roadmap_pipeline.graph.reading.maps:MapReader")
+MAP_READER = "roadmap_pipeline.graph.reading.maps:MapReader"
+REFERENCE = UserFile("reference", MAP_READER)
 INFERENCE = Rerun(after="split_traces", last="inferred_map")
 
 STAGES = (
@@ -110,12 +113,16 @@ STAGES = (
         settings="roadmap_pipeline.mapping.settings:MapSettings",
         reads=("split_traces", "scales", "headings", "grouped_strokes"),
         writes=MAP,
-        arguments={"published": Published(("inferred_map", "nodes"))},
         tiled=True,
         merge=Merge(
-            "roadmap_pipeline.mapping.build:build_map",
+            "roadmap_pipeline.extension.stage:build_or_extend",
             reads=("split_traces", "scales", "site", "traces", "tiles"),
         ),
+        arguments={
+            "published": Published(("inferred_map", "nodes")),
+            "base": UserFile("base", MAP_READER),
+            "change_settings": SettingsOf("changes", only_with="base"),
+        },
     ),
     Stage(
         name="travel_times",
@@ -170,6 +177,7 @@ STAGES = (
         settings="roadmap_pipeline.outputs.settings:ExportSettings",
         reads=(*TRACES, *MAP, *TRAVEL_TIMES, *LANES),
         writes=("exports", "exports_contents"),
+        arguments={"base_path": UserFile("base")},
     ),
     Stage(
         name="report",

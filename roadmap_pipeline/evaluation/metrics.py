@@ -19,6 +19,7 @@ from roadmap_pipeline.evaluation.reference import (
     ids_along,
     is_covered,
     marked_part,
+    traffic_edges,
 )
 from roadmap_pipeline.evaluation.settings import EvaluationSettings
 from roadmap_pipeline.evaluation.topology import junction_shares, reachable_share, route_agreement, topo_share
@@ -54,12 +55,12 @@ def evaluate(
         scores["reachable_share"] = reachable_share(inferred)
         statement = "There is no reference map, so these scores show how well the map holds together."
     if len(inferred) and reference is not None:
-        source = reference.read(tables)
+        source, edges = reference.read(tables), traffic_edges(tables)
         check_reference_near(source.ways, edges)
         truth, statement = _truth(source.ways, tables)
         statement = f"{statement} {offset_message(whole_map_offset(edges, source.ways))}".rstrip()
         if len(truth):
-            scores |= compare(_where_mapped(inferred, source), truth)
+            scores |= compare(_where_mapped(graph_of(edges), source), truth)
         result["reference"] = _as_frame(truth, source.ways)
     if "split_traces" in tables:
         scores |= fit_scores(tables)

@@ -44,12 +44,12 @@ def whole_map_offset(edges: gpd.GeoDataFrame, reference: gpd.GeoDataFrame) -> np
     return shifts[norm(shifts - shifts[norm(shifts).argmin()]) <= 3 * CELL_M].mean(axis=0)
 
 
-def offset_message(offset: np.ndarray) -> str:
+def offset_message(offset: np.ndarray, name: str = "reference") -> str:
     """Two sentences on a `whole_map_offset`; none if it is zero."""
     side = COMPASS[round(float(heading_of(*offset)) / 45) % len(COMPASS)]
     return bool(offset.any()) * (
-        f"The whole reference seems to lie about {norm(offset):.0f} m {side} of the map. "
-        "Check the CRS and the datum of the reference and of the traces."
+        f"The whole {name} seems to lie about {norm(offset):.0f} m {side} of the map. "
+        f"Check the CRS and the datum of the {name} and of the traces."
     )
 
 

@@ -16,6 +16,7 @@ from roadmap_pipeline.graph.road_graph import RoadGraph
 from roadmap_pipeline.graph.segments import Attributes
 from roadmap_pipeline.matching.matcher import Matcher
 from roadmap_pipeline.matching.result import MatchResult
+from roadmap_pipeline.settings import Tables
 
 SITE_VERTICES = 1000
 """About this many of a map's vertices tell where it is."""
@@ -39,6 +40,11 @@ def in_metres(edges: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
     stride = 1 + len(x) // SITE_VERTICES
     lon, lat = middle_of(*transform(x[::stride], y[::stride], crs, WGS84))
     return edges.to_crs(choose_metric_crs(lon, lat, crs))
+
+
+def traffic_edges(tables: Tables) -> gpd.GeoDataFrame:
+    """The edges to compare with a reference. Of an extended map, those that the traces alone gave."""
+    return tables["traffic_map" if "traffic_map" in tables else "inferred_map"]
 
 
 def check_reference_near(reference: gpd.GeoDataFrame, edges: gpd.GeoDataFrame) -> None:

@@ -8,21 +8,21 @@ import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.evaluation.offset import offset_message, whole_map_offset
-from roadmap_pipeline.evaluation.reference import check_reference_near
+from roadmap_pipeline.evaluation.reference import traffic_edges
 from roadmap_pipeline.findings import evidence, replay
-from roadmap_pipeline.findings.comparison import MAX_SHIFT_M, Comparison
+from roadmap_pipeline.findings.comparison import Comparison, newest_fixes
 from roadmap_pipeline.findings.connections import missing_connections
 from roadmap_pipeline.findings.continuity import not_among, unresolved, with_history
 from roadmap_pipeline.findings.directions import suspected_oneways, wrong_oneways
 from roadmap_pipeline.findings.identity import finding_ids, is_dismissed
-from roadmap_pipeline.findings.roads import unmapped_roads
+from roadmap_pipeline.findings.roads import RoadFindings
 from roadmap_pipeline.findings.settings import ChangeSettings
+from roadmap_pipeline.findings.shift import check_in_place
 from roadmap_pipeline.findings.table import COLUMN_TYPES, KINDS, Finding, finding_rows
 from roadmap_pipeline.findings.trends import Usage, changed_roads
 from roadmap_pipeline.findings.turns import Turns
 from roadmap_pipeline.findings.versions import new_roads, unused_roads
-from roadmap_pipeline.geometry.angles import norm
+from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.graph.reading.maps import MapReader, in_crs
 from roadmap_pipeline.settings import Tables
 
@@ -30,8 +30,6 @@ log = logging.getLogger(__name__)
 
 FULL_WEIGHT_M = 150.0
 """Shorter findings rank lower: more of them come from how a junction is drawn."""
-MAX_FIXES = 2_000_000
-"""Of more fixes than this, the newest are matched to the reference. They show today's roads best."""
 COLUMNS = ["finding_id", "kind", "rank", *list(COLUMN_TYPES)[1:-2], "length_m", "description", "geometry"]
 NEEDED = ["edge_id", "passes_forward", "passes_backward", "traces", "vehicles"]
 NEEDED += ["first_seen", "last_seen", "spread_m", "confidence", "in_area"]
@@ -50,9 +48,10 @@ def find_changes(
     `published` has the findings of the last run, which these continue.
     """
     edges = _checked(tables["inferred_map"], "map")
+    added = edges[~edges["in_base"]] if "traffic_map" in tables else edges[:0]
     has_traces = "split_traces" in tables
     comparison = _compare(tables, reference, settings) if reference and len(edges) else None
-    found = _against_reference(comparison) if comparison else []
+    found = _against_reference(comparison, added) if comparison else []
     rows = [finding_rows(pd.DataFrame())]
     if comparison:
         rows.append(evidence.rows_of(found, comparison, tables["traces"] if has_traces else None))
@@ -115,10 +114,10 @@ def _over_time(
 
 
 def _compare(tables: Tables, reader: MapReader, settings: ChangeSettings) -> Comparison | None:
-    edges = tables["inferred_map"]
+    edges = traffic_edges(tables)
     if "split_traces" in tables:
         reference, noise_m = reader.read(tables), tables["scales"]["noise_m"].item()
-        fixes = _newest(tables["split_traces"])
+        fixes = newest_fixes(tables["split_traces"])
         fixes = fixes.assign(dated_s=fixes["time_s"] if tables["site"]["dated"].item() else np.nan)
     else:
         if tables["turns"].empty and len(edges) > 1:
@@ -129,29 +128,15 @@ def _compare(tables: Tables, reader: MapReader, settings: ChangeSettings) -> Com
         if fixes.empty:
             return None
         reference = reader.read(tables, fixes)
-    check_reference_near(reference.ways, edges)
-    if norm(offset := whole_map_offset(edges, reference.ways)) > MAX_SHIFT_M:
-        raise InputError(
-            f"No findings were made, as nearly every road would be one. {offset_message(offset)}"
-        )
+    check_in_place(reference.ways, edges, "reference")
     return Comparison(edges, fixes, noise_m, reference, settings)
 
 
-def _newest(fixes: pd.DataFrame) -> pd.DataFrame:
-    if len(fixes) <= MAX_FIXES:
-        return fixes
-    log.info("Findings rest on the newest %s of %s fixes.", f"{MAX_FIXES:,}", f"{len(fixes):,}")
-    pieces = (
-        fixes.groupby("piece")["time_s"]
-        .agg(["max", "size"])
-        .sort_values("max", ascending=False, kind="stable")
+def _against_reference(comparison: Comparison, added: gpd.GeoDataFrame) -> list[Finding]:
+    roads, turns = (
+        RoadFindings(comparison).findings(Polylines.from_shapely(added.geometry)),
+        Turns(comparison),
     )
-    newest = pieces.index[pieces["size"].cumsum() - pieces["size"] < MAX_FIXES]
-    return fixes[fixes["piece"].isin(newest)].reset_index(drop=True)
-
-
-def _against_reference(comparison: Comparison) -> list[Finding]:
-    roads, turns = list(unmapped_roads(comparison)), Turns(comparison)
     return [
         *roads,
         *missing_connections(comparison, np.array([each.geometry for each in roads], object)),

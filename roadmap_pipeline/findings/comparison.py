@@ -1,5 +1,6 @@
 """The traffic matched to the reference: what every kind of finding is read from."""
 
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -19,6 +20,8 @@ from roadmap_pipeline.graph.reading.graphs import graph_of
 from roadmap_pipeline.graph.reading.ways import SourceMap
 from roadmap_pipeline.matching.observations import Observations
 
+log = logging.getLogger(__name__)
+
 TOLERANCE_RANGE_M, TOLERANCE_QUARTILES = (10.0, 25.0), 11.0
 """The tolerance is this many times the lower quartile of the distance between the two maps: 3.5 deviations
 of a normal error, however many roads are misplaced."""
@@ -26,6 +29,8 @@ MAX_SHIFT_M, SHIFT_PRIOR_SAMPLES, SAMPLE_STEP_M = 15.0, 100, 20.0
 """Roads this near each other show a shift of one whole map, if they are many more than so many samples."""
 FAR_M = 45.0
 """Lines farther apart than this are different roads, however badly either is drawn."""
+MAX_FIXES = 2_000_000
+"""Of more fixes than this, the newest are matched to the reference. They show today's roads best."""
 PASS_GAP_FIXES = 5
 """Fixes of a piece with more than this many others between them belong to different passes."""
 
@@ -43,9 +48,9 @@ class Comparison:
     ) -> None:
         self.edges, self.fixes, self.noise_m = edges, fixes, noise_m
         self.reference, self.ways, self.settings = reference, reference.ways, settings
-        self.graph = graph_of(
-            self.ways.assign(oneway=self.ways["oneway"] & ~self.ways["direction_exceptions"])
-        )
+        self.open_ways = self.ways.assign(oneway=self.ways["oneway"] & ~self.ways["direction_exceptions"])
+        """The traces may be of the vehicles that a one-way exempts."""
+        self.graph = graph_of(self.open_ways)
         self.inferred_lines = Polylines.from_shapely(edges.geometry)
         self.shift, derived_m = _agreement(self.inferred_lines, self.graph.lines)
         """What to add to the traffic's coordinates to lay it on the reference."""
@@ -58,6 +63,7 @@ class Comparison:
         self.fix_arc = 2 * self.matched("edge") + ~self.matched("forward")
         """Negative off the reference."""
         self.is_on_road = np.abs(self.matched("offset_m")) <= self.tolerance_m
+        self.is_explained = self.is_on_road & self.graph.attributes.allowed.ravel()[self.fix_arc]
 
     def matched(self, column: str) -> np.ndarray:
         return self.match.fixes[column].to_numpy()
@@ -133,6 +139,19 @@ class Comparison:
             return None
         away_m = np.hypot(*(shapely.get_coordinates(self.ways.geometry[way]) - xy).T)
         return int(self.ways["node_ids"][way][away_m.argmin()])
+
+
+def newest_fixes(fixes: pd.DataFrame) -> pd.DataFrame:
+    if len(fixes) <= MAX_FIXES:
+        return fixes
+    log.info("The newest %s of %s fixes are compared with the map.", f"{MAX_FIXES:,}", f"{len(fixes):,}")
+    pieces = (
+        fixes.groupby("piece")["time_s"]
+        .agg(["max", "size"])
+        .sort_values("max", ascending=False, kind="stable")
+    )
+    newest = pieces.index[pieces["size"].cumsum() - pieces["size"] < MAX_FIXES]
+    return fixes[fixes["piece"].isin(newest)].reset_index(drop=True)
 
 
 def _agreement(lines: Polylines, others: Polylines) -> tuple[np.ndarray, float]:

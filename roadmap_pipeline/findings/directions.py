@@ -40,7 +40,7 @@ def wrong_oneways(comparison: Comparison, explained: np.ndarray) -> Iterator[Fin
 
 def suspected_oneways(comparison: Comparison) -> Iterator[Finding]:
     """Two-way streets driven one way only, though traffic has reason to go the other."""
-    if not comparison.reference.states_directions:
+    if not comparison.reference.states_directions or comparison.reference.mode == "walk":
         return
     graph, enough = comparison.graph, SUSPICION_FACTOR * comparison.settings.min_passes
     seen, driven = comparison.arc_passes("seen_m"), comparison.arc_passes("driven_m")

@@ -2,13 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from pyproj import CRS
 
 from roadmap_pipeline.errors import SettingsError
 
@@ -72,6 +73,21 @@ def dismissal_of(changes: gpd.GeoDataFrame, finding_id: str) -> str:
 def is_dismissed(found: gpd.GeoDataFrame, dismissed: Sequence[str]) -> np.ndarray:
     """Each place of an entry dismisses the nearest finding of its kind; a bare id dismisses that finding."""
     result = np.array([not set(ids).isdisjoint(dismissed) for ids in known_ids(found)], bool)
+    for kind, places in _places(dismissed, found.crs):
+        rows = np.flatnonzero(found["kind"].isin(UNMAPPED if kind in UNMAPPED else [kind]))
+        result[rows[_nearest(found.geometry.to_numpy()[rows], places)]] = True
+    return result
+
+
+def is_dismissed_road(lines: np.ndarray, crs: CRS | None, dismissed: Sequence[str]) -> np.ndarray:
+    """The same for the lines of missing roads, before they are findings."""
+    result = np.zeros(len(lines), bool)
+    for kind, places in _places(dismissed, crs):
+        result[_nearest(lines, places)] |= kind in UNMAPPED
+    return result
+
+
+def _places(dismissed: Sequence[str], crs: CRS | None) -> Iterator[tuple[str, gpd.GeoSeries]]:
     for entry in dismissed:
         parts = DISMISSAL.fullmatch(entry)
         if parts is None:
@@ -79,10 +95,9 @@ def is_dismissed(found: gpd.GeoDataFrame, dismissed: Sequence[str]) -> np.ndarra
                 f'changes.dismissed: "{entry}" is not the id of a finding. Copy one from finding_id.'
             )
         xy = np.array([place.split(",") for place in entry.split("@")[1:]], float).reshape(-1, 2)
-        places = gpd.GeoSeries(shapely.points(xy), crs=found.crs and 4326)
-        kinds = UNMAPPED if parts["kind"] in UNMAPPED else (parts["kind"],)
-        rows = np.flatnonzero(found["kind"].isin(kinds))
-        lines = shapely.STRtree(found.geometry.to_numpy()[rows])
-        nearest = lines.query_nearest(places.to_crs(found.crs) if found.crs else places, SAME_PLACE_M)[1]
-        result[rows[nearest]] = True
-    return result
+        places = gpd.GeoSeries(shapely.points(xy), crs=crs and 4326)
+        yield parts["kind"], places.to_crs(crs) if crs else places
+
+
+def _nearest(lines: np.ndarray, places: gpd.GeoSeries) -> np.ndarray:
+    return shapely.STRtree(lines).query_nearest(places, SAME_PLACE_M)[1]

@@ -63,6 +63,8 @@ class Turns:
     def suspected_bans(self) -> Iterator[Finding]:
         """Between busy roads, where many make the reverse turn and the reference has no restriction."""
         comparison, graph = self.comparison, self.graph
+        if comparison.reference.mode == "walk":
+            return
         enough = SUSPICION_FACTOR * comparison.settings.min_passes
         arriving, leaving, cosine = graph.turns
         turns, reverse = (

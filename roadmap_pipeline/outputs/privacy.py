@@ -31,6 +31,7 @@ MIN_ROUTE_VEHICLES = 3
 
 WITHOUT_PLACES: tuple[str, ...] = ("site", "edge_lanes", "evaluation_metrics", "evaluation_scope")
 WITHOUT_PLACES += ("travel_times", "hourly_travel_times", "hourly_factors")
+WITHOUT_PLACES += ("base_file", "base_joints", "edge_nodes")
 """Tables that hold no position and no vehicle."""
 
 OF_ROADS = (
@@ -196,6 +197,7 @@ def _cut_to(edges: gpd.GeoDataFrame, stretches: pd.DataFrame, first_free_id: int
         from_node=np.where(start > 0, new_id, edges["from_node"]),
         to_node=np.where(end < 1, new_id + 1, edges["to_node"]),
         length_m=edges["length_m"] * (end - start),
+        **({"cut_short": end - start < 1} if "in_base" in edges else {}),
         geometry=gpd.GeoSeries(lines, crs=edges.crs),
     )
 

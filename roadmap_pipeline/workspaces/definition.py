@@ -53,10 +53,12 @@ class Definition(Settings):
     """Files, folders, archives or patterns of traces."""
     crs: str | None = None
     """The CRS of files that state none; `local` for plain metres."""
+    base: str | None = None
+    """A map to extend with the roads that it lacks. It is also the reference, unless that is given."""
     reference: str | None = None
     """A map to score against and to find changes in. Inference never reads it."""
     reference_crs: str | None = None
-    """The CRS of a reference or reference line that states none, if it is not `crs`."""
+    """The CRS of a base, reference or reference line that states none, if it is not `crs`."""
     labels: str | None = None
     """Known lanes and lane changes to score against."""
     reference_line: str | None = None
@@ -81,7 +83,7 @@ class Definition(Settings):
 
     def inputs(self, folder: Path) -> list[Path]:
         """Every file, folder and pattern that the dataset in `folder` reads."""
-        names = (*self.sources, self.reference, self.labels, self.reference_line)
+        names = (*self.sources, self.base, self.reference, self.labels, self.reference_line)
         return [place_of(folder, name) for name in names if name]
 
     @classmethod

@@ -14,7 +14,11 @@ log = logging.getLogger(__name__)
 
 def missing_files(folder: Path, definition: Definition) -> list[str]:
     """What `fetch` would get. Unattended runs skip a dataset until this is empty."""
-    simulated = [*definition.sources, definition.reference, definition.labels] if definition.sample else []
+    simulated = (
+        [*definition.sources, definition.base, definition.reference, definition.labels]
+        if definition.sample
+        else []
+    )
     return [name for name in [*definition.downloads, *simulated] if name and not (folder / name).exists()]
 
 

@@ -29,10 +29,11 @@ class DatasetPlan(Plan):
         keys = {
             each.key for stage in stages for each in stage.arguments.values() if isinstance(each, UserFile)
         }
+        named = definition.model_copy(update={"reference": definition.reference or definition.base})
         request = Request(
             settings,
             sources=[place_of(dataset.folder, name) for name in definition.sources],
-            files={key: place_of(dataset.folder, name) for key in keys if (name := getattr(definition, key))},
+            files={key: place_of(dataset.folder, name) for key in keys if (name := getattr(named, key))},
             files_crs=definition.reference_crs or dict(settings["raw_traces"])["crs"],
         )
         super().__init__(dataset, stages, request)

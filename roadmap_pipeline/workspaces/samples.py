@@ -7,7 +7,7 @@ from roadmap_pipeline.store.layout import Dataset
 from roadmap_pipeline.workspaces.definition import Definition
 
 DEMO_DATASETS = {
-    "demo_town": Definition(sources=("traces.csv",), reference="reference.geojson", sample="town"),
+    "demo_town": Definition(sources=("traces.csv",), base="reference.geojson", sample="town"),
     "demo_drone": Definition(sources=("traces.csv",), labels="labels", sample="drone"),
 }
 

@@ -54,6 +54,7 @@ class Workspace:
         sources: Any,
         *,
         crs: str | None = None,
+        base: str | Path | None = None,
         reference: str | Path | None = None,
         reference_crs: str | None = None,
         labels: str | Path | None = None,
@@ -68,7 +69,7 @@ class Workspace:
         With `replace`, `exports.min_vehicles` and the dismissed findings are kept unless `settings` has them.
         """
         folder = Dataset(self.home, name).folder
-        others = {"reference": reference, "labels": labels, "reference_line": reference_line}
+        others = {"base": base, "reference": reference, "labels": labels, "reference_line": reference_line}
         sources = [_as_file(source, folder) for source in as_list(sources)]
         list_sources(sources)
         for path in filter(None, others.values()):
@@ -143,6 +144,7 @@ class Workspace:
     ) -> list[Path]:
         """Write the stored map, under the `exports` settings of `dataset.toml`, and return the files."""
         from roadmap_pipeline.outputs.export.writing import export_map
+        from roadmap_pipeline.outputs.layers import with_base_at
 
         chosen = self.export_settings(name, settings)
         tables = self.tables(name, version)
@@ -151,9 +153,9 @@ class Workspace:
                 f"No map was made from version {version}. `roadmap history {name}` lists others."
             )
         folder = self.dataset(name).folder
-        return export_map(
-            tables, path, format, chosen, Guard(Definition.read(folder).inputs(folder), overwrite)
-        )
+        definition = Definition.read(folder)
+        tables = with_base_at(tables, place_of(folder, definition.base) if definition.base else None)
+        return export_map(tables, path, format, chosen, Guard(definition.inputs(folder), overwrite))
 
     def export_settings(self, name: str, settings: Overrides | None = None) -> ExportSettings:
         """The dataset's `exports` settings, privacy among them, with any overrides."""

@@ -14,7 +14,7 @@ from roadmap_pipeline.engine.stages import STAGE_BY_NAME, STAGES
 from roadmap_pipeline_tests.fleets import STAGE_NAMES, define_fleet
 
 
-def copy_all(tables, _settings):
+def copy_all(tables, _settings, **arguments):
     return dict(tables)
 
 

@@ -22,7 +22,7 @@ from roadmap_pipeline.graph.reading.tags import FLEET_VEHICLES, HIGHWAYS, TRANSP
 from roadmap_pipeline.graph.reading.ways import Restriction, SourceMap, way_table
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Mode
-from roadmap_pipeline.traces.archives import Member
+from roadmap_pipeline.traces.archives import Member, members_of
 from roadmap_pipeline.traces.formats.detection import is_pbf
 
 log = logging.getLogger(__name__)
@@ -38,6 +38,7 @@ class OsmFile:
     """A file on disk, which is read once for each kind of object: Overpass writes ways before nodes."""
 
     def __init__(self, path: Path, is_pbf: bool) -> None:
+        self.is_pbf = is_pbf
         self.file = osmium.io.File(str(path), "pbf" if is_pbf else "osm")
         self.deleted: set[tuple[str, int]] = set()
         if not is_pbf:
@@ -72,6 +73,25 @@ def opened_osm(member: Member) -> Iterator[OsmFile]:
             yield OsmFile(path, is_pbf(member))
     except (RuntimeError, ValueError, IndexError, osmium.InvalidLocationError) as error:
         raise InputError(f"the OpenStreetMap file cannot be read ({error}). Download it again.") from error
+
+
+@contextmanager
+def osm_file_in(path: Path) -> Iterator[OsmFile]:
+    """The OpenStreetMap file that `path` is, or that it holds if it is an archive."""
+    for member in members_of(path, (".osm", ".pbf")):
+        with opened_osm(member) as file:
+            yield file
+        return
+
+
+def highest_ids(path: Path) -> tuple[int, int]:
+    """Of the nodes and of the ways."""
+    with osm_file_in(path) as file:
+        node, way = (
+            max((each.id for each in osmium.FileProcessor(file.file, kind)), default=0)
+            for kind in (osmium.osm.NODE, osmium.osm.WAY)
+        )
+    return node, way
 
 
 def read_osm(member: Member, mode: Mode, near: gpd.GeoSeries | None) -> SourceMap:

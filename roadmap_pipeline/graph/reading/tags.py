@@ -15,6 +15,8 @@ STREETS = {
     *("unclassified", "residential", "living_street", "service", "road"),
 }
 PATHS = {"pedestrian", "footway", "path", "steps", "corridor", "platform"}
+NARROW = PATHS - {"pedestrian"} | {"cycleway", "bridleway"}
+"""Too narrow for a car, and often drawn beside a street."""
 HIGHWAYS = MOTORWAYS | STREETS | PATHS | {"track", "busway", "cycleway", "bridleway", "construction"}
 """The values of `highway` that stand for something built to travel on."""
 

@@ -9,12 +9,13 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline.compute.authorship import BLANK_SEAL
-from roadmap_pipeline.outputs.export.routing import ROUTABLE_HIGHWAY, assumed_speed_mps, routing_map
+from roadmap_pipeline.graph.reading.tags import NEW_WAY_HIGHWAY
+from roadmap_pipeline.outputs.export.routing import assumed_speed_mps, routing_map
 from roadmap_pipeline.outputs.export.speeds import has_travel_times, of_arcs
 from roadmap_pipeline.outputs.layers import KMH_PER_MPS, edges_of
 from roadmap_pipeline.outputs.privacy import publishable
 from roadmap_pipeline.outputs.settings import ExportSettings
-from roadmap_pipeline.settings import Tables
+from roadmap_pipeline.settings import Tables, mode_of
 from roadmap_pipeline.travel_times.tables import measured_periods, speeds_mps
 
 PLAIN_METRES = 'LOCAL_CS["plain metres",UNIT["metre",1]]'
@@ -61,7 +62,10 @@ def _graph(tables: Tables, settings: ExportSettings) -> nx.MultiDiGraph:
     attributes = pd.DataFrame(
         {
             "osmid": arcs["edge_id"],
-            "highway": ROUTABLE_HIGHWAY,
+            "highway": arcs.reindex(columns=["highway"])["highway"]
+            .astype(str)
+            .fillna(NEW_WAY_HIGHWAY[mode_of(tables)]),
+            **arcs.filter(["in_base", "way_id", "name"]),
             "oneway": ~arcs["both_ways"],
             "reversed": ~arcs["forward"],
             "length": arcs["length_m"],

@@ -14,9 +14,6 @@ from roadmap_pipeline.graph.segments import NO_ID, Attributes
 from roadmap_pipeline.outputs.layers import KMH_PER_MPS
 from roadmap_pipeline.outputs.settings import ExportSettings
 
-ROUTABLE_HIGHWAY = "unclassified"
-"""The lowest OpenStreetMap class that every car profile uses; they skip `road` and `track`."""
-
 UNKNOWN_SPEED_MPS = 30 / KMH_PER_MPS
 """Assumed where a format needs a speed and the traces have no times: that of a side street."""
 

@@ -54,7 +54,7 @@ def _edges(roads: RoutingMap, names: pd.Series, origin: np.ndarray) -> Iterable[
             "spreadType": "roadCenter" if arc.both_ways else "center",
             "shape": positions(lines.vertices(row) - origin),
         }
-        yield "edge", attributes
+        yield "edge", attributes | ({} if getattr(arc, "in_base", True) else {"name": "new road"})
 
 
 def _connections(turns: pd.DataFrame, names: pd.Series) -> Iterable[Element]:

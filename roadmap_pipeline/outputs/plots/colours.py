@@ -16,6 +16,7 @@ UNKNOWN = "#aab2ba"
 SELECTED = "#ffd400"
 FOR = "#00694b"
 AGAINST = "#d55e00"
+NEW_ROADS = "#7ccb5e"
 FINDINGS = "#e0157f"
 
 DIRECTIONS = {"Two-way": TWO_WAY, "One-way": ONE_WAY, "Seen one way only": SEEN_ONE_WAY}

@@ -9,7 +9,7 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline.messages import counted
-from roadmap_pipeline.outputs.layers import direction_classes
+from roadmap_pipeline.outputs.layers import direction_classes, is_new
 from roadmap_pipeline.outputs.plots import colours
 from roadmap_pipeline.outputs.plots.canvas import Canvas, png_of
 from roadmap_pipeline.outputs.privacy import publishable, shown_fixes
@@ -45,6 +45,8 @@ def map_picture(tables: Tables, settings: ExportSettings, zoom: int = 1) -> byte
     facts = f"{edges['length_m'].sum() / 1000:,.1f} km in {counts}"
     canvas = _over_fixes(tables, settings, edges, "Inferred map", facts, zoom)
     canvas.areas(public["areas"].geometry, colours.AREAS, "Open areas")
+    if len(new := edges.geometry[is_new(edges)]):
+        canvas.classes(new, np.zeros(len(new), int), {"New roads": colours.NEW_ROADS}, 4 * canvas.line_width)
     canvas.classes(edges.geometry, direction_classes(edges), colours.DIRECTIONS, canvas.line_width)
     canvas.dots(_vertices(junctions)[:MAX_DOTS], colours.INK, 2.2 * canvas.line_width, "Junctions")
     return canvas.png()

@@ -11,7 +11,7 @@ import pandas as pd
 import shapely
 
 from roadmap_pipeline.compute.runs import starts_run
-from roadmap_pipeline.outputs.layers import KMH_PER_MPS, direction_classes, edges_of
+from roadmap_pipeline.outputs.layers import KMH_PER_MPS, direction_classes, edges_of, is_new
 from roadmap_pipeline.outputs.plots import colours
 from roadmap_pipeline.outputs.privacy import shown_finding_fixes, shown_fixes
 from roadmap_pipeline.outputs.report.packing import pack
@@ -85,6 +85,7 @@ def _edges(tables: Tables) -> gpd.GeoDataFrame:
     return gpd.GeoDataFrame(
         {
             "direction": np.array(list(colours.DIRECTIONS))[direction_classes(edges)],
+            **edges.filter(["name", "highway", "in_base", "way_id"]),
             "passes": edges["passes_forward"] + edges["passes_backward"],
             **edges.filter(["passes_forward", "passes_backward"]),
             "vehicles_on_any_part": edges["vehicles"],
@@ -96,6 +97,10 @@ def _edges(tables: Tables) -> gpd.GeoDataFrame:
             **edges[["first_seen", "last_seen", "edge_id", "geometry"]],
         }
     )
+
+
+def _new_roads(tables: Tables) -> gpd.GeoDataFrame:
+    return tables["inferred_map"].loc[is_new(tables["inferred_map"]), ["geometry"]]
 
 
 def _junctions(tables: Tables) -> gpd.GeoDataFrame:
@@ -174,7 +179,8 @@ def _points(table: pd.DataFrame) -> gpd.GeoDataFrame:
 
 
 LAYERS = (
-    Layer("edges", "Roads", "inferred_map", colours.TWO_WAY, 7, _edges, visible=True),
+    Layer("edges", "Roads", "inferred_map", colours.TWO_WAY, 6.7, _edges, visible=True),
+    Layer("new_roads", "New roads", "inferred_map", colours.NEW_ROADS, 0.3, _new_roads, visible=True),
     Layer("junctions", "Junctions", "nodes", colours.INK, 0.8, _junctions, visible=True),
     Layer("areas", "Open areas", "areas", colours.AREAS, 0.3, visible=True),
     Layer("findings", "Findings", "changes", colours.FINDINGS, 3),

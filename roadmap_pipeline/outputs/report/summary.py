@@ -2,10 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.messages import counted, noun_for
-from roadmap_pipeline.outputs.layers import direction_classes
+from roadmap_pipeline.outputs.layers import direction_classes, is_new
 from roadmap_pipeline.settings import Tables
 
 MIN_CONFIDENCE = 0.7
@@ -36,6 +37,8 @@ def headline(tables: Tables, traces: int, dismissed: int) -> dict[str, Any]:
         "finding": len(tables.get("changes", ())),
     }
     figures = {"km of road": round(edges["length_m"].sum() / 1000, 1)}
+    if "in_base" in edges:
+        figures["km of new road"] = round(edges["length_m"][is_new(edges)].sum() / 1000, 1)
     figures |= {noun_for(count, noun): count for noun, count in counts.items() if count}
     figures |= {"dismissed": dismissed} if dismissed else {}
     if edges["first_seen"].notna().any():
@@ -45,7 +48,7 @@ def headline(tables: Tables, traces: int, dismissed: int) -> dict[str, Any]:
 
 
 def is_doubtful(edges: pd.DataFrame) -> pd.Series:
-    return edges["driven_once"] | (edges["confidence"] < MIN_CONFIDENCE)
+    return (edges["driven_once"] | (edges["confidence"] < MIN_CONFIDENCE)) & ~edges.get("in_base", np.False_)
 
 
 def summary(tables: Tables, skipped_files: int) -> dict[str, Any]:

@@ -134,6 +134,7 @@ export const STYLES = {
     biasPx: 6,
     parts: [line(colourOf("findings"), 6, 26, { "line-opacity": 0.4 })],
   },
+  new_roads: { backdrop: true, parts: [line(colourOf("new_roads"), 6, 20)] },
   clusters: {
     title: "Point of a cluster",
     shape: "Point",

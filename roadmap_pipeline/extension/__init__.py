@@ -1,0 +1,1 @@
+"""Extending the map that a user already has with the roads that it lacks."""
