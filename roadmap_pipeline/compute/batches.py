@@ -6,6 +6,7 @@ read it. Reading it through this module also frees each batch's pages.
 
 import mmap
 import pickle
+import re
 import tempfile
 import weakref
 from collections import defaultdict, deque
@@ -88,6 +89,11 @@ def sample_rows(count: int) -> np.ndarray:
     return rows[rows < count]
 
 
+def can_be_mapped(dtypes: Iterable[Any]) -> bool:
+    """Whether columns of these types can be mapped from disk. Text and geometry cannot."""
+    return all(re.fullmatch(r"bool|(u?int|float)\d+|Int64", str(dtype)) for dtype in dtypes)
+
+
 class TableBuilder:
     """Concatenates batches with equal columns: in memory up to a batch of rows, and past that on disk."""
 
@@ -99,14 +105,14 @@ class TableBuilder:
         self._finalizer = weakref.finalize(self, _close, self._files)
 
     def add(self, batch: pd.DataFrame) -> None:
-        """The first batch sets the types. Tables with text or geometry stay in memory."""
+        """The first batch sets the types."""
         if not self.rows:
             self._waiting, self._types = [], dict(batch.dtypes)
         elif batch.empty:
             return
         self._waiting.append(batch)
         self.rows += len(batch)
-        if self.rows > BATCH_ROWS and all(dtype.kind in "biuf" for dtype in self._types.values()):
+        if self.rows > BATCH_ROWS and can_be_mapped(self._types.values()):
             while self._waiting:
                 self._write(self._waiting.pop(0))
 

@@ -57,15 +57,17 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def write_database(path: Path, tables: Mapping[str, Any]) -> None:
-    """Write Arrow tables. Whatever happens, `path` is afterwards either whole or as it was."""
+def write_database(path: Path, tables: Mapping[str, Iterable[Any]]) -> None:
+    """Write tables, each given as one or more Arrow batches. `path` ends up complete, or as it was."""
     options = f"BLOCK_SIZE {SMALL_BLOCK_BYTES}, STORAGE_VERSION {literal(STORAGE_VERSION)}"
     try:
         with _draft_of(path) as draft, _shared_connection() as connection:
             connection.execute(f"ATTACH {literal(draft)} AS draft ({options})")
-            for name, table in tables.items():
-                connection.register("incoming", table)
-                connection.execute(f"CREATE TABLE draft.{identifier(name)} AS FROM incoming")
+            for name, batches in tables.items():
+                target = f"draft.{identifier(name)}"
+                for number, batch in enumerate(batches):
+                    statement = f"INSERT INTO {target}" if number else f"CREATE TABLE {target} AS"
+                    connection.register("incoming", batch).execute(f"{statement} FROM incoming")
             connection.execute("CHECKPOINT draft; DETACH draft").unregister("incoming")
     except duckdb.Error as error:
         raise StoreError(
@@ -77,7 +79,7 @@ def write_database(path: Path, tables: Mapping[str, Any]) -> None:
 def copy_tables(source: Path, target: Path, names: Iterable[str]) -> None:
     """Write some tables of one file to another."""
     with reading(source) as connection:
-        tables = {name: connection.sql(f"FROM {identifier(name)}").to_arrow_table() for name in names}
+        tables = {name: [connection.sql(f"FROM {identifier(name)}").to_arrow_table()] for name in names}
     write_database(target, tables)
 
 

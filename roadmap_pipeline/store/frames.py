@@ -1,19 +1,23 @@
 """Data frames to Arrow tables for DuckDB and back, with the same types as they had."""
 
+import glob
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
 from roadmap_pipeline.settings import Tables
-from roadmap_pipeline.store.database import identifier, reading, write_database
+from roadmap_pipeline.store.database import identifier, literal, reading, write_database
 
 if TYPE_CHECKING:
     import duckdb
     import pandas as pd
     import pyarrow as pa
+
+READ_ROWS = 250_000
+"""A column with nulls passes through Python objects, at some 50 bytes a value."""
 
 
 class TableInfo(BaseModel, frozen=True):
@@ -24,7 +28,7 @@ class TableInfo(BaseModel, frozen=True):
     """The pandas type of each column; DuckDB alone cannot tell `Int64` from `int64`."""
     crs: str | None = None
     parts: tuple[str, ...] = ()
-    """The files that hold its measurements, if it is large."""
+    """Release 0.1.0 kept the float columns of a large table in these files, and the rest in the stage's."""
 
     @classmethod
     def of(cls, frame: "pd.DataFrame") -> "TableInfo":
@@ -38,7 +42,26 @@ class TableInfo(BaseModel, frozen=True):
         return next((name for name, dtype in self.columns.items() if dtype == "geometry"), None)
 
 
-def to_arrow(frame: "pd.DataFrame") -> "pa.Table":
+def select_table(table: str, info: TableInfo, parts_folder: Path) -> str:
+    """The query for a whole stored table, in its order. `table` is its quoted name in the stage's file."""
+    if not info.parts:
+        return f"FROM {table}"
+    files = ", ".join(literal(glob.escape(str(parts_folder / name))) for name in info.parts)
+    return f"""
+        SELECT {", ".join(map(identifier, info.columns))}
+        FROM {table} AS own
+        JOIN (SELECT *, file_index AS _part, rowid AS _row FROM read_duckdb([{files}])) USING (_part, _row)
+        ORDER BY own.rowid"""
+
+
+def to_arrow(frame: "pd.DataFrame") -> Iterator["pa.Table"]:
+    """One or more batches, so that a table that is mapped from disk is never in memory whole."""
+    from roadmap_pipeline.compute.batches import batches_of
+
+    return map(_to_arrow, batches_of(frame) if len(frame) else [frame])
+
+
+def _to_arrow(frame: "pd.DataFrame") -> "pa.Table":
     import pyarrow as pa
 
     if any(str(dtype) == "geometry" for dtype in frame.dtypes):
@@ -53,8 +76,17 @@ def to_arrow(frame: "pd.DataFrame") -> "pa.Table":
 
 
 def to_frame(relation: "duckdb.DuckDBPyRelation", info: TableInfo) -> "pd.DataFrame":
+    """A large table of numbers is read in batches, into columns that are mapped from disk."""
+    from roadmap_pipeline.compute import batches
+
     types = {name: dtype for name, dtype in info.columns.items() if name != info.geometry}
-    frame = relation.to_arrow_table().to_pandas(integer_object_nulls=True).astype(types)
+
+    def convert(rows: "pa.Table | pa.RecordBatch") -> "pd.DataFrame":
+        return rows.to_pandas(integer_object_nulls=True).astype(types)
+
+    if info.rows > batches.BATCH_ROWS and batches.can_be_mapped(info.columns.values()):
+        return batches.concat_batches(map(convert, relation.to_arrow_reader(READ_ROWS)))
+    frame = convert(relation.to_arrow_table())
     if info.geometry is None:
         return frame
     import geopandas as gpd
@@ -69,7 +101,7 @@ def write_frames(path: Path, tables: Tables, **notes: str) -> None:
 
     infos = {name: TableInfo.of(frame).model_dump() for name, frame in tables.items()}
     contents = pa.Table.from_pylist([notes | {"tables": json.dumps(infos)}])
-    write_database(path, {name: to_arrow(frame) for name, frame in tables.items()} | {"contents": contents})
+    write_database(path, {name: to_arrow(frame) for name, frame in tables.items()} | {"contents": [contents]})
 
 
 def read_frames(path: Path) -> Tables:

@@ -23,8 +23,7 @@ from roadmap_pipeline.store.database import (
     reading,
     write_database,
 )
-from roadmap_pipeline.store.frames import TableInfo, to_arrow, to_frame
-from roadmap_pipeline.store.parts import move_to_parts, select_table
+from roadmap_pipeline.store.frames import TableInfo, select_table, to_arrow, to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -213,26 +212,25 @@ class Versions:
         return all(map(is_intact, [self.path(version.stage, version.version), *parts]))
 
     def write(self, recipe: Recipe, tables: Tables, seconds: float, **lineage: Any) -> Version:
-        """Store a result: first its parts, then the file that lists them. `lineage` sets further fields."""
+        """Store a result. `lineage` sets further fields."""
         import pyarrow as pa
 
-        stored = {name: move_to_parts(frame, self.parts_folder) for name, frame in tables.items()}
         version = Version(
             **dict(recipe),
             version=recipe.fingerprint,
             created=datetime.now(UTC),
             seconds=round(seconds, 3),
             release=installed_version("roadmap-pipeline"),
-            tables={name: info for name, (_, info) in stored.items()},
+            tables={name: TableInfo.of(frame) for name, frame in tables.items()},
             **lineage,
         )
         row = version.model_dump(mode="json")
         row |= {name: json.dumps(row[name]) for name in JSON_COLUMNS} | {
             "created": version.created.isoformat()
         }
-        contents = {name: to_arrow(remainder) for name, (remainder, _) in stored.items()}
+        contents = {name: to_arrow(frame) for name, frame in tables.items()}
         write_database(
-            self.path(recipe.stage, version.version), contents | {"lineage": pa.Table.from_pylist([row])}
+            self.path(recipe.stage, version.version), contents | {"lineage": [pa.Table.from_pylist([row])]}
         )
         return version
 

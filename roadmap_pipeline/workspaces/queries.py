@@ -16,8 +16,8 @@ from roadmap_pipeline.store.database import (
     identifier,
     refuse_if_locked,
 )
+from roadmap_pipeline.store.frames import select_table
 from roadmap_pipeline.store.layout import Dataset
-from roadmap_pipeline.store.parts import select_table
 from roadmap_pipeline.store.versions import WAS_FREED, Version, Versions, lineage_frame
 from roadmap_pipeline.workspaces.lineage import stages_under
 

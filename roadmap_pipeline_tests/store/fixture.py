@@ -9,14 +9,12 @@ from importlib.metadata import version
 from pathlib import Path
 
 import roadmap_pipeline as api
-from roadmap_pipeline.store import parts
 from roadmap_pipeline_tests.fleets import define_fleet
 
 FIXTURES = Path(__file__).with_name("fixtures")
 
 
 def main():
-    parts.PART_ROWS = 1000  # so that the small tables have parts too
     with tempfile.TemporaryDirectory() as folder:
         define_fleet(Path(folder))
         workspace = api.workspace(folder)

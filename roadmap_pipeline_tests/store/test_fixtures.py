@@ -19,6 +19,11 @@ def test_the_workspace_of_every_release_still_opens(tmp_path):
         assert workspace.sql("fleet", stored)["fixes"].item() == rows
         assert {version.stage for version in workspace.history("fleet")} >= {"raw_traces", "inferred_map"}
 
+        tables = workspace.tables("fleet")
+        assert {name: len(tables[name]) for name in tables} == {
+            name: info.rows for version in workspace.history("fleet") for name, info in version.tables.items()
+        }
+
         workspace.export("fleet", tmp_path / "now.gpkg")
         then, now = (
             gpd.read_file(path, layer="edges")

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -8,10 +9,11 @@ import pandas as pd
 import pytest
 import shapely
 
+from roadmap_pipeline.compute import batches
 from roadmap_pipeline.errors import StoreError
-from roadmap_pipeline.store import parts
-from roadmap_pipeline.store.database import DamagedFileError
+from roadmap_pipeline.store import frames
 from roadmap_pipeline.store.versions import Recipe, Versions
+from roadmap_pipeline_tests.store.fixture import FIXTURES
 
 
 def recipe(**settings):
@@ -59,49 +61,17 @@ def test_a_stage_file_is_plain_duckdb_with_its_lineage(versions):
         assert "32616" in connection.sql("SELECT st_crs(geometry) FROM stage").fetchall()[0][0]
 
 
-def fixes_of(days):
-    """Three vehicles, sorted by trace and time, so that a further day lands between the earlier rows."""
-    time_s = np.concatenate([86_400.0 * day + np.arange(40) for day in range(days)])
-    return pd.concat(
-        [
-            pd.DataFrame(
-                {
-                    "trace": vehicle * days + time_s.astype(int) // 86_400,
-                    "x": time_s + vehicle,
-                    "time_s": time_s,
-                }
-            )
-            for vehicle in range(3)
-        ],
-        ignore_index=True,
-    )
-
-
-def test_a_further_day_shares_the_parts_of_the_days_before(versions, monkeypatch):
-    monkeypatch.setattr(parts, "PART_ROWS", 200)
-    before, after = (versions.write(recipe(days=days), {"stage": fixes_of(days)}, 0) for days in (6, 7))
-    assert len(before.parts) == 3
-    assert before.parts < after.parts
-    assert len(list(versions.parts_folder.iterdir())) == 4
-    pd.testing.assert_frame_equal(versions.read(after, "stage"), fixes_of(7))
-
-
-def test_fixes_without_times_go_into_a_part_too(versions, monkeypatch):
-    monkeypatch.setattr(parts, "PART_ROWS", 200)
-    fixes = fixes_of(4).assign(time_s=lambda table: table["time_s"].where(table["trace"] > 3))
-    pd.testing.assert_frame_equal(
-        versions.read(versions.write(recipe(), {"stage": fixes}, 0), "stage"), fixes
-    )
-
-
-def test_a_damaged_part_is_found_and_written_again(versions, monkeypatch):
-    monkeypatch.setattr(parts, "PART_ROWS", 200)
-    version = versions.write(recipe(), {"stage": fixes_of(4)}, 0)
-    (versions.parts_folder / min(version.parts)).write_bytes(b"lost")
-    assert not versions.is_intact(version)
-    with pytest.raises(DamagedFileError, match="roadmap run"):
-        versions.read(version, "stage")
-    assert versions.is_intact(versions.write(recipe(), {"stage": fixes_of(4)}, 0))
+def test_a_large_table_of_numbers_passes_in_batches_and_comes_back_mapped_from_disk(versions, monkeypatch):
+    monkeypatch.setattr(batches, "BATCH_ROWS", 1_000)
+    monkeypatch.setattr(frames, "READ_ROWS", 700)
+    large = pd.concat([every_type("EPSG:32616")] * 2_600, ignore_index=True).assign(row=np.arange(5_200))
+    numbers = pd.DataFrame(large[["row", "small", "maybe", "real", "single", "flag"]])
+    version = versions.write(recipe(), {"stage": large, "numbers": numbers}, 0)
+    pd.testing.assert_frame_equal(versions.read(version, "stage"), large)
+    mapped_before = len(batches._mappings)
+    back = versions.read(version, "numbers")
+    pd.testing.assert_frame_equal(back, numbers)
+    assert len(batches._mappings) > mapped_before
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -116,13 +86,14 @@ def test_a_changed_byte_is_found_or_harmless(versions, seed):
     assert not versions.is_intact(version) or versions.read(version, "stage").equals(table)
 
 
-def test_a_part_that_a_notebook_has_locked_is_named_and_not_called_damaged(versions, monkeypatch):
-    monkeypatch.setattr(parts, "PART_ROWS", 100)
-    version = versions.write(recipe(), {"stage": fixes_of(2)}, seconds=1.0)
+def test_a_part_that_a_notebook_has_locked_is_named_and_not_called_damaged(tmp_path):
+    shutil.unpack_archive(FIXTURES / "workspace-0.1.0.zip", tmp_path)
+    versions = Versions(tmp_path / "store" / "fleet")
+    version = versions.all()[0]
     notebook = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); input()"
     command = [sys.executable, "-c", notebook, versions.parts_folder / min(version.parts)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()
         with pytest.raises(StoreError, match=r"\.duckdb: another program has it open"):
-            versions.read(version, "stage")
+            versions.read(version, "raw_traces")
         holder.communicate(b"\n")
