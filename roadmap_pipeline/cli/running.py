@@ -90,6 +90,9 @@ def run(
     ] = None,
     accept: Annotated[bool, typer.Option("--accept", help="Publish even if a blocking check fails.")] = False,
     rescale: Annotated[bool, typer.Option("--rescale", help="Choose the CRS and the scales again.")] = False,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Compute every stage again. Ids are kept.")
+    ] = False,
     jobs: Annotated[int | None, typer.Option(min=1, help="How many datasets run at a time.")] = None,
     preset: Annotated[
         Literal["default", "paper"] | None, typer.Option(help="Try a preset for this run.")
@@ -114,7 +117,7 @@ def run(
             f"There is nothing to run in {workspace.home / 'data'}. `roadmap add` defines a dataset.",
             err=True,
         )
-    run_options = RunOptions(overrides_of(context, assignments), preset, accept, rescale)
+    run_options = RunOptions(overrides_of(context, assignments), preset, accept, rescale, rebuild)
     _run_and_report(workspace, chosen, run_options, as_json=as_json, last=to, jobs=jobs)
 
 

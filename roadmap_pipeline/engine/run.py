@@ -17,7 +17,8 @@ from roadmap_pipeline.engine.tile_cache import TileCache
 from roadmap_pipeline.errors import RoadmapError
 from roadmap_pipeline.settings import Settings, Tables
 from roadmap_pipeline.store.database import DamagedFileError
-from roadmap_pipeline.store.versions import StoredTables, Version, lineage_frame
+from roadmap_pipeline.store.stored_tables import StoredTables
+from roadmap_pipeline.store.versions import Version, lineage_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,14 +36,14 @@ class Outcome(NamedTuple):
 class Run(Generic[AnyPlan]):
     """The versions and tables that one run has made or read so far. The caller holds the dataset's lock."""
 
-    def __init__(self, plan: AnyPlan) -> None:
-        self.plan = plan
+    def __init__(self, plan: AnyPlan, *, reuse: bool = True) -> None:
+        self.plan, self._may_reuse = plan, reuse
         self.versions = plan.dataset.versions
         self.outcomes: dict[str, Outcome] = {}
         self._loaded: dict[str, pd.DataFrame] = {}
         self._files: dict[tuple[object, object], Any] = {}
         self._continued: dict[str, str] = {}
-        self._tiles = TileCache(self.versions.tiles_folder)
+        self._tiles = TileCache(self.versions.tiles_folder, reuse=reuse)
 
     def materialize(self, stage: Stage) -> Outcome:
         """The version that the plan asks for. Any that it rests on are made first, if they are missing."""
@@ -58,6 +59,8 @@ class Run(Generic[AnyPlan]):
         return StoredTables(self.versions, made, self._loaded)
 
     def _reuse(self, stage: Stage) -> Outcome | None:
+        if not self._may_reuse:
+            return None
         fingerprint = self.plan.recipe(stage).fingerprint
         version = self.versions.find(stage.name, fingerprint)
         if version and self.versions.is_intact(version):

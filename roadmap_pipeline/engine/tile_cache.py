@@ -13,8 +13,8 @@ from roadmap_pipeline.store.versions import digest_of
 class TileCache:
     """One dataset's tiles."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, reuse: bool = True) -> None:
+        self.folder, self._may_reuse = folder, reuse
         self._used: list[str] = []
 
     def fingerprint(self, function: str, settings: Settings, inputs: Tables) -> str:
@@ -33,7 +33,11 @@ class TileCache:
         """A tile that is missing or damaged is computed again."""
         self._used.append(fingerprint)
         try:
-            return read_frames(self._path(fingerprint)) if self._path(fingerprint).exists() else None
+            return (
+                read_frames(self._path(fingerprint))
+                if self._may_reuse and self._path(fingerprint).exists()
+                else None
+            )
         except DamagedFileError:
             return None
 

@@ -23,6 +23,7 @@ def config_schema(stages: Sequence[Stage]) -> dict[str, dg.Field]:
         "preset": _optional(_config_type(Preset, "preset"), "Overrides the dataset's preset for this run."),
         "accept": _optional(bool, "Publish even if a blocking check fails."),
         "rescale": _optional(bool, "Choose the CRS and the scales again from the data."),
+        "rebuild": _optional(bool, "Compute every stage and tile again, even if nothing has changed."),
     }
 
 
@@ -31,9 +32,7 @@ def options_of(config: Mapping[str, Any], ops: Any = None) -> RunOptions:
     tables = [*config.get("settings", {}).items()]
     tables += [(stage, (op or {}).get("config") or {}) for stage, op in (ops or {}).items()]
     overrides = {f"{stage}.{name}": value for stage, table in tables for name, value in table.items()}
-    return RunOptions(
-        overrides, config.get("preset"), config.get("accept", False), config.get("rescale", False)
-    )
+    return RunOptions(**{**config, "settings": overrides})
 
 
 def config_of(options: RunOptions, stages: Sequence[Stage]) -> dict[str, Any]:
@@ -43,13 +42,7 @@ def config_of(options: RunOptions, stages: Sequence[Stage]) -> dict[str, Any]:
     settings: dict[str, dict[str, Any]] = {}
     for stage, _, name in (key.partition(".") for key in overrides):
         settings.setdefault(stage, {})[name] = chosen[stage].model_dump(mode="json")[name]
-    config = {
-        "settings": settings,
-        "preset": options.preset,
-        "accept": options.accept,
-        "rescale": options.rescale,
-    }
-    return {key: value for key, value in config.items() if value}
+    return {key: value for key, value in (vars(options) | {"settings": settings}).items() if value}
 
 
 def _optional(kind: Any, description: str) -> dg.Field:

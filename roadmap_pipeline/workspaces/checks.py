@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.store.database import DamagedFileError
-from roadmap_pipeline.store.versions import StoredTables, Version
+from roadmap_pipeline.store.stored_tables import StoredTables
+from roadmap_pipeline.store.versions import Version
 from roadmap_pipeline.workspaces.plan import DatasetPlan
 
 MATCHED_FIX_SHARE = 0.5

@@ -18,7 +18,8 @@ from roadmap_pipeline.store.database import (
 )
 from roadmap_pipeline.store.frames import select_table
 from roadmap_pipeline.store.layout import Dataset
-from roadmap_pipeline.store.versions import WAS_FREED, Version, Versions, lineage_frame
+from roadmap_pipeline.store.stored_tables import WAS_FREED
+from roadmap_pipeline.store.versions import Version, Versions, lineage_frame
 from roadmap_pipeline.workspaces.lineage import stages_under
 
 if TYPE_CHECKING:

@@ -31,12 +31,13 @@ class RunOptions:
     preset: Preset | None = None
     accept: bool = False
     rescale: bool = False
+    rebuild: bool = False
 
 
 class DatasetRun(Run[DatasetPlan]):
-    def __init__(self, plan: DatasetPlan, accept: bool) -> None:
-        super().__init__(plan)
-        self.accept = accept
+    def __init__(self, plan: DatasetPlan, options: RunOptions) -> None:
+        super().__init__(plan, reuse=not options.rebuild)
+        self.accept = options.accept
         self.has_published = False
         self._verdicts: dict[str, Verdict] = {}
 
@@ -126,7 +127,7 @@ def start_run(dataset: Dataset, stages: Sequence[Stage], options: RunOptions) ->
         plan.fingerprints()  # finds a missing file before any work is done
         plan.digests.save()
         try:
-            yield DatasetRun(plan, options.accept)
+            yield DatasetRun(plan, options)
         finally:
             try:
                 archive_old_versions(plan)

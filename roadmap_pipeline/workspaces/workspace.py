@@ -11,7 +11,8 @@ from roadmap_pipeline.outputs.guard import Guard
 from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.store.layout import Dataset, check_format, dataset_names, existing_dataset, find_home
-from roadmap_pipeline.store.versions import StoredTables, Version
+from roadmap_pipeline.store.stored_tables import StoredTables
+from roadmap_pipeline.store.versions import Version
 from roadmap_pipeline.traces.sources import as_list, is_frame, list_sources
 from roadmap_pipeline.workspaces.definition import (
     DEFINITION,
@@ -102,9 +103,11 @@ class Workspace:
         settings: Overrides | None = None,
         accept: bool = False,
         rescale: bool = False,
+        rebuild: bool = False,
     ) -> dict[str, str]:
         """Do what `roadmap run` does, without Dagster. Returns "computed" or "reused" for each stage."""
-        with start_run(self.dataset(name), self.stages, RunOptions(settings, preset, accept, rescale)) as run:
+        options = RunOptions(settings, preset, accept, rescale, rebuild)
+        with start_run(self.dataset(name), self.stages, options) as run:
             for stage in leading_to(self.stages, to) if to else self.stages:
                 run.materialize(stage)
                 run.enforce_checks()

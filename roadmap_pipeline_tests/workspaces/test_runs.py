@@ -187,3 +187,10 @@ def test_a_workspace_can_be_moved_with_the_sources_that_it_holds(workspace, tmp_
     workspace.run("other", to="split_traces")
     moved = api.workspace(shutil.move(workspace.home, tmp_path / "moved"))
     assert computed(moved.run("other", to="split_traces")) == []
+
+
+def test_a_rebuild_computes_every_stage_and_keeps_every_id(workspace):
+    before = {name: workspace.tables("fleet")[name] for name in ("inferred_map", "nodes", "changes")}
+    assert computed(workspace.run("fleet", rebuild=True)) == STAGE_NAMES
+    assert all(table.equals(workspace.tables("fleet")[name]) for name, table in before.items())
+    assert computed(workspace.run("fleet")) == []
