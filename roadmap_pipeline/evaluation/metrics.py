@@ -25,6 +25,7 @@ from roadmap_pipeline.evaluation.settings import EvaluationSettings
 from roadmap_pipeline.evaluation.topology import junction_shares, reachable_share, route_agreement, topo_share
 from roadmap_pipeline.evaluation.traces import fit_scores, held_out_scores
 from roadmap_pipeline.evaluation.travel_times import travel_time_scores
+from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.graph.reading.coverage import MARGIN_M, Coverage
 from roadmap_pipeline.graph.reading.frames import has_passes
@@ -103,14 +104,15 @@ def compare(inferred: RoadGraph, truth: RoadGraph) -> dict[str, float]:
 
 
 def _where_mapped(inferred: RoadGraph, reference: SourceMap) -> RoadGraph:
-    """Without the roads beyond an extract's edge, but for those beside the ways that run on past it."""
+    """Without the roads beyond an extract's edge, but for those along the ways that run on past it."""
     if has_passes(reference.ways):
         return inferred
     graph, segments = graph_of(reference.ways), inferred.segments
-    is_beside = LineIndex(graph.lines, MARGIN_M).nearest(segments.middle).line[:, 0] >= 0
-    return RoadGraph.from_segments(
-        segments.keep(is_beside | Coverage(graph, reference.bounds).contains(segments.middle))
-    )
+    direction = unit(segments.xy[segments.ends[:, 1]] - segments.xy[segments.ends[:, 0]])
+    near = LineIndex(graph.lines, MARGIN_M).nearest(segments.middle, 3)
+    is_along = (near.parallel(direction) & near.abreast(graph.lines)).any(1)
+    is_inside = Coverage(graph, reference.bounds, inferred.lines).contains(segments.middle)
+    return RoadGraph.from_segments(segments.keep(is_along | is_inside))
 
 
 def _truth(reference: gpd.GeoDataFrame, tables: Tables) -> tuple[RoadGraph, str]:

@@ -13,7 +13,7 @@ from roadmap_pipeline.evaluation.samples import Samples
 from roadmap_pipeline.findings.comparison import FAR_M, Comparison
 from roadmap_pipeline.findings.stretches import GAP_M, STEP_M, Stretch, absent_lines, borne_out, main_lines
 from roadmap_pipeline.findings.table import Finding, review
-from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.geometry.nearest import LineIndex, Nearest
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.graph.reading.coverage import Coverage
 from roadmap_pipeline.graph.reading.tags import NARROW, NEW_WAY_HIGHWAY
@@ -35,7 +35,7 @@ class RoadFindings:
 
     def __init__(self, comparison: Comparison) -> None:
         self.comparison = comparison
-        self.coverage = Coverage(comparison.graph, comparison.reference.bounds)
+        self.coverage = Coverage(comparison.graph, comparison.reference.bounds, comparison.inferred_lines)
         self.nodes = KDTree(comparison.graph.node_xy)
         self.driven = LineIndex(comparison.inferred_lines, comparison.tolerance_m)
         self.closed = comparison.reference.closed_ways
@@ -63,8 +63,6 @@ class RoadFindings:
             middle = stretch.samples.xy[[len(stretch.samples.xy) // 2]]
             met = comparison.index.nearest(ends)
             touches = met.line[:, 0] >= 0
-            # A stretch that only continues a road may be that road, past the edge of the extract.
-            branches_off = touches & (touches.all() | ~met.parallel(stretch.samples.direction[[0, -1]])[:, 0])
             # Nodes are numbered from west to east, so the lower is the same end whichever way it is drawn.
             node = self.nodes.query(ends[touches])[1]
             landmark = self.nodes.data[[node.min()]] if len(node) else np.floor(middle / LANDMARK_CELL_M)
@@ -76,8 +74,23 @@ class RoadFindings:
                 ways = comparison.ways.iloc[comparison.ways_along([edge]).index]
                 about = "Move this road onto the line of its traffic.", review(ways)
                 yield _finding("misplaced_road", stretch, comparison.graph.lines.middle[[edge]], ways, *about)
-            elif self.coverage.contains(np.vstack([middle, ends[branches_off]])).any():
+            elif self._is_covered(stretch, middle, ends, met):
                 yield from self._missing_road(stretch, landmark, ends, touches)
+
+    def _is_covered(self, stretch: Stretch, middle: np.ndarray, ends: np.ndarray, met: Nearest) -> bool:
+        """Whether the reference should have the stretch, which may lie past the edge of an extract."""
+        coverage, touches = self.coverage, met.line[:, 0] >= 0
+        if coverage.contains(middle)[0]:
+            return True
+        graph = self.comparison.graph
+        is_through = (
+            touches & (graph.degree[graph.ends[met.line[:, 0]]] > 1).all(1) & coverage.is_in_box(ends)
+        )
+        if coverage.is_cut:
+            return bool(is_through.all())
+        # A stretch that only continues a road may be that road.
+        branches_off = touches.all() | ~met.parallel(stretch.samples.direction[[0, -1]])[:, 0]
+        return bool((branches_off & (is_through | (touches & coverage.contains(ends)))).any())
 
     def _closed_ways_under(self, stretch: Stretch) -> pd.DataFrame:
         """Those that the stretch runs along, most first; none unless they account for most of it."""

@@ -1,4 +1,4 @@
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import pandas as pd
 import pytest
@@ -201,3 +201,16 @@ def test_an_empty_map_has_no_findings():
     tables = map_of(*T_JUNCTION)
     empty = {name: table[:0] for name, table in tables.items()}
     assert kinds(empty, lines(MAIN), empty) == kinds(empty, None, tables) == []
+
+
+def test_streets_past_the_edge_of_an_extract_are_not_missing_but_one_within_it_is():
+    rows = [[(x, y) for x in range(0, 1400, 200)] for y in range(0, 1400, 200)]
+    streets = [*rows, *([point[::-1] for point in row] for row in rows)]
+    blocks = [list(block) for street in streets for block in pairwise(street)]
+    extract = [block for block in blocks if block[0][0] < 900 and block != [(400, 600), (600, 600)]]
+    (finding,) = (
+        changes(map_of(*both_ways(*streets, [(1200, 0), (3000, 0)])), lines(*extract))
+        .query("kind == 'missing_road'")
+        .itertuples()
+    )
+    assert finding.geometry.centroid.coords[0] == pytest.approx((500, 600), abs=10)

@@ -1,5 +1,6 @@
 """Tables of lines as maps: GIS layers, OpenStreetMap as other tools convert it, and OSMnx graphs."""
 
+import logging
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +12,13 @@ import shapely
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.graph.reading.tags import HIGHWAYS, is_highway
 from roadmap_pipeline.graph.reading.ways import SourceMap, way_table
+from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Mode
 
 if TYPE_CHECKING:
     import networkx as nx
+
+log = logging.getLogger(__name__)
 
 ID_COLUMNS = ("reference_id", "edge_id", "osm_id", "osmid", "way_id", "@id", "id")
 PASS_COLUMNS = ("forward", "backward")
@@ -55,6 +59,8 @@ def read_frame(features: gpd.GeoDataFrame, mode: Mode) -> SourceMap:
         tags=pd.Series(tags, table.index, object),
         **{name: pd.to_numeric(table[name], errors="coerce") for name in PASS_COLUMNS if name in table},
     )
+    if broken := int((is_road & features.geometry.isna().to_numpy()).sum()):
+        log.warning("Left out of the map for lack of a valid geometry: %s.", counted(broken, "feature"))
     lines, row = shapely.get_parts(shapely.force_2d(features.geometry.to_numpy()), return_index=True)
     length = shapely.length(lines)
     keep = (shapely.get_type_id(lines) == shapely.GeometryType.LINESTRING) & np.isfinite(length)
