@@ -107,8 +107,8 @@ def _freshness(run: DatasetRun, stage: Stage) -> dict[str, Any]:
     """The check for this dataset alone. After the run, the sensor reports it for all."""
     dataset = run.plan.dataset
     is_sure = run.has_published or not (run.plan.is_overridden or stage is STAGES[-1])
-    faults = {} if is_sure else freshness.faults_of(dataset.name, status_of(dataset, STAGES))
-    return freshness.verdict_of(stage.name, {dataset.name: faults})
+    fault = freshness.Fault() if is_sure else freshness.Fault.of(dataset.name, status_of(dataset, STAGES))
+    return freshness.verdict_of(stage, {dataset.name: fault})
 
 
 def _verdicts(run: DatasetRun, stage: Stage) -> list[dict[str, Any]]:

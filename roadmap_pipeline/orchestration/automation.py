@@ -17,7 +17,7 @@ from roadmap_pipeline.engine.plan import stage_code_version
 from roadmap_pipeline.engine.stages import STAGES
 from roadmap_pipeline.errors import RoadmapError
 from roadmap_pipeline.orchestration.assets import DATASETS, HOW_TO_ADD, pipeline
-from roadmap_pipeline.orchestration.freshness import events_of, faults_of
+from roadmap_pipeline.orchestration.freshness import Fault, events_of
 from roadmap_pipeline.orchestration.processes import fail_dead_runs
 from roadmap_pipeline.orchestration.resource import PARTITION_TAG
 from roadmap_pipeline.store.layout import Dataset, unusable_entries
@@ -80,7 +80,7 @@ class Watch(NamedTuple):
     store: str
     """The same of its store and outputs, and the code."""
     state: str
-    faults: dict[str, str]
+    fault: Fault
 
 
 def new_dataset_sensor() -> dg.SensorDefinition:
@@ -99,7 +99,10 @@ def new_dataset_sensor() -> dg.SensorDefinition:
         names = workspace.names()
         notes = [*_sync_partitions(instance, names), *unusable_entries(workspace.home)]
         cursor = json.loads(context.cursor or "{}")
-        before = {name: Watch(*each) for name, each in cursor.get(WATCHED, {}).items()}
+        before = {
+            name: Watch._make([*each[:-1], Fault(*each[-1])])
+            for name, each in cursor.get(WATCHED, {}).items()
+        }
         code = [stage_code_version(stage) for stage in STAGES]
         idle = [name for name in names if not _is_running(instance, name)]
         found, faults = _examine(
@@ -111,8 +114,8 @@ def new_dataset_sensor() -> dg.SensorDefinition:
             if _is_due(instance, workspace.dataset(name), watch, now_s - settle_s):
                 # Dagster runs a key once, so a broken dataset is tried again only when its files change.
                 requests.append(dg.RunRequest(f"{name} {watch.files}", partition_key=name))
-            elif watch.faults:
-                notes.append(watch.faults[STAGES[-1].name])
+            elif watch.fault.message:
+                notes.append(watch.fault.message)
         notes += [f"{name}: {fault}." for name, fault in faults.items()]
         notes += [f"{name} is running." for name in names if name not in idle]
         summary = " ".join(notes) or (
@@ -120,7 +123,7 @@ def new_dataset_sensor() -> dg.SensorDefinition:
         )
         if requests and notes:
             context.log.info(summary)
-        old, new = ({name: each.faults for name, each in watches.items()} for watches in (before, watched))
+        old, new = ({name: each.fault for name, each in watches.items()} for watches in (before, watched))
         # Each run reports the check for its own dataset, so the result for all has to follow every run.
         runs = instance.get_runs_count() - instance.get_runs_count(dg.RunsFilter(statuses=UNFINISHED))
         newest = [runs, *(run.run_id for run in instance.get_runs(limit=1))]
@@ -182,7 +185,7 @@ def _watch(dataset: Dataset, last: Watch | None, code: list[str], now_s: float) 
         return last
     status = status_of(dataset, STAGES, TICK_HASH_BYTES)
     since_s = last.since_s if last and last.files == files else now_s
-    return Watch(files, since_s, store, status.state, faults_of(dataset.name, status))
+    return Watch(files, since_s, store, status.state, Fault.of(dataset.name, status))
 
 
 def _is_due(instance: dg.DagsterInstance, dataset: Dataset, watch: Watch, settled_s: float) -> bool:

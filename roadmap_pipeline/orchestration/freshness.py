@@ -5,39 +5,49 @@ partition of a check.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 
+from roadmap_pipeline.engine.stage import Stage
 from roadmap_pipeline.engine.stages import STAGES
 from roadmap_pipeline.workspaces.status import Status
 
 CHECK = "up_to_date"
 DESCRIPTION = "Each dataset's result is the one that its files and settings, and the code, ask for now."
 PHRASES = {
-    "stale": "is stale: {}. The nightly schedule will run it, or you can materialize it now.",
+    "stale": "is stale: {}. Materialize it, or wait for the nightly run.",
     "new": "is new: {}. Materialize all its assets.",
     "failed": "failed: {}.",
     "broken": "cannot run: {}.",
     "not fetched": "has no files yet: {}.",
 }
 
-Faults = Mapping[str, str]
-"""By stage, why it is not up to date."""
+
+class Fault(NamedTuple):
+    """Why a dataset is not up to date. It is compact, as the UI shows the cursor that holds it."""
+
+    message: str = ""
+    stages: int = 0
+    """A bit for each stage that it concerns, in the order of the stages."""
+
+    @classmethod
+    def of(cls, name: str, status: Status) -> "Fault":
+        """The last stage answers for the whole dataset, and so also for its publication."""
+        if status.state == "current":
+            return cls()
+        current = [stage for stage, each in list(status.stages.items())[:-1] if each.state == "current"]
+        stages = sum(1 << number for number, stage in enumerate(STAGES) if stage.name not in current)
+        return cls(f"{name} {PHRASES[status.state].format(status.reason.rstrip('.'))}", stages)
+
+    def at(self, stage: Stage) -> str:
+        """The message, if it concerns this stage."""
+        return self.message if self.stages >> STAGES.index(stage) & 1 else ""
 
 
-def faults_of(name: str, status: Status) -> dict[str, str]:
-    """The last stage answers for the whole dataset, and so also for its publication."""
-    if status.state == "current":
-        return {}
-    fault = f"{name} {PHRASES[status.state].format(status.reason.rstrip('.'))}"
-    current = [stage for stage, each in status.stages.items() if each.state == "current"]
-    return {stage.name: fault for stage in STAGES if stage.name not in current or stage is STAGES[-1]}
-
-
-def verdict_of(stage: str, datasets: Mapping[str, Faults]) -> dict[str, Any]:
+def verdict_of(stage: Stage, datasets: Mapping[str, Fault]) -> dict[str, Any]:
     """The check's result, as keyword arguments for Dagster's events."""
-    faults = [each[stage] for each in datasets.values() if stage in each]
+    faults = [message for each in datasets.values() if (message := each.at(stage))]
     return {
         "check_name": CHECK,
         "passed": not faults,
@@ -46,12 +56,12 @@ def verdict_of(stage: str, datasets: Mapping[str, Faults]) -> dict[str, Any]:
     }
 
 
-def events_of(before: Mapping[str, Faults], now: Mapping[str, Faults]) -> Iterator[Any]:
+def events_of(before: Mapping[str, Fault], now: Mapping[str, Fault]) -> Iterator[Any]:
     """Each asset's check, and an observation wherever a dataset's status has changed."""
-    for stage in (each.name for each in STAGES):
-        yield dg.AssetCheckEvaluation(dg.AssetKey(stage), **verdict_of(stage, now))
-        for name, faults in now.items():
-            if faults.get(stage) != before.get(name, {}).get(stage):
+    for stage in STAGES:
+        yield dg.AssetCheckEvaluation(dg.AssetKey(stage.name), **verdict_of(stage, now))
+        for name, fault in now.items():
+            if fault.at(stage) != before.get(name, Fault()).at(stage):
                 yield dg.AssetObservation(
-                    stage, partition=name, metadata={"status": faults.get(stage, "Up to date.")}
+                    stage.name, partition=name, metadata={"status": fault.at(stage) or "Up to date."}
                 )

@@ -100,7 +100,8 @@ def differences(old: Recipe, new: Recipe) -> list[str]:
     for name, was in old.libraries.items():
         if (now := new.libraries.get(name, was)) != was:
             reasons.append(f"{name} changed from {was} to {now}")
-    for name in sorted(old.settings.keys() | new.settings.keys()):
+    # A setting that only one of them has came or went with the code, or with a file.
+    for name in sorted(old.settings.keys() & new.settings.keys()):
         if (before := old.settings.get(name)) != (after := new.settings.get(name)):
             is_open = after is None and name in STAGE_BY_NAME[new.stage].pins
             reasons.append(

@@ -42,6 +42,9 @@ def test_an_old_map_keeps_its_findings_and_lineage_and_loses_its_bulk(workspace,
     assert len(
         gpd.read_file(*workspace.export("fleet", tmp_path / "old.gpkg", version=old), layer="edges")
     ) == len(edges)
+    for ending in ("osm", "graphml", "netccfg", "geojson"):
+        assert workspace.export("fleet", tmp_path / f"old.{ending}", version=old)[0].stat().st_size > 0
+    assert workspace.export("fleet", tmp_path / "speeds.csv", "osrm", version=old)[0].stat().st_size > 0
     assert api.evaluate(api.load("fleet", old)).metrics["geo_precision_15m"] > 0.7
     with pytest.raises(RoadmapError, match="table passes of this version was freed"):
         workspace.sql("fleet", "FROM passes", old)
