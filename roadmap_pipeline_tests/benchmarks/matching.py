@@ -1,4 +1,4 @@
-"""Matching on Porto: the routes' mismatch, the confidence, and the speed beside FMM.
+"""Matching on Porto: the routes' mismatch, the confidence, and the speed beside three peers.
 
 python -m roadmap_pipeline_tests.benchmarks.matching [--fit] [--fmm PYTHON]
 
@@ -8,6 +8,7 @@ python -m roadmap_pipeline_tests.benchmarks.matching [--fit] [--fmm PYTHON]
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -33,6 +34,7 @@ from roadmap_pipeline.matching.route_choice import network_matcher
 from roadmap_pipeline_tests.benchmarks.tables import print_header, print_row
 from roadmap_pipeline_tests.benchmarks.yardstick import scorer_named
 from roadmap_pipeline_tests.conftest import SHARED
+from roadmap_pipeline_tests.outputs.consumers import run_beside
 
 PORTO = SHARED / "data" / "porto"
 MAP = PORTO / "map.osm.pbf"
@@ -133,11 +135,19 @@ def fmm_seconds(python, tables, graph, reach_m, scratch):
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout.splitlines()[-1])
 
 
+def router_seconds(router, traces):
+    """The whole job, from the PBF to matches in memory."""
+    with tempfile.TemporaryDirectory() as folder:
+        pbf, script = (
+            shutil.copyfile(MAP, Path(folder) / MAP.name),
+            Path(__file__).with_name("router_peers.py"),
+        )
+        return cpu_seconds(partial(run_beside, router, script, router, pbf, traces))
+
+
 def print_speed(python, scratch):
     """FMM reads no PBF, so its whole job is counted without reading or writing any file."""
-    print_header(
-        "Interval", "Fixes per CPU second", "FMM", "Whole command, CPU s", "FMM's table and matching"
-    )
+    print_header("Interval", "Fixes per CPU second", "FMM", "Whole job, CPU s", "FMM", "OSRM", "Valhalla")
     for interval_s, reach_m in FMM_REACH_M.items():
         path = thinned(interval_s, scratch)
         tables, network, matcher = prepared(path)
@@ -151,8 +161,9 @@ def print_speed(python, scratch):
             min(map(cpu_seconds, runs)),
             fmm_seconds(python, tables, network.graph, reach_m, scratch),
         )
+        routers_s = (router_seconds(router, path) for router in ("osrm", "valhalla"))
         rates = (f"{len(tables['raw_traces']) / seconds:,.0f}" for seconds in (match_s, fmm["match_s"]))
-        print_row(f"{interval_s} s", *rates, whole_s, fmm["prepare_s"] + fmm["match_s"])
+        print_row(f"{interval_s} s", *rates, whole_s, fmm["prepare_s"] + fmm["match_s"], *routers_s)
 
 
 def main():

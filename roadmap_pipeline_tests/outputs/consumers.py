@@ -32,12 +32,17 @@ def osrm_routes_by_speeds(pbf, trips_by_speeds):
 
 
 def _routes(router, request, *arguments):
+    script = Path(__file__).with_name(f"{router}_routes.py")
+    return run_beside(router, script, *arguments, input=json.dumps(request))
+
+
+def run_beside(router, script, *arguments, **options):
+    """Run a script in the routers' own environment, and give the JSON of its last line."""
     programs = VALHALLA_ENV / "bin"
     if not any(VALHALLA_ENV.glob(f"lib/*/site-packages/{router}")):
         pytest.skip(f"needs {router} in {VALHALLA_ENV}, with Python 3.12 or later; .ci/run sets it up")
     environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
-    script = Path(__file__).with_name(f"{router}_routes.py")
-    done = run(programs / "python", "-I", script, *arguments, input=json.dumps(request), env=environment)
+    done = run(programs / "python", "-I", script, *arguments, env=environment, **options)
     return json.loads(done.stdout.splitlines()[-1])
 
 

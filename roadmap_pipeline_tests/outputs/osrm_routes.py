@@ -30,10 +30,15 @@ def route(engine, trip):
     return {"length": best["distance"] / 1000, "time": best["duration"]}
 
 
-def main(pbf):
-    graph, summaries = pbf.with_name(pbf.name.removesuffix(".osm.pbf") + ".osrm"), []
+def build(pbf):
+    graph = pbf.with_name(pbf.name.removesuffix(".osm.pbf") + ".osrm")
     tool("extract", "-p", PACKAGE / "share" / "profiles" / "car.lua", pbf)
     tool("partition", graph)
+    return graph
+
+
+def main(pbf):
+    graph, summaries = build(pbf), []
     for speeds, trips in json.load(sys.stdin):
         tool("customize", graph, *(["--segment-speed-file", speeds] if speeds else []))
         engine = osrm.OSRM(storage_config=str(graph), algorithm="MLD", use_shared_memory=False)

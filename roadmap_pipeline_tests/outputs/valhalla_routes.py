@@ -22,14 +22,18 @@ def route(actor, trip, shortest):
         return None
 
 
-def main(pbf, shortest):
+def build(pbf):
     tiles, config_path = pbf.with_name("tiles"), pbf.with_name("valhalla.json")
     tiles.mkdir()
     config = valhalla.get_config(tile_extract="", tile_dir=tiles)
     config["mjolnir"]["concurrency"] = 1
     config_path.write_text(json.dumps(config))
     subprocess.run(["valhalla_build_tiles", "-c", config_path, pbf], check=True, stdout=sys.stderr)
-    actor = valhalla.Actor(config_path)
+    return valhalla.Actor(config_path)
+
+
+def main(pbf, shortest):
+    actor = build(pbf)
     print(json.dumps([route(actor, trip, shortest) for trip in json.load(sys.stdin)]))
 
 
