@@ -301,6 +301,7 @@ def diff(
     """The findings: where a map differs from a reference or, with `earlier`, from an earlier map of ours.
 
     A dataset's result is compared under the dataset's settings, so its dismissed findings stay out.
+    The others keep the dataset's ids.
     """
     from roadmap_pipeline.outputs.export.findings import check_findings_output, export_findings
 
@@ -315,7 +316,10 @@ def diff(
     if earlier:
         other = {"earlier": _read_map(reference, crs)["inferred_map"]}
     else:
-        other = {"reference": _reader(reference, crs, chosen)}
+        findings = {
+            name: own.tables[name] for name in ("changes", "dismissed_findings") if name in own.tables
+        }
+        other = {"reference": _reader(reference, crs, chosen), "published": findings}
     tables = run_in_memory(
         _map_with_traces(road_map, traces, crs, chosen), {"changes": chosen["changes"]}, **other
     )

@@ -2,6 +2,7 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
+import roadmap_pipeline as api
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.graph.road_graph import RoadGraph
 from roadmap_pipeline.mapping.attributes.identity import graph_ids
@@ -57,6 +58,8 @@ def test_a_rebuild_under_other_settings_continues_the_published_ids(workspace):
     after = workspace.tables("fleet")
     for table, column in (("inferred_map", "edge_id"), ("nodes", "node_id"), ("changes", "finding_id")):
         assert set(after[table][column]) == set(before[table][column])
+    found = api.diff(api.load("fleet"), dataset.folder / "reference.geojson")
+    assert set(found["finding_id"]) == set(before["changes"]["finding_id"])
     lineage = "SELECT continues FROM lineage WHERE published AND stage = 'inferred_map'"
     assert workspace.sql("fleet", lineage)["continues"].item() == first
     assert workspace.status("fleet").state == "current"
