@@ -1,7 +1,7 @@
 """The Python API. Each function loads only the libraries that its own work needs."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
@@ -30,9 +30,6 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | Path | pd.DataFrame | pa.Table"
 Sources: TypeAlias = "Source | Sequence[Source]"
 """Files, folders, archives or patterns of traces, or tables of them in memory."""
-
-MATCHED_COLUMNS = ("edge_id", "oneway", "oneway_sure", "name", "highway", "maxspeed", "geometry")
-"""What matching reads of a result's edges."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -208,7 +205,7 @@ def match(
     """
     from roadmap_pipeline.matching.placing import split_for_matching
     from roadmap_pipeline.matching.tables import match_traces
-    from roadmap_pipeline.outputs.export.matches import check_matches_output
+    from roadmap_pipeline.outputs.export.matches import check_matches_output, map_to_match
 
     own = {"raw_traces.mode": mode_of(road_map.tables)} if isinstance(road_map, Result) else {}
     chosen: Any = configure(up_to("split_traces"), "default", {**own, **_with_crs(settings, crs)})
@@ -217,8 +214,8 @@ def match(
         check_matches_output(output, local=crs == "local", guard=Guard(inputs, overwrite))
     read = dict(run_in_memory(as_list(sources), {"raw_traces": chosen["raw_traces"]}))
     read |= split_for_matching(read, chosen["split_traces"])
-    lines = road_map.edges.filter(MATCHED_COLUMNS) if isinstance(road_map, Result) else road_map
-    found = Match(match_traces(_reader(lines, crs).read(read), read), inputs)
+    with map_to_match(road_map.tables) if isinstance(road_map, Result) else nullcontext(road_map) as lines:
+        found = Match(match_traces(_reader(lines, crs).read(read), read), inputs)
     if output:
         found.export(output, overwrite=overwrite)
     return found

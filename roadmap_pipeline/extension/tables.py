@@ -37,7 +37,7 @@ def extend(
     new_m = graph.lines.length_m[~graph.attributes.fixed]
     log.info("Adding %s of %.1f km to the base", counted(len(new_m), "new edge"), new_m.sum() / 1000)
 
-    network = Network.of(extended, base.mode)
+    network = Network.of(extended)
     made = _with_evidence(
         network, network.roads["way_id"].to_numpy() < free.way, tables, edges.crs, published
     )

@@ -39,7 +39,7 @@ class Network:
     mode: Mode = "drive"
 
     @classmethod
-    def of(cls, source: SourceMap, mode: Mode = "drive") -> "Network":
+    def of(cls, source: SourceMap) -> "Network":
         """The usable ways of a map in metres. Edges run as their ways do, and `roads` has their columns."""
         ways = source.ways
         is_unsure = [tags.get("oneway_sure", "").lower() in ("false", "0") for tags in ways["tags"]]
@@ -50,7 +50,7 @@ class Network:
         roads = roads.take(graph.attributes.way).reset_index(drop=True)
         graph = graph.reverse_edges(_against_ways(graph, Polylines.from_shapely(ways.geometry)))
         graph = replace(graph, attributes=graph.attributes._replace(way=roads["way_id"].to_numpy()))
-        return cls(graph, roads, source.restrictions, mode)
+        return cls(graph, roads, source.restrictions, source.mode)
 
     @cached_property
     def bans(self) -> list[Ban]:

@@ -22,7 +22,7 @@ from roadmap_pipeline.matching.restrictions import broken_restrictions
 from roadmap_pipeline.matching.result import MatchResult
 from roadmap_pipeline.matching.route_choice import network_matcher
 from roadmap_pipeline.messages import counted
-from roadmap_pipeline.settings import Tables, mode_of
+from roadmap_pipeline.settings import Tables
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ MIN_PASS_M = 0.05
 def match_traces(road_map: SourceMap, tables: Tables) -> dict[str, pd.DataFrame]:
     """Match the `split_traces` of `tables`, and place the other fixes of `raw_traces` among them."""
     fixes, scales = tables["split_traces"], tables["scales"].iloc[0]
-    network = Network.of(road_map, mode_of(tables))
+    network = Network.of(road_map)
     log.info("Matching %s to %s", counted(len(fixes), "fix"), counted(len(network.graph), "edge"))
     matcher = network_matcher(network, scales["noise_m"], scales["step_m"])
     batches = list(

@@ -45,7 +45,7 @@ DESCRIPTIONS = {
     "geometry": "In the site's CRS",
     "forward": "Whether the direction is that of the edge's line",
     "travel_time_s": "The time to drive the edge in that direction",
-    "speed_class": "The class of roads whose speed stands in where passes are few",
+    "speed_class": "0 below 30 km/h, 1 below 55, else 2. It selects the rows of hourly_factors",
     "section": "A stretch of one carriageway that has the same lanes throughout",
     "lane": "The lane's number within its section",
     "lane_id": "The lane's id, which holds from section to section",

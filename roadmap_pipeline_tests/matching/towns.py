@@ -41,7 +41,7 @@ def write_osm(path, ways, restrictions=()):
 
 def network_of(path, mode="drive"):
     source = read_source_map(path, mode=mode)
-    return Network.of(source.with_ways(source.all_ways.to_crs(CRS)), mode)
+    return Network.of(source.with_ways(source.all_ways.to_crs(CRS)))
 
 
 def every(step_m, *places):

@@ -6,7 +6,7 @@ import pytest
 
 import roadmap_pipeline as roadmap
 from roadmap_pipeline.errors import OutputError
-from roadmap_pipeline_tests.matching.towns import START_S, degrees, every, trip
+from roadmap_pipeline_tests.matching.towns import START_S, degrees, every, trip, write_osm
 from roadmap_pipeline_tests.outputs import consumers
 
 ROAD = [(0, 0), (900, 0), (900, 600), (1800, 600)]
@@ -39,6 +39,24 @@ def test_osrm_gives_the_time_of_each_hour_and_direction(result, tmp_path):
     found_s = [route["time"] for of_hour in routes for route in of_hour]
     assert found_s == pytest.approx([LENGTH_M / speed_mps for speed_mps in SPEED_MPS.values()], rel=0.12)
     assert np.median(np.multiply(found_s, list(SPEED_MPS.values())) / LENGTH_M) == pytest.approx(1, abs=0.07)
+
+
+def test_on_a_base_the_speeds_fit_both_its_export_and_the_base_as_it_was(fleet, tmp_path):
+    """The base lacks the link between its two roads, which joins each of them between two nodes."""
+    ways = {7: ([ROAD[0], (1500, 0)], {}), 8: ([(300, 600), ROAD[-1]], {})}
+    straight_on = [trip(f"{way} {n}", every(20, *ways[way][0])[n:]) for way in ways for n in range(8)]
+    result = roadmap.infer([fleet, pd.concat(straight_on)], base=write_osm(tmp_path / "base.osm", ways))
+    (pbf,), (speeds,) = result.export(tmp_path / "map.osm.pbf"), result.export(tmp_path / "all.csv", "osrm")
+    routes = consumers.osrm_routes(pbf, list(ENDS.values()), speeds)
+    expected_s = [LENGTH_M * np.mean([1 / SPEED_MPS[hour, way] for hour in (8, 22)]) for way in ENDS]
+    assert [route["time"] for route in routes] == pytest.approx(expected_s, rel=0.1)
+    assert len(result.tables["base_joints"]) == 2
+    listed = set(pd.read_csv(speeds, header=None).set_index([0, 1]).index)
+    assert listed >= {(1, 2), (2, 1), (3, 4), (4, 3)}
+
+    passes = roadmap.match(fleet.query("trip_id == 0"), result).passes
+    assert passes["way_id"].iloc[[0, -1]].tolist() == [7, 8], "new traces match to the extended map"
+    assert passes["part"].max() == 1
 
 
 def test_valhalla_gives_the_mean_time(result, tmp_path):

@@ -1,14 +1,35 @@
-"""Matched traces as a file."""
+"""Matched traces as a file, and a map of ours as the map to match to."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import geopandas as gpd
 
 from roadmap_pipeline.errors import OutputError
 from roadmap_pipeline.outputs.export.gis import write_geopackage
 from roadmap_pipeline.outputs.export.writing import GIS_WRITERS
 from roadmap_pipeline.outputs.formats import ENDINGS, Format, check_output
 from roadmap_pipeline.outputs.guard import Guard
+from roadmap_pipeline.outputs.settings import ExportSettings
 from roadmap_pipeline.settings import Tables
+
+MATCHED_COLUMNS = ("edge_id", "oneway", "oneway_sure", "name", "highway", "maxspeed", "geometry")
+
+
+@contextmanager
+def map_to_match(tables: Tables) -> Iterator[gpd.GeoDataFrame | Path]:
+    """The edges or, on an OpenStreetMap base, their export, which has its ids, tags and restrictions."""
+    if "base_file" not in tables:
+        yield tables["inferred_map"].filter(MATCHED_COLUMNS)
+        return
+    from roadmap_pipeline.outputs.export.osm import write_pbf
+
+    with TemporaryDirectory() as folder:
+        write_pbf(tables, path := Path(folder) / "map.osm.pbf", ExportSettings(open_unsure_oneways=True))
+        yield path
 
 
 def check_matches_output(path: str | Path, *, local: bool, guard: Guard) -> Format:

@@ -44,13 +44,33 @@ def write_osrm(tables: Tables, path: Path, settings: ExportSettings) -> None:
 
 def _segments(tables: Tables, settings: ExportSettings) -> pd.DataFrame:
     """Each segment in each direction that is open: `from_node`, `to_node`, `edge_id` and `forward`."""
-    roads = routing_map(tables["inferred_map"], settings)
-    graph, node = roads.graph, node_ids(roads.graph)
-    start, end = node[graph.lines.segments], node[graph.lines.segments + 1]
-    edge_id = roads.ways["edge_id"].to_numpy()[graph.segment_edge]
+    has_base = "base_file" in tables
+    roads = routing_map(tables["inferred_map"], settings, split=not has_base)
+    if has_base:
+        nodes = tables["edge_nodes"][tables["edge_nodes"]["edge_id"].isin(roads.ways["edge_id"])]
+        edge_id, node = nodes["edge_id"].to_numpy(), nodes["node_id"].to_numpy()
+    else:
+        edge_id, node = roads.ways["edge_id"].to_numpy()[roads.graph.lines.line], node_ids(roads.graph)
+    row = np.flatnonzero((edge_id[:-1] == edge_id[1:]) & (node[:-1] != node[1:]))
+    start, end, edge_id = node[row], node[row + 1], edge_id[row]
     forward = pd.DataFrame({"from_node": start, "to_node": end, "edge_id": edge_id, "forward": True})
     backward = forward.assign(from_node=end, to_node=start, forward=False)
-    return pd.concat([forward, backward[graph.attributes.allowed[graph.segment_edge, 1]]], ignore_index=True)
+    is_two_way = np.isin(edge_id, roads.ways.loc[roads.ways["both_ways"], "edge_id"])
+    segments = pd.concat([forward, backward[is_two_way]], ignore_index=True)
+    return _with_unsplit(segments, tables["base_joints"]) if has_base else segments
+
+
+def _with_unsplit(segments: pd.DataFrame, joints: pd.DataFrame) -> pd.DataFrame:
+    """Add the base's segments that new roads have split, so that the file also fits the base as it was."""
+    ending = segments[segments["to_node"].isin(joints["node_id"])]
+    row_of = dict(zip(zip(ending["from_node"], ending["to_node"], strict=True), ending.index, strict=True))
+    unsplit = {}
+    for joint in joints[::-1].itertuples():
+        for start, end in ((joint.before, joint.after), (joint.after, joint.before)):
+            if (start, joint.node_id) in row_of:
+                row_of[start, end] = unsplit[start, end] = row_of[start, joint.node_id]
+    ends = np.array([end for _, end in unsplit], np.int64)
+    return pd.concat([segments, segments.loc[list(unsplit.values())].assign(to_node=ends)], ignore_index=True)
 
 
 def _write(rows: pa.Table, path: Path) -> None:
