@@ -104,11 +104,16 @@ class RoadFindings:
         return self.closed.iloc[steps.index[steps >= min(steps.max(), GAP_M / STEP_M)]]
 
     def _edge_drawn_aside(self, stretch: Stretch) -> int | None:
-        """The edge that runs beside the stretch with no traffic of its own, if the fixes match to it."""
+        """The edge that runs beside the stretch with no traffic of its own, if its traces route over that."""
         comparison, samples, lines = self.comparison, stretch.samples, self.comparison.graph.lines
         near = comparison.index.nearest(samples.xy, 3)
         is_beside = near.parallel(samples.direction) & near.abreast(lines)
-        is_beside &= np.isin(near.line, comparison.matched("edge")[stretch.fixes_for])
+        arc = comparison.fix_arc[stretch.fixes_for]
+        is_routed = (arc >= 0) & comparison.graph.attributes.allowed.ravel()[arc]
+        is_routed &= comparison.matched("joined")[stretch.fixes_for]
+        if is_routed.mean() < ALONG_SHARE:
+            return None
+        is_beside &= np.isin(near.line, arc[is_routed] >> 1)
         row = np.flatnonzero(is_beside.any(1))
         chosen = row, is_beside[row].argmax(1)
         places = Samples.at(lines, near.line[chosen], near.along_m[chosen])
