@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from roadmap_pipeline.evaluation.samples import Samples
 from roadmap_pipeline.findings.comparison import Comparison
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.graph.reading.graphs import graph_of
@@ -27,7 +28,7 @@ def candidate_graph(comparison: Comparison, unexplained_xy: np.ndarray) -> RoadG
     base = graph_of(ways, np.arange(len(ways)), fixed=True).resample(SPACING_M)
     lines = comparison.inferred_lines.take(np.flatnonzero(~comparison.edges["in_area"].to_numpy(bool)))
     inferred = RoadGraph.from_lines(replace(lines, xy=lines.xy + comparison.shift)).resample(SPACING_M)
-    joints = _possible_joints(comparison, base, inferred.node_xy[inferred.degree > 2])
+    joints = _possible_joints(comparison, base, inferred)
     away_m = KDTree(unexplained_xy).query(inferred.segments.middle, distance_upper_bound=NEAR_UNEXPLAINED_M)[
         0
     ]
@@ -42,13 +43,18 @@ def candidate_graph(comparison: Comparison, unexplained_xy: np.ndarray) -> RoadG
     return RoadGraph.from_segments(segments.add(connectors, Attributes.of(len(connectors), way=CONNECTOR)))
 
 
-def _possible_joints(comparison: Comparison, base: RoadGraph, junction_xy: np.ndarray) -> np.ndarray:
-    """The vertices at which the base may be joined: its nodes, and where the traffic has another junction.
+def _possible_joints(comparison: Comparison, base: RoadGraph, inferred: RoadGraph) -> np.ndarray:
+    """The vertices at which the base may be joined: its nodes, and where traffic has a junction or turns off.
 
     Between its nodes, a bridge or a tunnel is never joined.
     """
-    junction_xy = junction_xy[KDTree(base.node_xy).query(junction_xy)[0] > comparison.tolerance_m]
-    near = LineIndex(base.lines, comparison.tolerance_m).nearest(junction_xy, 2)
+    index, steps = LineIndex(base.lines, comparison.tolerance_m), Samples.of(inferred.lines, SPACING_M)
+    is_off = index.nearest(steps.xy, 3).parallel(steps.direction).sum(1) == 0
+    changes = np.flatnonzero((np.diff(steps.line) == 0) & np.diff(is_off))
+    turn_off_xy = steps.xy[changes + is_off[changes + 1]]
+    xy = np.vstack([inferred.node_xy[inferred.degree > 2], turn_off_xy])
+    reach_m = CONNECTOR_TOLERANCES * comparison.tolerance_m
+    near = LineIndex(base.lines, reach_m).nearest(xy[KDTree(base.node_xy).query(xy)[0] > reach_m], 2)
     is_at_grade = (near.line >= 0) & (
         comparison.ways["layer"].to_numpy()[base.attributes.way[near.line]] == 0
     )

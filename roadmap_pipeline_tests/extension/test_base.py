@@ -126,3 +126,13 @@ def test_walkers_extend_a_frame_of_paths_with_two_way_paths(folder, tmp_path):
     ways = [tags for key, (tags, _) in objects_of(tmp_path / "out.osm").items() if key[0] == "w"]
     kinds = {(tags["highway"], tags.get("source"), tags.get("oneway")) for tags in ways}
     assert kinds == {("footway", None, None), ("path", "roadmap-pipeline", None)}
+
+
+def test_a_link_that_all_traffic_takes_is_joined_between_the_nodes_of_both_roads():
+    route = ORIGIN + np.array([(0, 0), (900, 0), (900, 600), (1800, 600)])
+    fixes = drive(town_of([route], crs=CRS), trips=30, between=[route[[0, -1]]])
+    roads = shapely.linestrings(ORIGIN + np.array([[(0, 0), (1500, 0)], [(300, 600), (1800, 600)]]))
+    result = api.infer(fixes, base=gpd.GeoDataFrame(geometry=roads, crs=CRS), crs=CRS)
+    (link,) = result.edges.query("not in_base").itertuples()
+    assert link.length_m == pytest.approx(600, abs=10)
+    assert result.nodes.set_index("node_id")["degree"][[link.from_node, link.to_node]].tolist() == [3, 3]
