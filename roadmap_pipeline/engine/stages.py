@@ -36,7 +36,7 @@ SCORES = ("evaluation_metrics", "evaluation_scope", "reference", "lane_sweep")
 FINDINGS = ("changes", "finding_fixes", "finding_ways", "dismissed_findings")
 BULKY = {"raw_traces", "traces", "dropped", "split_traces", "matches", "passes", "finding_fixes", "reference"}
 BULKY |= {*STROKES, "headings", "tile_rows", "smoothing", "topology_graph", "cluster_traces", "matching"}
-BULKY |= {"traffic_map", "lane_allocation", "lane_steps"}
+BULKY |= {"traffic_map", "hourly_travel_times", "lane_allocation", "lane_steps"}
 BULKY |= {"exports", "exports_contents", "report", "report_contents"}
 """The tables that an archived version does not keep: they grow with the fixes, or can be exported again."""
 

@@ -75,7 +75,9 @@ def _days_and_hour(period: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def measured_periods(tables: Tables) -> list[tuple[Days, int]]:
-    """The hours in which some road has a speed of its own."""
+    """The hours in which some road has a speed of its own. An archived version has kept none."""
+    if "hourly_travel_times" not in tables:
+        return []
     hourly = tables["hourly_travel_times"][["days", "hour"]].drop_duplicates()
     return sorted(hourly.itertuples(index=False, name=None))
 

@@ -1,11 +1,15 @@
 """From a fleet's traces to the times that routers give."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import roadmap_pipeline as roadmap
+from roadmap_pipeline.engine.stages import BULKY
 from roadmap_pipeline.errors import OutputError
+from roadmap_pipeline_tests.docs.generate import DOCS
 from roadmap_pipeline_tests.matching.towns import START_S, degrees, every, trip, write_osm
 from roadmap_pipeline_tests.outputs import consumers
 
@@ -86,6 +90,14 @@ def test_the_name_chooses_the_files(result, tmp_path):
         result.export(tmp_path / "{days}.csv", "osrm")
 
 
+def test_an_archived_version_gives_only_the_whole_day(result, tmp_path):
+    archived = roadmap.Result({name: table for name, table in result.tables.items() if name not in BULKY})
+    assert all("travel_time" in arc for *_, arc in archived.to_networkx().edges(data=True))
+    assert archived.export(tmp_path / "all.csv", "osrm")
+    with pytest.raises(OutputError, match="archived"):
+        archived.export(tmp_path / "{hour}.csv", "osrm")
+
+
 def test_only_an_unedited_speed_file_of_ours_is_replaced(result, tmp_path):
     for _ in range(2):
         files = result.export(tmp_path / "speeds_{hour}.csv", "osrm")
@@ -110,3 +122,7 @@ def test_a_dataset_stores_exports_and_scores_its_travel_times(fleet, tmp_path):
     ].tolist() == [7, 21]
     assert (workspace.dataset("fleet").output / "map_speeds_07.csv").is_file()
     assert roadmap.load("fleet", home=tmp_path).metrics["travel_time_mape"] < 0.07
+
+    (query,) = re.findall(r"```sql\n(.*?)```", (DOCS / "travel-times.md").read_text(), re.DOTALL)
+    documented = workspace.sql("fleet", query.replace("hour = 8", "hour = 7"))["travel_time_s"]
+    assert documented.sum() == pytest.approx(LENGTH_M / 5 + LENGTH_M / 9, rel=0.05)

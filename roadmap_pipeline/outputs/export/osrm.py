@@ -33,6 +33,8 @@ def write_osrm(tables: Tables, path: Path, settings: ExportSettings) -> None:
             f"{path.name}: there are no travel times to write. They need traces with times, and a map "
             "that this release made, not one read from a file."
         )
+    if None not in speed_paths(path) and "hourly_travel_times" not in tables:
+        raise OutputError(f"{path.name}: this version is archived, and has no hours. Leave {{hour}} out.")
     segments, arcs = _segments(tables, settings), tables["travel_times"].set_index(ARC)
     row = of_arcs(pd.Series(np.arange(len(arcs)), arcs.index), segments)
     has_turns = (arcs["speed_class"] < SPEED_CLASSES - 1) & (mode_of(tables) == "drive")
