@@ -7,9 +7,7 @@ both accuracy and speed, at 15 to 120 s between fixes.
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from roadmap_pipeline.compute.batches import rows_of, sample_rows
 from roadmap_pipeline.matching.matcher import Matcher, MatchParameters
 from roadmap_pipeline.matching.network import (
     CLASS_KMH,
@@ -18,8 +16,6 @@ from roadmap_pipeline.matching.network import (
     Network,
     free_flow_kmh,
 )
-from roadmap_pipeline.matching.observations import Observations
-from roadmap_pipeline.matching.result import MatchResult
 
 ON_KNOWN_MAP = MatchParameters(
     road_sigma_m=6.5,
@@ -54,14 +50,6 @@ class RouteChoice(NamedTuple):
 
 
 ROUTE_CHOICE = RouteChoice()
-
-
-def match_to_network(network: Network, fixes: pd.DataFrame, noise_m: float) -> MatchResult:
-    """Match fixes with `x`, `y` and a sorted column `piece` to a known map."""
-    step_m = Observations.from_table(rows_of(fixes[["x", "y", "piece"]], sample_rows(len(fixes)))).step_m
-    return network_matcher(network, noise_m, np.median(step_m[step_m > 0]) if step_m.any() else 0).match(
-        fixes
-    )
 
 
 def network_matcher(network: Network, noise_m: float, step_m: float) -> Matcher:

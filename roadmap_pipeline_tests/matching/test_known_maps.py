@@ -4,7 +4,7 @@ import pytest
 
 from roadmap_pipeline.matching.network import free_flow_kmh
 from roadmap_pipeline.matching.restrictions import broken_restrictions
-from roadmap_pipeline.matching.route_choice import match_to_network
+from roadmap_pipeline.matching.route_choice import network_matcher
 from roadmap_pipeline_tests.matching.towns import every, fixes_at, network_of, write_osm
 
 CROSSING = {
@@ -25,10 +25,15 @@ DIVIDED = {
 """Two carriageways, 1 and 4, with a crossing by 3 and a loop by 5."""
 
 
+def matched(network, places):
+    step_m = np.median(np.hypot(*np.diff(places, axis=0).T))
+    return network_matcher(network, 3.0, step_m).match(fixes_at(places))
+
+
 def driven(tmp_path, ways, places, restrictions=(), mode="drive"):
     """The ways driven in turn, and the restrictions broken."""
     network = network_of(write_osm(tmp_path / "map.osm", ways, restrictions), mode)
-    match = match_to_network(network, fixes_at(places), 3.0)
+    match = matched(network, places)
     way = network.graph.attributes.way[match.passes["edge"]]
     broken = broken_restrictions(match, network.graph, network.bans)
     return way[np.diff(way, prepend=0) != 0].tolist(), broken.dropna().tolist()
@@ -75,7 +80,7 @@ def test_a_driver_takes_the_faster_road_and_a_walker_the_shorter(tmp_path, mode,
 def test_fixes_along_a_oneway_are_matched_against_it(tmp_path, step_m):
     ways = {1: ([(-600, 0), (0, 0)], {}), 2: ([(600, 0), (0, 0)], {"oneway": "yes"})}
     network = network_of(write_osm(tmp_path / "map.osm", ways))
-    passes = match_to_network(network, fixes_at(every(step_m, (-590, 0), (590, 0))), 3.0).passes
+    passes = matched(network, every(step_m, (-590, 0), (590, 0))).passes
     assert passes["forward"].tolist() == [True, False]
     assert passes["driven_m"].sum() > 1000
 
