@@ -44,9 +44,10 @@ def suspected_oneways(comparison: Comparison) -> Iterator[Finding]:
         return
     graph, enough = comparison.graph, SUSPICION_FACTOR * comparison.settings.min_passes
     seen, driven = comparison.arc_passes("seen_m"), comparison.arc_passes("driven_m")
-    # On a bus's loop nobody wants the other way, so two-way traffic must meet the street at both ends.
-    is_two_way = (driven.reshape(-1, 2) >= comparison.settings.min_passes).all(1)
-    has_demand = np.isin(np.arange(len(graph.degree)), graph.ends[is_two_way]) | (graph.degree == 1)
+    # On a bus's loop nobody wants the other way, so two-way or crossing traffic must meet it at both ends.
+    is_busy, nodes = driven >= comparison.settings.min_passes, len(graph.degree)
+    has_demand = np.isin(np.arange(nodes), graph.ends[is_busy.reshape(-1, 2).all(1)]) | (graph.degree == 1)
+    has_demand |= np.bincount(graph.start_node, is_busy | is_busy[np.arange(len(is_busy)) ^ 1], nodes) >= 4
     arcs = np.flatnonzero(graph.attributes.allowed.all(1).repeat(2) & (seen >= enough))
     arcs = arcs[seen[arcs ^ 1] <= STRAY_SHARE * seen[arcs]]
     busy = graph.arc_lines(np.setdiff1d(np.flatnonzero(seen >= comparison.settings.min_passes), arcs ^ 1))

@@ -32,6 +32,8 @@ It is 0.15 in downtown San Francisco's scatter, and 0.6 and 0.9 on roads taken o
 BACKGROUND_M, STRAY_FACTOR = 100.0, 1.5
 """Reflections or a yard can fake a road. So that share must also be this many times the share of the other
 fixes within this distance that lie on no road at all."""
+MIN_BAND_SHARE = 0.1
+"""Where its own are less than this share of all the fixes there, they are the outliers of a busy road."""
 MIN_SPAN_SHARE = 0.4
 """Its fixes must lie along it and not in one heap: with a step, they span this share of its length."""
 SIMPLIFY_M = 0.2
@@ -91,6 +93,8 @@ def borne_out(comparison: Comparison, lines: Polylines, min_passes: int) -> Iter
         around = np.setdiff1d(tree.query_ball_point(lines.middle[number], BACKGROUND_M), fix[rows])
         stray_share = is_stray[around.astype(np.int64)].sum() / (len(around) + len(own))
         is_clear = len(own) / len(rows) >= STRAY_FACTOR * stray_share
+        places = lines.point_at(np.full(len(own), number), near.along_m[own, 0])
+        is_clear &= len(own) >= MIN_BAND_SHARE * len(set().union(*tree.query_ball_point(places, band_m)))
         if passes >= min_passes and span_m >= MIN_SPAN_SHARE * lines.length_m[number] and is_clear:
             backward_share = np.mean(cosine[own] < 0)
             drawn = Polylines.from_arrays([lines.vertices(number)[:: -1 if backward_share > 0.5 else 1]])
