@@ -17,6 +17,9 @@ from roadmap_pipeline.traces.splitting import thinned
 
 SAMPLE_M = 1.0
 """The distance between samples: about a third of a lane, and ten times a drone's noise."""
+AVERAGING_S, CRAWL_M = 0.25, 2.0
+"""A fix is averaged with those this long before and after it, if they span less than this distance.
+Jitter at rest would count as distance."""
 CHORD_SAMPLES = 3
 """Heading and speed are taken between the samples this far before and after."""
 MAX_STEP_M = 45.0
@@ -125,7 +128,8 @@ def sample_traces(raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray) 
     trace = raw["trace"].to_numpy()[fix]
     starts = starts_run(trace)
     starts[1:] |= norm(np.diff(xy, axis=0)) > MAX_STEP_M
-    ends = np.flatnonzero(np.roll(starts, -1))
+    ends, fix_s = np.flatnonzero(np.roll(starts, -1)), raw["time_s"].to_numpy()[fix]
+    xy = _averaged(xy, fix_s, ends)
     knot = np.sort(np.append(np.flatnonzero(thinned(xy, starts, np.ones(len(xy), bool), SAMPLE_M)), ends))
     knots = Polylines(xy[knot], run_bounds(np.searchsorted(ends, knot)))
     lines = knots.resampled(SAMPLE_M)
@@ -135,7 +139,7 @@ def sample_traces(raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray) 
     knot_place = lines.bounds[knots.line] + np.minimum(share, 1) * steps[knots.line]
     knot_place[knots.bounds[1:] - 1] = lines.bounds[1:] - 1
     sample = np.arange(len(lines.xy))
-    time_s = np.interp(sample, knot_place, raw["time_s"].to_numpy()[fix[knot]])
+    time_s = np.interp(sample, knot_place, fix_s[knot])
     before = np.maximum(sample - CHORD_SAMPLES, lines.bounds[lines.line])
     after = np.minimum(sample + CHORD_SAMPLES, lines.bounds[lines.line + 1] - 1)
     chord = lines.xy[after] - lines.xy[before]
@@ -161,6 +165,30 @@ def sample_traces(raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray) 
         fix=fix,
         place=_places(xy, knot, knot_place),
     )
+
+
+@kernel
+def _averaged(xy: np.ndarray, time_s: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """A centred moving average of the slow fixes within each piece, which ends at one of `ends`."""
+    averaged, first = xy.copy(), 0
+    for last in ends:
+        for fix in range(first, last + 1):
+            x, y, reach = xy[fix, 0], xy[fix, 1], 1
+            while (
+                first <= fix - reach
+                and fix + reach <= last
+                and time_s[fix + reach] - time_s[fix - reach] <= 2 * AVERAGING_S
+            ):
+                x, y = (
+                    x + xy[fix - reach, 0] + xy[fix + reach, 0],
+                    y + xy[fix - reach, 1] + xy[fix + reach, 1],
+                )
+                reach += 1
+            before, after = fix - reach + 1, fix + reach - 1
+            if (xy[after, 0] - xy[before, 0]) ** 2 + (xy[after, 1] - xy[before, 1]) ** 2 < CRAWL_M**2:
+                averaged[fix, 0], averaged[fix, 1] = x / (2 * reach - 1), y / (2 * reach - 1)
+        first = last + 1
+    return averaged
 
 
 @kernel

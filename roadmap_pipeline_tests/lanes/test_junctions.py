@@ -141,6 +141,18 @@ def test_a_stretch_that_fans_out_costs_only_its_own_lanes_and_the_summary_says_w
     assert set(found["lane_coverage"].query("y > 50")["reason"]) == {TOO_FEW}
 
 
+def test_a_quiet_road_has_lanes_once_a_busy_one_has_shown_the_positions_to_be_precise():
+    quiet = lane_keepers((20, 21), each=2)
+    assert with_lanes(tables_of(quiet))["lane_tables"].empty
+    assert with_lanes(tables_of([*lane_keepers(), *quiet]))["lane_allocation"]["lane"].notna().all()
+
+
+def test_jitter_in_a_queue_is_not_taken_for_turning():
+    rng, x = np.random.default_rng(0), np.r_[METRES[:150], np.full(400, 150), METRES[150:]]
+    found = with_lanes(tables_of([vehicle(n, *rng.normal([x, 0 * x], 0.3)) for n in range(8)]))
+    assert found["lane_graph"]["kind"].tolist() == ["lane"]
+
+
 def test_in_a_clip_of_seconds_a_standing_queue_shows_its_lane_and_parked_cars_show_none():
     def standing(lane, fixes):
         return [vehicle(f"s{lane}-{n}", np.full(fixes, 100 + 7.0 * n), (lane - 1) * LANE_M) for n in range(9)]

@@ -1,7 +1,6 @@
 """Links: one direction of a road between junctions and tapers, with its lanes and the traffic in them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -21,6 +20,8 @@ from roadmap_pipeline.lanes.reference.seeds import seeds_along, seeds_from_traff
 from roadmap_pipeline.lanes.samples import TraceSamples
 from roadmap_pipeline.lanes.settings import LaneSettings
 
+PRECISE_SHARE, FEW_VEHICLES = 1 / 3, 20
+"""Once this share of the traffic is in lanes, a road with fewer vehicles need not rule out chance."""
 SHIFT_SHARE, SHIFT_STATIONS = 0.8, 3
 """If this share of a lane's vehicles moves over within this many stations, the lane itself shifts."""
 
@@ -37,7 +38,7 @@ class Link:
     """The candidate lane of each of them."""
     cuts: np.ndarray
     """The stations at which paths leave or join it, with 0 and the number of stations."""
-    is_ring: bool = False
+    is_ring: bool
 
     @property
     def station(self) -> np.ndarray:
@@ -52,61 +53,71 @@ def find_links(
     """The links, along a user's `lines` if given, and which samples scatter too widely for lanes.
 
     Roundabouts come first. Each link takes its samples away from the later ones, so no road is found twice.
+    Roads that were refused are tried again if the others have shown that the positions are precise.
     """
-    links, free, noisy = [], np.ones(len(samples), bool), np.zeros(len(samples), bool)
-    for line, is_ring in _reference_lines(samples, free, noisy, settings, lines):
-        for link in _links_along(line, samples, free, noisy, settings):
-            free[link.passes.sample] = False
-            links.append(replace(link, is_ring=is_ring))
-    return links, noisy & free
-
-
-def _reference_lines(
-    samples: TraceSamples,
-    free: np.ndarray,
-    noisy: np.ndarray,
-    settings: LaneSettings,
-    lines: np.ndarray | None,
-) -> Iterator[tuple[ReferenceLine, bool]]:
-    """Each line, fitted to the samples that are still `free` by then, and whether it is a roundabout's."""
+    search = _Search(samples, settings, np.ones(len(samples), bool), np.zeros(len(samples), bool))
     junction, rings = in_parallel(partial(in_junction, samples), partial(roundabouts, samples))
     for ring_xy in rings if lines is None else ():
-        yield fit_ring(ring_xy, samples, free), True
-    for seed_xy in (
-        seeds_from_traffic(samples, free, noisy, junction) if lines is None else seeds_along(lines)
-    ):
+        search.add(fit_ring(ring_xy, samples, search.free), is_ring=True)
+    seeds = (
+        seeds_from_traffic(samples, search.free, search.noisy, junction)
+        if lines is None
+        else seeds_along(lines)
+    )
+    for seed_xy in seeds:
         for line in fit_reference_lines(
-            seed_xy, samples, free, junction, settings.min_vehicles, lines is None
+            seed_xy, samples, search.free, junction, settings.min_vehicles, lines is None
         ):
-            yield line, False
+            search.add(line)
+    if np.count_nonzero(~search.free & samples.fitted) > PRECISE_SHARE * np.count_nonzero(
+        samples.fitted & ~junction
+    ):
+        for line, is_ring in search.refused.copy():
+            search.add(line, is_ring, precise=True)
+    return search.links, search.noisy & search.free
 
 
-def _links_along(
-    line: ReferenceLine,
-    samples: TraceSamples,
-    free: np.ndarray,
-    noisy: np.ndarray,
-    settings: LaneSettings,
-    split: bool = True,
-) -> Iterator[Link]:
-    """The line's link or, if its traffic scatters, one for each part where it does not. Marks `noisy`."""
-    sample = samples.around(line.xy)
-    passes = passes_along(line, samples, sample[free[sample]])
-    same_way = dot(line.tangent[passes.station], samples.direction(passes.sample)) > 0  # some only stand
-    fitted = passes[same_way & (samples.weight[passes.sample] > 0)]
-    centres = ridge_centres(fitted, samples.weight[fitted.sample], len(line), settings)
-    if not centres.size or not enough_vehicles(samples.trace[fitted.sample], centres, settings):
-        return
-    spread_m = lane_spread_m(fitted, centres, settings)
-    if spread_m > settings.max_spread_m:
-        noisy[passes.sample[np.abs(passes.offset_m) < ON_ROAD_M]] = True
-        for part in line.parts(resolved_stations(fitted, centres, settings)) if split else ():
-            yield from _links_along(part, samples, free, noisy, settings, split=False)
-        return
-    noisy[passes.sample] = False
-    passes, candidate = _in_lanes(passes, centres, samples, settings)
-    if len(np.unique(samples.trace[passes.sample])) >= settings.min_vehicles:
-        yield Link(line, centres, spread_m, passes, candidate, np.array([0, len(line)]))
+@dataclass
+class _Search:
+    samples: TraceSamples
+    settings: LaneSettings
+    free: np.ndarray
+    """The samples that no link has taken."""
+    noisy: np.ndarray
+    links: list[Link] = field(default_factory=list)
+    refused: list[tuple[ReferenceLine, bool]] = field(default_factory=list)
+
+    def add(
+        self, line: ReferenceLine, is_ring: bool = False, precise: bool = False, whole: bool = True
+    ) -> None:
+        """Add the line's link or, if its traffic scatters, one for each part where it does not."""
+        samples, settings = self.samples, self.settings
+        sample = samples.around(line.xy)
+        passes = passes_along(line, samples, sample[self.free[sample]])
+        same_way = dot(line.tangent[passes.station], samples.direction(passes.sample)) > 0  # some only stand
+        fitted = passes[same_way & (samples.weight[passes.sample] > 0)]
+        centres = ridge_centres(fitted, samples.weight[fitted.sample], len(line), settings)
+        if not centres.size:
+            return
+        vehicles = len(np.unique(samples.trace[fitted.sample]))
+        trusted = precise and vehicles < FEW_VEHICLES
+        if not trusted and not enough_vehicles(vehicles, centres, settings):
+            self.refused.append((line, is_ring))
+        elif (spread_m := lane_spread_m(fitted, centres, settings, trusted)) > settings.max_spread_m:
+            self.noisy[passes.sample[np.abs(passes.offset_m) < ON_ROAD_M]] = True
+            if vehicles < FEW_VEHICLES and whole:
+                self.refused.append((line, is_ring))
+            elif whole and not is_ring:
+                for part in line.parts(resolved_stations(fitted, centres, settings)):
+                    self.add(part, whole=False)
+        else:
+            self.noisy[passes.sample] = False
+            passes, candidate = _in_lanes(passes, centres, samples, settings)
+            if len(np.unique(samples.trace[passes.sample])) >= settings.min_vehicles:
+                self.free[passes.sample] = False
+                self.links.append(
+                    Link(line, centres, spread_m, passes, candidate, np.array([0, len(line)]), is_ring)
+                )
 
 
 def with_jenks_lanes(link: Link, samples: TraceSamples, settings: LaneSettings) -> Link:

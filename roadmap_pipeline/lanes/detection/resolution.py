@@ -23,10 +23,10 @@ MAX_OBSERVATIONS = 2_000
 """More cost time and do not change the estimate."""
 
 
-def enough_vehicles(trace: np.ndarray, centres: np.ndarray, settings: LaneSettings) -> bool:
+def enough_vehicles(vehicles: int, centres: np.ndarray, settings: LaneSettings) -> bool:
     """Whether there are enough vehicles for the number of lanes side by side."""
     abreast = np.isfinite(centres).sum(axis=1).max()
-    return len(np.unique(trace)) >= settings.min_vehicles + VEHICLES_PER_FURTHER_LANE * (abreast - 1)
+    return vehicles >= settings.min_vehicles + VEHICLES_PER_FURTHER_LANE * (abreast - 1)
 
 
 def resolved_stations(passes: Passes, centres: np.ndarray, settings: LaneSettings) -> np.ndarray:
@@ -42,11 +42,13 @@ def resolved_stations(passes: Passes, centres: np.ndarray, settings: LaneSetting
     return resolved[stretch] & (resolved.mean() >= 0.5)
 
 
-def lane_spread_m(passes: Passes, centres: np.ndarray, settings: LaneSettings) -> float:
+def lane_spread_m(
+    passes: Passes, centres: np.ndarray, settings: LaneSettings, trusted: bool = False
+) -> float:
     """The standard deviation about the lanes' centres, from a Gaussian mixture of the offsets.
 
-    Where one Gaussian explains the offsets as well as a component per lane, by BIC, it is that one's.
-    The centres were fitted to these same offsets, so each counts as a parameter in every stretch.
+    Unless the lanes are `trusted`, they must explain the offsets better than one Gaussian does, by BIC, or it
+    is that one's. The centres were fitted to these offsets, so each counts as a parameter in every stretch.
     """
     starts = starts_run(passes.pass_id, passes.along_m // STRETCH_M)
     seen = passes[np.lexsort((np.abs(passes.azimuth_deg), np.cumsum(starts)))[starts]]
@@ -65,7 +67,7 @@ def lane_spread_m(passes: Passes, centres: np.ndarray, settings: LaneSettings) -
     local_centres = len(np.unique([candidate[on_road], seen.along_m[on_road] // STRETCH_M], axis=1).T)
     parameters = local_centres + len(means_m) - 2  # more than one Gaussian has
     gain = likelihood - _mixture(offset_m, offset_m.mean(keepdims=True), one_m)[1]
-    return spread_m if 2 * gain > parameters * np.log(len(offset_m)) else one_m
+    return spread_m if trusted or 2 * gain > parameters * np.log(len(offset_m)) else one_m
 
 
 def _mixture(values_m: np.ndarray, means_m: np.ndarray, spread_m: float) -> tuple[float, float]:

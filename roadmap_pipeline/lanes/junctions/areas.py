@@ -50,9 +50,11 @@ def in_junction(samples: TraceSamples) -> np.ndarray:
 def roundabouts(samples: TraceSamples) -> list[np.ndarray]:
     """A closed line round each roundabout, in the direction of travel and from its quietest place.
 
-    A central island is a round hole in the area driven, with traffic that circulates all the way round it.
+    A central island is a round hole in the area where vehicles curve, with traffic circulating all round it.
     """
-    cell, count = np.unique(cell_keys(samples.xy[samples.fitted], CELL_M), return_counts=True)
+    sample = np.flatnonzero(samples.fitted)
+    curving = np.abs(samples.turned_deg(sample, -TURN_M, TURN_M)) > np.degrees(TURN_M / ISLAND_RADII_M[1])
+    cell, count = np.unique(cell_keys(samples.xy[sample[curving]], CELL_M), return_counts=True)
     cell = cell[count >= STRAY_SHARE * count.max(initial=0)]
     bounds = run_bounds(cell - np.arange(len(cell)))
     south_west, north_west = (cell_corners(cell[rows], CELL_M) for rows in (bounds[:-1], bounds[1:] - 1))
