@@ -1,12 +1,14 @@
 """The `lane_tables` stage: the lane graph, the lane of every fix, lane changes and traffic measures."""
 
 import logging
+from functools import partial
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
 
+from roadmap_pipeline.compute.kernels import in_parallel
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.lanes.changes.tables import agreement_table, change_table, movement_table, step_table
 from roadmap_pipeline.lanes.detection.links import find_links
@@ -64,9 +66,11 @@ def build_lanes(
         "lane_connections": network.connections,
         "vehicle_movements": vehicle_movements(network.lanelet, network.lanelets, samples, tables["traces"]),
     }
-    found |= _lane_tables(tables, found, ways, samples, network, settings)
-    found |= _change_tables(tables, samples, network, settings)
-    found |= _traffic_tables(tables, found, network, fix, settings)
+    lanes, traffic = in_parallel(
+        partial(_lane_tables, tables, found, ways, samples, network, settings),
+        partial(_traffic_tables, tables, found, network, fix, settings),
+    )
+    found |= lanes | traffic | _change_tables(tables, samples, network, settings)
     log.info(
         "%s and %s hold %.0f%% of the fixes.",
         counted(found["lane_tables"]["lane_id"].nunique(), "lane"),
@@ -143,7 +147,9 @@ def _traffic_tables(
     timeline, trace = timeline_of(raw, settings.min_vehicles, settings.interval_s), raw["trace"].to_numpy()
     fixes = found["lane_allocation"].iloc[: len(raw)].assign(time_s=timeline.time_s)
     intervals = watched_intervals(timeline.time_s[fix], trace[fix], settings.interval_s)
-    flow, headways = traffic_flow(fixes, trace, found["lane_tables"], intervals, settings.stretch_m)
+    flow, headways = traffic_flow(
+        fixes, trace, network.lanelets.dropna(subset="section"), intervals, settings.stretch_m
+    )
     stop_lines, queues = stop_lines_and_queues(fixes, trace, network.lanelets, settings)
     watched_s = (intervals["to_s"] - intervals["from_s"]).sum()
     return {

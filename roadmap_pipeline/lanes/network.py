@@ -50,11 +50,10 @@ def network_of(
 def _changes_on_paths(gaps: pd.DataFrame, lanelets: pd.DataFrame) -> pd.DataFrame:
     """The lane changes of vehicles that come out of a junction or taper next to the lane they went in on.
 
-    Both lanes must go through it, and the vehicle must keep to lanes.
-    The change is placed where the vehicle is first in its new lane.
+    Both lanes must go through it. The change is placed where the vehicle is first in its new lane.
     """
     lanes = lanelets.loc[lanelets["kind"] == "lane", ["section", "lane", "lane_id"]].astype(np.int64)
-    moves = gaps[gaps["fitted"]].join(lanes.add_suffix("_in"), on="from_lanelet", how="inner")
+    moves = gaps.join(lanes.add_suffix("_in"), on="from_lanelet", how="inner")
     moves = moves.join(lanes, on="to_lanelet", how="inner").query("section == section_in + 1")
     moves = moves.merge(lanes[["section", "lane_id"]].set_axis(["section_in", "lane_id"], axis=1))
     moves = moves.merge(lanes.set_axis(["section", "from_lane", "lane_id_in"], axis=1))

@@ -124,11 +124,12 @@ class TraceSamples:
 
 def sample_traces(raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray) -> TraceSamples:
     """Resample the rows `fix` of `raw_traces`; `fitted_trace` has a flag for each trace."""
-    xy = np.column_stack([raw["x"].to_numpy()[fix], raw["y"].to_numpy()[fix]])
-    trace = raw["trace"].to_numpy()[fix]
+    rows = slice(None) if len(fix) == len(raw) else fix
+    xy = np.column_stack([raw["x"].to_numpy()[rows], raw["y"].to_numpy()[rows]])
+    trace = raw["trace"].to_numpy()[rows]
     starts = starts_run(trace)
     starts[1:] |= norm(np.diff(xy, axis=0)) > MAX_STEP_M
-    ends, fix_s = np.flatnonzero(np.roll(starts, -1)), raw["time_s"].to_numpy()[fix]
+    ends, fix_s = np.flatnonzero(np.roll(starts, -1)), raw["time_s"].to_numpy()[rows]
     xy = _averaged(xy, fix_s, ends)
     knot = np.sort(np.append(np.flatnonzero(thinned(xy, starts, np.ones(len(xy), bool), SAMPLE_M)), ends))
     knots = Polylines(xy[knot], run_bounds(np.searchsorted(ends, knot)))

@@ -51,7 +51,9 @@ def lane_spread_m(
     is that one's. The centres were fitted to these offsets, so each counts as a parameter in every stretch.
     """
     starts = starts_run(passes.pass_id, passes.along_m // STRETCH_M)
-    seen = passes[np.lexsort((np.abs(passes.azimuth_deg), np.cumsum(starts)))[starts]]
+    angle_deg, run = np.abs(passes.azimuth_deg), np.cumsum(starts) - 1
+    least = np.flatnonzero(angle_deg == np.minimum.reduceat(angle_deg, np.flatnonzero(starts))[run])
+    seen = passes[least[starts_run(run[least])]]
     seen = seen[np.arange(0, len(seen), 1 + len(seen) // MAX_OBSERVATIONS)]
     candidate = nearest_candidate(seen, centres)
     residual_m = seen.offset_m - centres[seen.station, candidate]

@@ -58,11 +58,11 @@ def carriageways_of(links: list[Link], samples: TraceSamples) -> list[list[tuple
     """Chains of links that traffic follows straight on, each with its distance from the chain's start."""
     passes = _passes(links, samples)
     ends = np.array([len(link.line) - 1 for link in links])
-    at_end = (ends[passes["link"]] - passes["last_station"]) * STATION_M < PARKED_M
-    onward = passes[
-        at_end & (passes["next"] >= 0) & (passes["first_station"].shift(-1) * STATION_M < PARKED_M)
+    short_m = (ends[passes["link"]] - passes["last_station"] + passes["first_station"].shift(-1)) * STATION_M
+    onward = passes.assign(gap_m=(passes["after_m"] - short_m).clip(lower=0))[
+        (passes["next"] >= 0) & (short_m < SAME_PLACE_M)
     ]
-    pairs = onward.groupby(["link", "next"], as_index=False)["after_m"].agg(["size", "median"])
+    pairs = onward.groupby(["link", "next"], as_index=False)["gap_m"].agg(["size", "median"])
     heading_deg = np.array([heading_of(*link.line.tangent[[0, -1]].T) for link in links])
     straight = np.abs(turn_deg(heading_deg[pairs["link"], 1], heading_deg[pairs["next"], 0])) < STRAIGHT_DEG
     pairs = pairs[straight].sort_values("size", ascending=False, kind="stable").set_index(["link", "next"])

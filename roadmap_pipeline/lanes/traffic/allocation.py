@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from roadmap_pipeline.compute.kernels import kernel
 from roadmap_pipeline.compute.runs import run_ends
 from roadmap_pipeline.geometry.angles import direction_of
 from roadmap_pipeline.lanes.network import LaneNetwork
@@ -47,11 +48,8 @@ def allocate_fixes(
     between[allocated.index] = allocated["residual_m"].abs() > BETWEEN_WIDTHS * settings.lane_width_m
     columns["between_lanes"] = by_fix(between, False)
     x, y = (padded(raw[axis].to_numpy()) for axis in "xy")
-    dx, dy = ((own - by_fix(samples.xy[:, axis], 0)).astype(np.float32) for axis, own in enumerate((x, y)))
-    along_m, offset_m, east, north = (
-        by_fix(row, np.nan) for row in _frenet(samples, allocated, lanelet, lanelets)
-    )
-    columns |= {"along_m": along_m + dx * east + dy * north, "offset_m": offset_m + dx * north - dy * east}
+    places = _fix_places(x, y, sample, samples.xy, _frenet(samples, allocated, lanelet, lanelets))
+    columns |= {"along_m": places[0], "offset_m": places[1]}
     return pd.DataFrame(columns | {"x": x, "y": y, "speed_mps": padded(_speeds_mps(raw))}, copy=False)
 
 
@@ -89,6 +87,20 @@ def _frenet(
         lines[row], shapely.points(samples.xy[on_path])
     )
     return frenet
+
+
+@kernel
+def _fix_places(
+    x: np.ndarray, y: np.ndarray, sample: np.ndarray, xy: np.ndarray, frenet: np.ndarray
+) -> np.ndarray:
+    """Two rows, each fix's distance along and offset: its sample's, plus the short way from there."""
+    places = np.full((2, len(x)), np.nan, np.float32)
+    for fix, own in enumerate(sample):
+        if own < len(xy):
+            dx, dy, east, north = x[fix] - xy[own, 0], y[fix] - xy[own, 1], frenet[2, own], frenet[3, own]
+            places[0, fix] = frenet[0, own] + dx * east + dy * north
+            places[1, fix] = frenet[1, own] + dx * north - dy * east
+    return places
 
 
 def _speeds_mps(raw: pd.DataFrame) -> np.ndarray:

@@ -42,7 +42,7 @@ def timeline_of(raw: pd.DataFrame, min_vehicles: int, interval_s: float) -> Time
 
 def watched_intervals(time_s: np.ndarray, trace: np.ndarray, interval_s: float) -> pd.DataFrame:
     """Multiples of `interval_s`, cut to the times watched: from_s, to_s, and their unbroken `watch`."""
-    bounds = run_bounds(trace, np.cumsum(np.diff(time_s, prepend=0) > MAX_SILENCE_S))
+    bounds = run_bounds(trace, np.cumsum(np.diff(time_s, prepend=0) > MAX_SILENCE_S, dtype=np.int32))
     start_s, end_s = np.sort(time_s[bounds[:-1]]), np.sort(time_s[bounds[1:] - 1])
     silence_s, cut_off = start_s[1:] - end_s[:-1], np.diff(end_s, prepend=-np.inf)[:-1] == 0
     ends = silence_s > np.where(cut_off, CUT_OFF_SILENCE_S, MAX_SILENCE_S)

@@ -21,6 +21,8 @@ MAX_LANES, MAX_JUNCTIONS, COLUMNS = 18, 4, 3
 """Past these, only the busiest are drawn."""
 MAX_SEGMENTS = 24_000
 """Of all time-space diagrams together; more change nothing that can be seen."""
+SHADES = 12
+"""Of speed; the eye tells no more apart in thin lines."""
 MIN_CELL_SHARE = 0.25
 """A cell of road and time that is smaller than this share of the largest scatters too much to be plotted."""
 TURNS = {"left": colours.DISTINCT[0], "straight": colours.INK, "right": colours.DISTINCT[5]}
@@ -53,8 +55,15 @@ def lane_time_space(tables: Tables) -> Figure:
             plain(figure.add_subplot(height, min(COLUMNS, len(lane_ids)), place)),
             step[lane_id[step] == lane],
         )
-        lines = LineCollection(
-            list(points[own[:, None] + [0, 1]]), array=speed_kmh[own], norm=scale, cmap="viridis", lw=0.8
+        segments = np.insert(points[own[:, None] + [0, 1]], 2, np.nan, axis=1)
+        shade = np.digitize(speed_kmh[own], np.linspace(0, scale.vmax or 1, SHADES + 1)[1:-1])
+        lines = (
+            LineCollection(  # one line with gaps for each shade, which is drawn far faster than its segments
+                [segments[shade == each].reshape(-1, 2) for each in range(SHADES)],
+                array=scale.inverse((np.arange(SHADES) + 0.5) / SHADES),
+                norm=scale,
+                lw=0.8,
+            )
         )
         axes.add_collection(lines)
         axes.set_xlim(0, points[:, 0].max(initial=1))
