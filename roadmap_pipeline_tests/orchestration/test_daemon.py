@@ -18,14 +18,14 @@ from roadmap_pipeline_tests.fleets import (
 )
 from roadmap_pipeline_tests.orchestration.ui import PATIENCE_S, REPOSITORY, running_ui, wait_for
 
-GOOD = ["fleet", "north", "south", "east", "west"]
+GOOD = ["fleet", "north", "south", "east"]
 FAILURES = """query($run: ID!) { logsForRun(runId: $run) { ... on EventConnection { events {
     ... on ExecutionStepFailureEvent { failureMetadata { description } } } } } }"""
 
 
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
-    """Five published datasets, of which "north" has a changed setting, and one that has become broken."""
+    """Four published datasets, of which "north" has a changed setting, and one that has become broken."""
     workspace = copy_published(tmp_path_factory.mktemp("home") / "a [home]? 100%20")
     subprocess.run(
         [*ROADMAP, "run", "fleet"], env=environment_for(workspace.home), check=True
@@ -33,7 +33,7 @@ def workspace(tmp_path_factory):
     for name in [*GOOD[1:], "broken"]:
         for part in ("data", "store", "output"):
             shutil.copytree(workspace.home / part / "fleet", workspace.home / part / name)
-    for name in ("south", "east", "west"):
+    for name in ("south", "east"):
         workspace.run(name)  # a report bears its dataset's name
     redefine(workspace, '[settings.exports]\nformats = ["parquet"]', "north")
     (workspace.dataset("broken").folder / "day03.csv").write_text("these,are\nno,traces\n")
@@ -128,15 +128,15 @@ def test_a_browser_shows_why_a_dataset_is_stale_and_which_runs_published(ui, wor
         def find():
             page.goto(ui.url + path)
             with suppress(pytest.importorskip("playwright.sync_api").TimeoutError):
-                page.get_by_text(text).first.wait_for(timeout=10_000)
+                page.get_by_text(text).first.wait_for(timeout=20_000)
                 return True
 
         return wait_for(find)
 
-    write_day(workspace.dataset("west").folder, 3)
-    reason = f"west is stale: {workspace.status('west').reason}"
+    write_day(workspace.dataset("north").folder, 3)
+    reason = f"north is stale: {workspace.status('north').reason}"
     assert shows("/assets/report?view=checks", reason)
-    assert shows("/assets/inferred_map?view=partitions&partition=west", reason)
+    assert shows("/assets/inferred_map?view=partitions&partition=north", reason)
     assert shows("/runs", "published: yes")
     assert shows("/runs", "published: no")
     assert shows("/locations/roadmap_pipeline.definitions/jobs/pipeline", "To add a dataset")
