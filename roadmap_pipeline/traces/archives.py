@@ -10,12 +10,12 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import SpooledTemporaryFile, TemporaryDirectory
 from types import ModuleType
 from typing import IO
 
@@ -28,9 +28,10 @@ IN_MEMORY_BYTES = 8 * limits.MB
 HEAD_BYTES = 4096
 """Enough of a file's start to tell its format."""
 
+CODECS = {gzip: rb"\x1f\x8b", bz2: rb"BZh\d1AY&SY"}
 UNPACKING_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError, ValueError)
 
-Opener = Callable[[], IO[bytes]]
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 @dataclass(frozen=True)
@@ -68,19 +69,16 @@ class Member:
             yield self.path.absolute()
             return
         with TemporaryDirectory() as folder:
+            path = Path(folder, f"member{ending}")
             self.stream.seek(0)
-            with Path(folder, f"member{ending}").open("wb") as copy:
-                shutil.copyfileobj(self.stream, copy)
-            for sidecar_ending, open_sidecar in self.sidecars.items():
-                try:
-                    with (
-                        open_sidecar() as sidecar,
-                        Path(folder, f"member{sidecar_ending}").open("wb") as copy,
-                    ):
-                        shutil.copyfileobj(sidecar, copy)
-                except UNPACKING_ERRORS as error:
-                    raise InputError(_unpacking_message(error)) from error
-            yield Path(folder, f"member{ending}")
+            _copy(self.stream, path)
+            try:
+                for sidecar_ending, open_sidecar in self.sidecars.items():
+                    with open_sidecar() as sidecar:
+                        _copy(sidecar, path.with_name(f"member{sidecar_ending}"))
+            except UNPACKING_ERRORS as error:
+                raise InputError(_unpacking_message(error)) from error
+            yield path
 
 
 def members_of(path: Path, endings: tuple[str, ...] = ENDINGS) -> Iterator[Member]:
@@ -94,7 +92,7 @@ def members_of(path: Path, endings: tuple[str, ...] = ENDINGS) -> Iterator[Membe
 
 def check_expansion(expanded_bytes: int, compressed_bytes: int) -> None:
     """Refuse a decompression bomb."""
-    if expanded_bytes > limits.allowed_bytes(compressed_bytes):
+    if expanded_bytes > max(limits.FREE_EXPANSION_BYTES, limits.MAX_EXPANSION * compressed_bytes):
         raise InputError(
             f"it expands to over {limits.MAX_EXPANSION} times its size, which is the limit. "
             "If it does hold traces, unpack it first."
@@ -115,9 +113,7 @@ class _Unpacker:
             with opener() as stream:
                 head = stream.read(HEAD_BYTES)
                 stream.seek(0)
-                codec = (
-                    gzip if head.startswith(b"\x1f\x8b") else bz2 if re.match(rb"BZh\d1AY&SY", head) else None
-                )
+                codec = next((each for each, start in CODECS.items() if re.match(start, head)), None)
                 archive = zipfile.ZipFile(stream) if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) else None
                 if not codec and (archive is None or "xl/workbook.xml" in archive.namelist()):
                     yield Member(inner, name, stream, head, None if depth else self.path, sidecars)
@@ -151,15 +147,15 @@ class _Unpacker:
             opener = partial(_unzip, archive, entries[name])
             yield from self.walk(opener, inner, name.rpartition("/")[2], sidecars, depth)
 
-    def _decompress(self, codec: ModuleType, stream: IO[bytes]) -> IO[bytes]:
-        def blocks() -> Iterator[bytes]:
-            with codec.open(stream) as packed:
-                while block := packed.read(limits.MB):
-                    self._spend(len(block))
-                    check_expansion(packed.tell(), stream.tell())
-                    yield block
-
-        return _spool(blocks())
+    @contextmanager
+    def _decompress(self, codec: ModuleType, stream: IO[bytes]) -> Iterator[IO[bytes]]:
+        with codec.open(stream) as packed, SpooledTemporaryFile(IN_MEMORY_BYTES) as plain:
+            while block := packed.read(limits.MB):
+                self._spend(len(block))
+                check_expansion(packed.tell(), stream.tell())
+                plain.write(block)
+            plain.seek(0)
+            yield plain
 
     def _spend(self, size: int) -> None:
         self.expanded_bytes += size
@@ -170,33 +166,22 @@ def _open(path: Path) -> IO[bytes]:
     return path.open("rb")
 
 
-def _unzip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+def _copy(stream: IO[bytes], path: Path) -> None:
+    with path.open("wb") as copy:
+        shutil.copyfileobj(stream, copy)
+
+
+@contextmanager
+def _unzip(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
     if entry.flag_bits & 1:
         raise InputError("it is protected by a password. Unpack it first.")
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         # zipfile puts no bound on what one read of its other methods expands to.
         raise InputError("it is compressed by another method than Deflate. Unpack it first.")
-    with archive.open(entry) as packed:
-        return _spool(iter(partial(packed.read, limits.MB), b""))
-
-
-def _spool(blocks: Iterator[bytes]) -> IO[bytes]:
-    """A seekable stream of the blocks: in memory if they are few, else in a temporary file."""
-    memory = BytesIO()
-    for block in blocks:
-        memory.write(block)
-        if memory.tell() > IN_MEMORY_BYTES:
-            file = TemporaryFile()  # noqa: SIM115
-            try:
-                file.write(memory.getbuffer())
-                file.writelines(blocks)
-            except BaseException:
-                file.close()
-                raise
-            file.seek(0)
-            return file
-    memory.seek(0)
-    return memory
+    with archive.open(entry) as packed, SpooledTemporaryFile(IN_MEMORY_BYTES) as plain:
+        shutil.copyfileobj(packed, plain)
+        plain.seek(0)
+        yield plain
 
 
 def _unpacking_message(error: Exception) -> str:

@@ -25,8 +25,3 @@ MAX_ARCHIVE_DEPTH = 3
 
 MAX_SHEET_CELLS = 50_000_000
 """A full sheet of 47 columns. A sheet is held in memory as one rectangle."""
-
-
-def allowed_bytes(compressed_bytes: int) -> int:
-    """How much a compressed file of the given size may expand to."""
-    return max(FREE_EXPANSION_BYTES, MAX_EXPANSION * compressed_bytes)
