@@ -41,7 +41,7 @@ class ParsedSources:
 
     def combined(self, settings: Settings) -> dict[str, Any]:
         """The first stage's tables."""
-        from roadmap_pipeline.traces.reading import combine_parts
+        from roadmap_pipeline.traces.combining import combine_parts
 
         return combine_parts(self._parts(), cast(ReadSettings, settings))
 
@@ -63,7 +63,7 @@ class ParsedSources:
             yield self._parse({key_of[source]: source for source in batch})
 
     def _parse(self, batch: dict[str, Source]) -> Tables:
-        from roadmap_pipeline.traces.reading import parse_sources
+        from roadmap_pipeline.traces.parsing import parse_sources
 
         try:
             tables = parse_sources(list(batch.values()), self._settings)

@@ -55,11 +55,8 @@ def _cleaned(fixes: Fixes, settings: ReadSettings) -> dict[str, pd.DataFrame]:
     files, tracks = fixes.files, fixes.tracks
     files["guesses"] = pd.Series(list(map(json.loads, files["guesses"])), dtype=object)
     files["dates_mended"] = 0
-    tracks["name"] = (
-        tracks["trace_id"]
-        .fillna(tracks["vehicle"])
-        .fillna(files["stem"].iloc[tracks["file"]].set_axis(tracks.index))
-    )
+    file_stem = tracks["file"].map(files["stem"])
+    tracks["name"] = tracks["trace_id"].fillna(tracks["vehicle"]).fillna(file_stem)
     refuse_unused_options(files, settings)
     _filter_vehicles(fixes, settings)
     crs = project_fixes(fixes, settings)

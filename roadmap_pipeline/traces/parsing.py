@@ -24,9 +24,7 @@ log = logging.getLogger(__name__)
 
 PROGRESS_EVERY_S = 5.0
 
-FIX_TYPES: dict[str, Any] = {"track": np.int32, "line": np.int64, "reason": np.int8} | dict.fromkeys(
-    MEASURES, float
-)
+FIX_TYPES = {"track": "int32", "line": "int64", "reason": "int8"} | dict.fromkeys(MEASURES, "float64")
 TRACK_TYPES = {"file": "int64"} | dict.fromkeys(("vehicle", "trace_id", "vehicle_type", "polyline"), "str")
 TEXT_COLUMNS = "source file stem layout error crs location options_used header date_orders date_doubt"
 UNREAD: dict[str, Any] = {"dated": False, "vehicle_guessed": False, "guesses": "{}"} | dict.fromkeys(

@@ -10,8 +10,6 @@ from roadmap_pipeline.traces.parsing import parse_frames, parse_sources
 from roadmap_pipeline.traces.settings import ParseSettings, ReadSettings
 from roadmap_pipeline.traces.sources import in_batches, is_frame, list_sources
 
-__all__ = ["combine_parts", "parse_sources", "read_traces"]
-
 
 def read_traces(sources: Sequence[Any], settings: ReadSettings) -> dict[str, pd.DataFrame]:
     """Read files, folders, patterns and tables in memory to five tables.

@@ -160,13 +160,9 @@ def _expand(source: Path) -> list[Path]:
         base = _folder_of(source)  # its own name may have brackets
         pattern = str(source.relative_to(base))
         matches = [base / match for match in glob.glob(pattern, root_dir=base, recursive=True)]  # noqa: PTH207
-        files = [path for path in matches if path.is_file() and not _is_companion(path)]
-        files += [
-            path
-            for folder in matches
-            if folder.is_dir() and not _is_companion(folder)
-            for path in _files_below(folder)
-        ]
+        matches = [path for path in matches if not _holds_no_traces(path)]
+        files = [path for path in matches if path.is_file()]
+        files += [path for folder in matches if folder.is_dir() for path in _files_below(folder)]
     else:
         raise InputError(f"{source}: no such file or folder. Check the path.")
     if not files:
@@ -174,11 +170,9 @@ def _expand(source: Path) -> list[Path]:
     return files
 
 
-def _is_companion(path: Path) -> bool:
-    return (
-        bool(NOT_DATA.match(path.name) or DRONE_META.match(path.name))
-        or path.suffix.lower() in SHAPEFILE_SIDECARS
-    )
+def _holds_no_traces(path: Path) -> bool:
+    is_sidecar = path.suffix.lower() in SHAPEFILE_SIDECARS or DRONE_META.match(path.name)
+    return bool(is_sidecar or NOT_DATA.match(path.name))
 
 
 def _files_below(folder: Path) -> list[Path]:

@@ -12,7 +12,8 @@ import pytest
 from roadmap_pipeline.compute import batches
 from roadmap_pipeline.errors import InputError, TooLittleDataError
 from roadmap_pipeline.traces import limits
-from roadmap_pipeline.traces.reading import combine_parts, parse_sources
+from roadmap_pipeline.traces.combining import combine_parts
+from roadmap_pipeline.traces.parsing import parse_sources
 from roadmap_pipeline.traces.settings import ReadSettings
 from roadmap_pipeline.traces.sources import list_sources
 from roadmap_pipeline_tests.traces.reads import assert_same_fixes, read, read_text

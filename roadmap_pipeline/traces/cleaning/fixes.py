@@ -16,8 +16,8 @@ DROPPED_COLUMNS = ("track", "line", "time_s")
 class Fixes:
     """Columns of equal length, from which a row leaves only through `drop`.
 
-    `trace` numbers the traces as they are so far understood; cleaning steps split them further. Columns are
-    replaced one at a time, so sorting and dropping need memory for one more column, not for a second table.
+    `trace` numbers the traces found so far, which later cleaning steps may split. Columns are replaced one at
+    a time, so sorting and dropping need memory for one more column, not for a second table.
     """
 
     def __init__(self, parts: Iterable[Tables]) -> None:

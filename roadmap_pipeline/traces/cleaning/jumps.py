@@ -45,8 +45,8 @@ def drop_stale(fixes: Fixes) -> None:
     if len(out) < STALE_VISITS:
         return
     place = ["trace", "x", "y"]
-    leaps = pd.DataFrame({"trace": trace[visit[out]], "x": x[out], "y": y[out], "leg_m": legs_m[out]})
-    legs = leaps.groupby(place)["leg_m"].agg(["size", "min", "max"])
+    excursions = pd.DataFrame({"trace": trace[visit[out]], "x": x[out], "y": y[out], "leg_m": legs_m[out]})
+    legs = excursions.groupby(place)["leg_m"].agg(["size", "min", "max"])
     stale = legs.index[(legs["size"] >= STALE_VISITS) & (legs["max"] - legs["min"] > NOISE_M)]
     if len(stale):
         rows = np.flatnonzero(np.isin(x, stale.get_level_values("x")))
@@ -145,8 +145,7 @@ def _link_runs(
                 best = away_m, subtrace
         chosen = best[1] if best else _Subtrace(run, *end)
         chosen.x, chosen.y, chosen.time_s = end
-        subtraces = [chosen, *(subtrace for subtrace in subtraces if subtrace is not chosen)][
-            :MAX_OPEN_SUBTRACES
-        ]
+        others = [subtrace for subtrace in subtraces if subtrace is not chosen]
+        subtraces = [chosen, *others][:MAX_OPEN_SUBTRACES]
         numbers.append(chosen.number)
     return numbers

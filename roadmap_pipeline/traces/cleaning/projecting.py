@@ -42,9 +42,7 @@ def project_fixes(fixes: Fixes, settings: ReadSettings) -> str:
         raise InputError(f"{places}. Each has its own local coordinates. Give the files of one location.")
     for name in crs_names:
         _drop_impossible(fixes, name)
-    fixes.tracks["rounded"] = _rounded_tracks(
-        fixes, [name for name in crs_names if projection.is_geographic(name)]
-    )
+    fixes.tracks["rounded"] = _rounded_tracks(fixes, list(filter(projection.is_geographic, crs_names)))
     is_local = crs_names in ([], [LOCAL])
     crs = _filter_local(fixes, settings) if is_local else _project(fixes, crs_names, settings)
     for axis in "xy":
@@ -149,15 +147,12 @@ def _drop_far(fixes: Fixes, crs: str) -> tuple[float, float]:
         lon, lat = projection.middle_of(x, y)
         away_m = projection.distance_m(x, y, lon, lat)
     else:
-        middle = np.median(x), np.median(y)
-        away_m = np.hypot(x - middle[0], y - middle[1]) * projection.unit_m(crs)
-        lon, lat = (
-            float(each[0])
-            for each in projection.transform(np.array(middle[:1]), np.array(middle[1:]), crs, WGS84)
-        )
+        middle_x, middle_y = np.median(x), np.median(y)
+        away_m = np.hypot(x - middle_x, y - middle_y) * projection.unit_m(crs)
+        (lon,), (lat,) = projection.transform(np.array([middle_x]), np.array([middle_y]), crs, WGS84)
         if not np.isfinite(lon + lat):
             raise InputError(
-                f"{fixes.file_name(0)}: {middle[0]:.0f}, {middle[1]:.0f} is no place in {crs[:60]}. "
+                f"{fixes.file_name(0)}: {middle_x:.0f}, {middle_y:.0f} is no place in {crs[:60]}. "
                 "Check --crs.",
                 settings=["crs"],
             )

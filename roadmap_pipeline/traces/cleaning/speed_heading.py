@@ -165,10 +165,8 @@ def _best_convention(
     if np.median(errors_deg[best]) <= OTHER_CONVENTION_ERROR_DEG:
         return best
     usual = conventions[0]
-    is_usable = (usual == COMPASS or len(conventions) == 1) and np.median(
-        errors_deg[usual]
-    ) <= MAX_HEADING_ERROR_DEG
-    return usual if is_usable else None
+    is_expected = usual == COMPASS or len(conventions) == 1
+    return usual if is_expected and np.median(errors_deg[usual]) <= MAX_HEADING_ERROR_DEG else None
 
 
 def _true_north_deg(fixes: Fixes, crs: str) -> np.ndarray | float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from roadmap_pipeline.compute.runs import expand_runs, run_bounds, starts_run
+from roadmap_pipeline.compute.runs import expand_runs, run_bounds
 from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 from roadmap_pipeline.traces.reasons import Reason
@@ -23,9 +23,8 @@ def drop_untimed_fixes(fixes: Fixes) -> None:
     """Drop the untimed fixes of a mostly timed trace. A mostly untimed trace loses its times instead."""
     missing = np.isnan(fixes["time_s"])
     if missing.any() and not missing.all():
-        mostly_missing = (2 * np.bincount(fixes["trace"], missing) > np.bincount(fixes["trace"]))[
-            fixes["trace"]
-        ]
+        trace = fixes["trace"]
+        mostly_missing = (2 * np.bincount(trace, missing) > np.bincount(trace))[trace]
         fixes["time_s"][mostly_missing] = np.nan
         fixes.drop(missing & ~mostly_missing, Reason.NO_TIME)
 
@@ -59,8 +58,8 @@ def refuse_wrong_unit(fixes: Fixes, unit_assumed: np.ndarray) -> None:
     moves = unit_assumed & (steps_m > 0) & (steps_s > 0)
     if moves.sum() < MIN_SLOW_STEPS or np.quantile(steps_m[moves] / steps_s[moves], 0.9) > MAX_SLOW_MPS:
         return
-    first = np.flatnonzero(starts_run(fixes["trace"]))
-    last = np.append(first[1:], len(fixes)) - 1
+    bounds = run_bounds(fixes["trace"])
+    first, last = bounds[:-1], bounds[1:] - 1
     net_m = np.hypot(fixes["x"][last] - fixes["x"][first], fixes["y"][last] - fixes["y"][first])
     if np.median(net_m[unit_assumed[first]]) > MIN_SLOW_M:
         raise InputError(

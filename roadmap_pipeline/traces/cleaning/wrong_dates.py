@@ -12,7 +12,7 @@ from roadmap_pipeline.messages import counted, first_of
 from roadmap_pipeline.traces.cleaning.fixes import Fixes
 from roadmap_pipeline.traces.cleaning.jumps import NOISE_M
 from roadmap_pipeline.traces.columns.dates import DAY_S
-from roadmap_pipeline.traces.columns.times import EARLIEST_S, LATEST_S
+from roadmap_pipeline.traces.columns.times import LATEST_S, are_dates
 from roadmap_pipeline.traces.reasons import Reason
 
 log = logging.getLogger(__name__)
@@ -47,9 +47,8 @@ def fix_dates(fixes: Fixes, max_speed_mps: float) -> None:
     shift_days, is_wrong = shift_days + leap_days, is_wrong & (leap_days == 0)
     if (is_moved := shift_days != 0).any():
         _warn(fixes, is_moved, "moved to the date of the other fixes")
-        fixes.files["dates_mended"] += np.bincount(fixes.of_track("file"), is_moved, len(fixes.files)).astype(
-            int
-        )
+        moved_files = fixes.of_track("file")[is_moved]
+        fixes.files["dates_mended"] += np.bincount(moved_files, minlength=len(fixes.files))
         fixes["time_s"] = fixes["time_s"] + shift_days * DAY_S
     if is_wrong.any():
         _warn(fixes, is_wrong, "dropped")
@@ -62,7 +61,7 @@ def _check_periods(time_s: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     A period is wrong if it lies in the future, or if it is over a year from the bulk and starts on a date
     that clocks are reset to. Other periods are kept: a survey may be repeated after years.
     """
-    possible = (time_s > EARLIEST_S) & (time_s < LATEST_S)
+    possible = are_dates(time_s)
     shift_days, is_wrong = np.zeros(len(time_s), np.int32), ~possible & ~np.isnan(time_s)
     day = (time_s[possible] / DAY_S).astype(np.int32)
     counts = np.bincount(day)
@@ -127,14 +126,11 @@ def _days_to_neighbours(
     places = pd.Series(rows).where(away_days == 0).groupby(trip)
     is_enclosed = places.ffill().notna() & places.bfill().notna()
     first, last = run_ends(trip, offset_days)
-    is_placeholder = (np.abs(away_days) > YEAR_DAYS) & (
-        np.abs(time_s[rows[last]] - time_s[rows[first]]) < DAY_S
-    )
+    is_brief = np.abs(time_s[rows[last]] - time_s[rows[first]]) < DAY_S
+    is_placeholder = is_brief & (np.abs(away_days) > YEAR_DAYS)
     in_order = (np.bincount(trace, leap_days != 0) <= MAX_LEAP_SHARE * np.bincount(trace))[trace[rows]]
-    is_moved = ~is_wrong[rows[usual]] & (
-        is_wrong[rows] | (in_order & (is_enclosed.to_numpy() | is_placeholder))
-    )
-    shift_days[rows] = away_days * is_moved
+    is_suspect = is_wrong[rows] | (in_order & (is_enclosed.to_numpy() | is_placeholder))
+    shift_days[rows] = away_days * (is_suspect & ~is_wrong[rows[usual]])
     return shift_days
 
 

@@ -15,7 +15,7 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.geometry import projection
 from roadmap_pipeline.traces.columns.layouts import only
 from roadmap_pipeline.traces.columns.names import normalized_name
-from roadmap_pipeline.traces.columns.numbers import decimal_mark, to_numbers
+from roadmap_pipeline.traces.columns.numbers import to_numbers_any_mark
 from roadmap_pipeline.traces.columns.schema import find_column
 from roadmap_pipeline.traces.settings import ParseSettings
 from roadmap_pipeline.traces.table import Table
@@ -90,21 +90,13 @@ def _citysim_frame_rate(table: Table) -> float:
     """The published rate, unless the speeds clearly show another, as in a file that was resampled."""
     names = ("carId", "frameNum", "carCenterXft", "carCenterYft", "speed")
     columns = (table.first.columns[find_column(table, name, "frame_rate") or 0] for name in names)
-    rows = pd.DataFrame(
-        {
-            name: to_numbers(each, decimal_mark(each[:1000]) or ",")
-            for name, each in zip(names, columns, strict=True)
-        }
-    )
+    rows = pd.DataFrame(dict(zip(names, map(to_numbers_any_mark, columns), strict=True)))
     steps = rows.sort_values("frameNum").groupby("carId").diff()
     step_ft = np.hypot(steps["carCenterXft"], steps["carCenterYft"]) / steps["frameNum"]
     rates = (rows["speed"] * FEET_A_SECOND_PER_MPH / step_ft)[rows["speed"] > MIN_SPEED_MPH]
     rate = np.rint(rates.median())
-    return (
-        float(rate)
-        if 1 <= rate < np.inf and abs(rate / CITYSIM_FRAME_RATE - 1) > 0.25
-        else CITYSIM_FRAME_RATE
-    )
+    is_other = 1 <= rate < np.inf and abs(rate / CITYSIM_FRAME_RATE - 1) > 0.25
+    return float(rate) if is_other else CITYSIM_FRAME_RATE
 
 
 def _with_meta_files(table: Table, settings: ParseSettings, read_sidecar: ReadSidecar) -> Table:

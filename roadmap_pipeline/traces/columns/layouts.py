@@ -104,9 +104,8 @@ def recognise_rows(rows: Sequence[Sequence[str]], file_name: str) -> Layout | No
     for layout in WITHOUT_HEADER:
         if texts and re.match(layout.file_name, file_name):
             width, pattern = len(layout.names.split()), re.compile(layout.row)
-            if sum(
-                size == width and bool(pattern.fullmatch(text)) for size, text in texts
-            ) >= SIGNATURE_SHARE * len(texts):
+            fitting = sum(size == width and bool(pattern.fullmatch(text)) for size, text in texts)
+            if fitting >= SIGNATURE_SHARE * len(texts):
                 return layout
     return None
 

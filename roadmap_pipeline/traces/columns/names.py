@@ -179,10 +179,7 @@ def names_a_position(names: tuple[str, ...]) -> bool:
 @lru_cache(maxsize=1024)
 def unit_in(name: str, quantity: str) -> str | None:
     """The unit of speed, time, length or angle that a column's name states."""
-    words = words_of(name)
-    found = (
-        unit
-        for unit, pattern in UNIT_PATTERNS[quantity].items()
-        if re.search(rf"(^| |speed|\b[xyz](?=m$))({pattern})$", words)
-    )
-    return next(found, None)
+    for unit, pattern in UNIT_PATTERNS[quantity].items():
+        if re.search(rf"(^| |speed|\b[xyz](?=m$))({pattern})$", words_of(name)):
+            return unit
+    return None

@@ -77,6 +77,11 @@ def to_numbers(values: pa.Array, decimal: str = ".") -> np.ndarray:
     return _where_plain(pc.replace_substring(text, ",", "."))
 
 
+def to_numbers_any_mark(values: pa.Array) -> np.ndarray:
+    """`to_numbers` with the decimal mark that the first values show. A comma in doubt is a decimal mark."""
+    return to_numbers(values, decimal_mark(values[:1000]) or ",")
+
+
 def to_degrees(values: pa.Array) -> np.ndarray:
     """Latitudes or longitudes: decimal with either mark, or with minutes, seconds and a hemisphere."""
     if not is_text(values):

@@ -37,9 +37,8 @@ def with_positions(table: Table, settings: ParseSettings) -> Table:
     if _names_other_columns(table, settings):
         facts = {name: value for name, value in table.facts.items() if name not in GEOMETRY_FACTS}
         return replace(table, facts=facts)
-    if "x_column" in table.facts or (
-        not table.has_geometry and (settings.x_column or "x_column" in table.defaults)
-    ):
+    has_columns = settings.x_column or "x_column" in table.defaults
+    if "x_column" in table.facts or (has_columns and not table.has_geometry):
         return table
     if wanted := table.facts.get("geometry_column") or settings.geometry_column:
         column = find_column(table, wanted, "geometry_column")
@@ -63,10 +62,8 @@ def detect_positions(schema: Schema) -> None:
     """Fill in the x and y columns and the CRS."""
     if schema.crs is not None:
         try:
-            schema.crs, schema.z_unit_m = (
-                projection.crs_name(schema.crs),
-                projection.height_unit_m(schema.crs),
-            )
+            given, schema.crs = schema.crs, projection.crs_name(schema.crs)
+            schema.z_unit_m = projection.height_unit_m(given)
         except SettingsError as error:
             if schema.crs_is_stated:
                 raise InputError(f"it states a CRS that cannot be used: {error}") from error
@@ -77,7 +74,7 @@ def detect_positions(schema: Schema) -> None:
         _detect_axis_order(schema)
     if not schema.crs_is_stated:
         _detect_crs(schema)
-    if projection.is_geographic(str(schema.crs)):
+    if not schema.is_planar:
         _find_hemispheres(schema)
         return
     if schema.decimal is None:
@@ -94,8 +91,8 @@ def read_positions(schema: Schema, batch: Batch) -> tuple[np.ndarray, np.ndarray
 
 
 def _coordinate(schema: Schema, batch: Batch, axis: str) -> np.ndarray:
-    values, crs = batch.columns[schema.columns[axis] or 0], str(schema.crs)
-    if projection.is_geographic(crs):
+    values = batch.columns[schema.columns[axis] or 0]
+    if not schema.is_planar:
         degrees = _degrees(values, schema.name(axis))
         if (side := schema.columns.get(f"{axis}_side")) is not None:
             negative = np.isin(batch.columns[side].to_numpy(zero_copy_only=False), ("S", "W"))
@@ -106,7 +103,7 @@ def _coordinate(schema: Schema, batch: Batch, axis: str) -> np.ndarray:
         other = to_numbers(batch.columns[box], schema.decimal or ".")
         numbers = (numbers + other) / 2 if schema.box_corner else numbers + other / 2
     unit_m = METRES_PER_UNIT[schema.xy_unit] if isinstance(schema.xy_unit, str) else schema.xy_unit
-    scale = unit_m / projection.unit_m(crs) if unit_m else 1.0
+    scale = unit_m / projection.unit_m(str(schema.crs)) if unit_m else 1.0
     scale = 1.0 if abs(scale - 1) < 1e-5 else scale  # a name's feet are the CRS's own feet
     return numbers * (-scale if axis == "y" and schema.y_down else scale) + schema.origin[axis == "y"]
 
@@ -124,7 +121,7 @@ def _sample(schema: Schema, axis: str) -> np.ndarray:
 
 def _find_coordinates(schema: Schema) -> None:
     pairs = [("lon", "lat"), ("x", "y")]
-    if schema.crs and not projection.is_geographic(schema.crs):
+    if schema.is_planar:
         pairs.reverse()
     for pair in pairs:
         missing = {axis: role for axis, role in zip("xy", pair, strict=True) if axis not in schema.columns}
@@ -161,8 +158,7 @@ def _coordinate_like(schema: Schema) -> list[int]:
             in_degrees.append(number)
         elif 10_000 < size < times.EARLIEST_S / 10 and (values % 1).any():
             large.append(number)
-    is_planar = schema.crs is not None and not projection.is_geographic(schema.crs)
-    return large if len(large) >= 2 and (is_planar or len(in_degrees) < 2) else in_degrees
+    return large if len(large) >= 2 and (schema.is_planar or len(in_degrees) < 2) else in_degrees
 
 
 def _spread(values: np.ndarray) -> float:
@@ -199,7 +195,6 @@ def _detect_crs(schema: Schema) -> None:
     """Choose the CRS of a file that states none. `--crs` does not apply to latitude and longitude columns."""
     x_name, y_name = schema.name("x"), schema.name("y")
     named_degrees = "lon" in ranks_of(x_name) and "lat" in ranks_of(y_name)
-    is_planar = schema.crs is not None and not projection.is_geographic(schema.crs)
     stated_unit = schema.stated_unit("x", "length")
     is_site = schema.y_down or schema.xy_unit is not None or stated_unit not in (None, "m")
     schema.xy_unit = schema.xy_unit or stated_unit
@@ -218,9 +213,9 @@ def _detect_crs(schema: Schema) -> None:
     are_degrees = (fit_as_named or fit_swapped) and (
         named_degrees or (max(_spread(x), _spread(y)) < MAX_SPREAD_DEG and not stated_unit)
     )
-    if is_planar and not are_degrees:
+    if schema.is_planar and not are_degrees:
         return
-    if is_planar and not named_degrees:
+    if schema.is_planar and not named_degrees:
         raise InputError(f"{shown} look like degrees, not like {schema.crs}. Remove --crs.", settings=["crs"])
     if are_degrees and not fit_as_named and schema.unnamed_axes:
         order = "latlon" if schema.axis_order == "lonlat" else "lonlat"
@@ -240,7 +235,7 @@ def _detect_crs(schema: Schema) -> None:
             "Pass --crs with their EPSG code, or --crs local for plain metres.",
             settings=["crs"],
         )
-    if is_planar or schema.crs is None:
+    if schema.is_planar or schema.crs is None:
         schema.crs, schema.z_unit_m = projection.WGS84, 1.0
 
 

@@ -17,11 +17,11 @@ from roadmap_pipeline.traces.columns.names import (
     words_of,
 )
 from roadmap_pipeline.traces.columns.numbers import (
-    decimal_mark,
     flags,
     is_missing,
     refuse_rounded,
     to_numbers,
+    to_numbers_any_mark,
 )
 from roadmap_pipeline.traces.columns.positions import read_positions
 from roadmap_pipeline.traces.columns.schema import Schema
@@ -46,10 +46,8 @@ def detect_time(schema: Schema) -> times.TimeFormat:
         return times.TimeFormat()
     sample = table.sample(column)
     is_frame = "frame" in ranks_of(schema.name("time"))
-    is_layouts_time = schema.name("time") in (
-        table.facts.get("time_column"),
-        table.defaults.get("time_column"),
-    )
+    layouts_times = table.facts.get("time_column"), table.defaults.get("time_column")
+    is_layouts_time = schema.name("time") in layouts_times
     if schema.frame_rate and (is_frame or not is_layouts_time) and times.kind_of(sample) == "number":
         schema.undated = True
         return times.TimeFormat(numeric=True, frame_rate=schema.frame_rate)
@@ -164,7 +162,7 @@ def _is_elapsed_seconds(schema: Schema, number: int) -> bool:
 
 def _is_epoch(sample: pa.Array) -> bool:
     seconds = times.to_seconds(sample[:50], times.TimeFormat(numeric=True), "")
-    return bool(((seconds > times.EARLIEST_S) & (seconds < times.LATEST_S)).mean() > 0.5)
+    return bool(times.are_dates(seconds).mean() > 0.5)
 
 
 def _is_hhmmss(sample: pa.Array) -> bool:
@@ -178,20 +176,17 @@ def _numeric_time(schema: Schema, sample: pa.Array) -> times.TimeFormat:
     if schema.time_unit is not None:
         return times.TimeFormat(True, schema.time_unit, zone=schema.time_zone)
     if _is_epoch(sample):
-        size = np.nanmedian(times.to_seconds(sample[:50], times.TimeFormat(True, "s"), ""))
-        schema.time_unit = next(
-            unit
-            for unit, ticks in times.PER_SECOND.items()
-            if size < times.MAX_EPOCH_S * ticks or unit == "ns"
-        )
+        size = np.nanmedian(to_numbers_any_mark(sample[:50]))
+        fitting = (unit for unit, ticks in times.PER_SECOND.items() if size < times.MAX_EPOCH_S * ticks)
+        schema.time_unit = next(fitting, "ns")
         return times.TimeFormat(True)
-    are_days = times.spreadsheet_days(times.to_seconds(sample, times.TimeFormat(True, "s"), ""))
+    are_days = times.spreadsheet_days(to_numbers_any_mark(sample))
     schema.time_unit = schema.stated_unit("time", "time") or ("days" if are_days else None)
     return times.TimeFormat(True, schema.time_unit, zone=schema.time_zone)
 
 
 def _has_numbers(sample: pa.Array) -> bool:
-    return bool(np.isfinite(to_numbers(sample, decimal_mark(sample) or ",")).any())
+    return bool(np.isfinite(to_numbers_any_mark(sample)).any())
 
 
 def _repeats(schema: Schema, number: int, share: float = 0.5) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -75,7 +76,7 @@ def read_rows(table: Table, settings: ParseSettings, file_stem: str) -> Rows:
     roles.detect_ids(schema, time_format)
 
     converter = _Converter(schema, time_format)
-    used = sorted({number for number in schema.columns.values() if number is not None})
+    used = sorted(set(converter.used.values()))
     pieces = [converter.convert(batch) for batch in table.batches(used)]
     columns = {name: np.concatenate([piece.pop(name) for piece in pieces]) for name in list(pieces[0])}
     converter.refuse_if_mostly_unreadable(columns["reason"])
@@ -95,13 +96,10 @@ def read_rows(table: Table, settings: ParseSettings, file_stem: str) -> Rows:
         "guesses": json.dumps(guesses),
         "options_used": " ".join(options_used(schema, settings, guesses)),
     }
-    fitting, doubt = schema.date_orders
-    if fitting:
-        about |= {
-            "header": json.dumps(list(table.names)),
-            "date_orders": " ".join(fitting),
-            "date_doubt": doubt,
-        }
+    if schema.date_orders.fitting:
+        about["header"] = json.dumps(list(table.names))
+        about["date_orders"] = " ".join(schema.date_orders.fitting)
+        about["date_doubt"] = schema.date_orders.doubt
     return Rows(about, columns, tracks)
 
 
@@ -115,9 +113,7 @@ def _in_sequence(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def _is_dated(time_s: np.ndarray) -> bool:
     """Whether times are dates. A tenth is enough: a receiver counts from 1970 or 1980 until it has a fix."""
-    return bool(
-        ((time_s > times.EARLIEST_S) & (time_s < times.LATEST_S)).sum() > np.isfinite(time_s).sum() / 10
-    )
+    return bool(times.are_dates(time_s).sum() > np.isfinite(time_s).sum() / 10)
 
 
 class _Converter:
@@ -134,7 +130,7 @@ class _Converter:
         x, y = positions.read_positions(self.schema, batch)
         reason = np.zeros(len(x), np.int8)
         if not (placed := np.isfinite(x) & np.isfinite(y)).all():
-            rows = np.flatnonzero(placed | ~self._is_filler(batch, ~placed))
+            rows = np.flatnonzero(placed | ~self._is_blank_or_header(batch, ~placed))
             batch, x, y, reason = batch.take(rows), x[rows], y[rows], reason[rows]
         columns = {"line": batch.line, "x": x, "y": y, "reason": reason} | self._measures(batch)
         for role, collected in self.ids.items():
@@ -175,12 +171,7 @@ class _Converter:
         }
         track = np.zeros(count, np.int64)
         for each in coded.values():
-            track = (
-                pa.array(track * len(each.dictionary) + each.indices.to_numpy())
-                .dictionary_encode()
-                .indices.to_numpy()
-                .astype(np.int64)
-            )
+            track = pd.factorize(track * len(each.dictionary) + each.indices.to_numpy())[0]
         example = np.zeros(track.max() + 1, np.int64)
         example[track] = np.arange(count)
         texts = {
@@ -208,7 +199,7 @@ class _Converter:
             found["altitude_m"] = known * METRES_PER_UNIT[self.schema.altitude_unit or "m"]
         return found
 
-    def _is_filler(self, batch: Batch, unplaced: np.ndarray) -> np.ndarray:
+    def _is_blank_or_header(self, batch: Batch, unplaced: np.ndarray) -> np.ndarray:
         """True for empty rows, and for the header where it is repeated in concatenated exports."""
         rows, filler = np.flatnonzero(unplaced), np.zeros(len(unplaced), bool)
         texts = {number: values.take(rows) for number, values in batch.columns.items() if is_text(values)}
@@ -232,12 +223,9 @@ class _Converter:
     def _mark_rows_without_ids(self, batch: Batch, reason: np.ndarray) -> None:
         """Drop rows that lack the id that other rows have, since they may be of any vehicle."""
         id_roles = [role for role in ("vehicle", "trace") if role in self.ids]
-        if (
-            id_roles
-            and "polyline" not in self.ids
-            and all(self.ids[role][-1].null_count for role in id_roles)
-        ):
-            without_id = np.all([is_missing(self.ids[role][-1]) for role in id_roles], axis=0) & (reason == 0)
+        ids = [self.ids[role][-1] for role in id_roles]
+        if ids and "polyline" not in self.ids and all(each.null_count for each in ids):
+            without_id = np.all(list(map(is_missing, ids)), axis=0) & (reason == Reason.KEPT)
             reason[without_id] = Reason.NO_VEHICLE_ID
             if without_id.any():
                 self._note(id_roles[0], int(without_id.sum()), batch.line[np.argmax(without_id)], "")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from roadmap_pipeline.errors import InputError
+from roadmap_pipeline.geometry import projection
 from roadmap_pipeline.traces.columns.dates import DateOrders
 from roadmap_pipeline.traces.columns.names import candidates, normalized_name, ranks_of, unit_in
 from roadmap_pipeline.traces.columns.numbers import is_text
@@ -70,15 +71,11 @@ class Schema:
     def of(cls, table: Table, settings: ParseSettings) -> "Schema":
         options = settings.options()
         switched_off = {name: value for name, value in options.items() if value == "none"}
-        lapsed = {
-            default
-            for column, defaults in GOES_WITH.items()
-            if column in options
-            and normalized_name(options[column])
-            != normalized_name(table.defaults.get(column, options[column]))
-            for default in defaults
-        }
-        defaults = {name: value for name, value in table.defaults.items() if name not in lapsed}
+        defaults = dict(table.defaults)
+        for column, described in GOES_WITH.items():
+            usual, chosen = defaults.get(column), options.get(column)
+            if usual and chosen is not None and normalized_name(usual) != normalized_name(chosen):
+                defaults = {name: value for name, value in defaults.items() if name not in described}
         known: dict[str, Any] = defaults | options | dict(table.facts) | switched_off
         columns = {
             role: find_column(table, known[f"{role}_column"], f"{role}_column")
@@ -87,6 +84,11 @@ class Schema:
         }
         values = {name: value for name, value in known.items() if name in cls.__dataclass_fields__}
         return cls(table, columns, crs_is_stated="crs" in table.facts, **values)
+
+    @property
+    def is_planar(self) -> bool:
+        """Whether the CRS is known, and is projected or local."""
+        return self.crs is not None and not projection.is_geographic(self.crs)
 
     def name(self, role: str) -> str:
         number = self.columns.get(role)
@@ -109,9 +111,7 @@ class Schema:
         fitting = candidates(tuple(self.table.names), role)
         if role in ("lon", "lat") or (self.table.read and role in ("x", "y", "vehicle", "trace")):
             # A receiver may have had no fix at all, and a long table's values may start further down.
-            return self._free(fitting) or [
-                number for number in fitting if number not in self.columns.values()
-            ]
+            return self._free(fitting) or [n for n in fitting if n not in self.columns.values()]
         return self._free(fitting)
 
     def best_match(self, fitting: list[int], role: str, option: str) -> int | None:
@@ -152,6 +152,5 @@ def find_column(table: Table, wanted: str, option: str) -> int | None:
 
 def listed(table: Table) -> str:
     """A table's column names, for a message."""
-    return ", ".join(f'"{name[:30]}"' for name in table.names[:15]) + (
-        " ..." if len(table.names) > 15 else ""
-    )
+    shown = ", ".join(f'"{name[:30]}"' for name in table.names[:15])
+    return f"{shown} ..." if len(table.names) > 15 else shown

@@ -13,11 +13,11 @@ from roadmap_pipeline.errors import InputError
 from roadmap_pipeline.traces.columns import dates
 from roadmap_pipeline.traces.columns.numbers import (
     NUMBER_LIKE,
-    decimal_mark,
     flags,
     is_numeric,
     is_text,
     to_numbers,
+    to_numbers_any_mark,
 )
 from roadmap_pipeline.traces.settings import OFFSET
 
@@ -53,6 +53,11 @@ class TimeFormat(NamedTuple):
     date_order: str | None = None
     zone: str | None = None
     frame_rate: float | None = None
+
+
+def are_dates(time_s: np.ndarray) -> np.ndarray:
+    """True where seconds since 1970 give a plausible date."""
+    return (time_s > EARLIEST_S) & (time_s < LATEST_S)
 
 
 def kind_of(sample: pa.Array) -> Kind | None:
@@ -153,7 +158,7 @@ def _scaled(numbers: pa.Array, per_second: float) -> np.ndarray:
 
 
 def _from_numbers(values: pa.Array, time_format: TimeFormat) -> np.ndarray:
-    numbers = to_numbers(values, decimal_mark(values[:1000]) or ",")
+    numbers = to_numbers_any_mark(values)
     if time_format.frame_rate:
         return numbers / time_format.frame_rate
     if time_format.unit == "days":
@@ -177,10 +182,8 @@ def _split(text: pa.Array) -> tuple[pa.Array, np.ndarray, pa.Array]:
         text = pc.replace_substring_regex(text, DATE_ALONE, r"\1 0:00")
     text = pc.replace_substring(pc.replace_substring(text, "\u202f", " "), "\u00a0", " ")
     before, hour, minute, second, half, zone, after = pc.extract_regex(text, AROUND_CLOCK).flatten()
-    hours, half_day = (
-        to_numbers(hour),
-        _each(half, lambda text: {"a": 0, "p": 12}.get(text[:1].lower(), np.nan)),
-    )
+    hours = to_numbers(hour)
+    half_day = _each(half, lambda text: {"a": 0, "p": 12}.get(text[:1].lower(), np.nan))
     hours = np.where(np.isnan(half_day), hours, hours % 12 + half_day)
     seconds = _each(second, lambda text: float(text.replace(",", ".") or 0))
     clock_s = np.where(hours <= 24, hours, np.nan) * 3600 + to_numbers(minute) * 60 + seconds
@@ -229,7 +232,7 @@ def _to_utc(local_s: np.ndarray, zone: str | None) -> np.ndarray:
         return local_s
     if re.fullmatch(OFFSET, zone):
         return local_s - (dates.offset_s(zone) or 0.0)
-    dated = (local_s > EARLIEST_S) & (local_s < LATEST_S)
+    dated = are_dates(local_s)
     minutes, minute = np.unique(local_s[dated] // 60, return_inverse=True)
     wall = pd.to_datetime(minutes.astype(np.int64) * 60, unit="s")
     utc = wall.tz_localize(zone, ambiguous=np.ones(len(wall), bool), nonexistent=pd.Timedelta(hours=1))

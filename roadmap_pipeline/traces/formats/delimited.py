@@ -62,9 +62,8 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
 
     notes: dict[str, object] = {"delimiter": {"\t": "tab", " ": "space"}.get(delimiter, delimiter)}
     notes |= encoding_note(settings) | ({"header_line": header.first_row} if header.is_named else {})
-    return Table(
-        name, header.names, split(1, text), read if len(text) >= BLOCK_CHARS - 1 else None, facts, notes
-    )
+    is_whole = len(text) < BLOCK_CHARS - 1
+    return Table(name, header.names, split(1, text), None if is_whole else read, facts, notes)
 
 
 def _find_table(text: str, file_name: str, settings: ParseSettings) -> tuple[str, Header, Layout | None]:
@@ -162,9 +161,8 @@ def _split_regular(block: str, first_line: int, delimiter: str, width: int) -> B
         return None
     columns = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
     count = table.num_rows
-    if count != data.count(b"\n") + (not data.endswith(b"\n")) or any(
-        extra.null_count < count for extra in columns[width:]
-    ):
+    line_count = data.count(b"\n") + (not data.endswith(b"\n"))
+    if count != line_count or any(extra.null_count < count for extra in columns[width:]):
         return None
     return Batch(dict(enumerate(columns[:width])), np.arange(first_line, first_line + count))
 

@@ -44,13 +44,9 @@ def format_of(member: Member) -> str:
         if root := re.search(rf"<(?:\w+:)?({'|'.join(XML_ROOTS)})\b".encode(), head):
             return XML_ROOTS[root[1].decode()]
         # SUMO writes its whole configuration in a comment, which can be longer than the head.
-        return (
-            "fcd"
-            if b"fcd" in head and b"-->" not in head
-            else ending
-            if ending in XML_ROOTS.values()
-            else "xml"
-        )
+        if b"fcd" in head and b"-->" not in head:
+            return "fcd"
+        return ending if ending in XML_ROOTS.values() else "xml"
     if re.match(rb'\{\s*["}]|\[\s*[\[{\]]', head) or (head and ending.endswith(("json", "jsonl"))):
         return "json"
     if len(re.findall(rb"\$[A-Z]{5},", head)) > head.count(b"\n") / 4:

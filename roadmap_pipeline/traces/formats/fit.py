@@ -42,9 +42,7 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
         ]
     except ERRORS as error:
         raise InputError(f"the FIT file is damaged or cut short ({error}). Copy it again.") from error
-    if not rows:
-        return table_of("FIT", {}, [])
-    values = np.array(rows)
+    values = np.reshape(rows, (-1, len(FIELDS)))
     values[:, :2] *= DEGREES_PER_SEMICIRCLE
     return table_of("FIT", dict(zip(FIELDS, values.T, strict=True)), np.arange(1, len(rows) + 1), facts=FACTS)
 

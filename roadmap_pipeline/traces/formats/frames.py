@@ -68,9 +68,8 @@ def _is_geoarrow(field: pa.Field) -> bool:
 
 
 def _array(column: pd.Series) -> pa.Array:
-    if column.dtype.name in ("geometry", "object") and isinstance(
-        next(iter(column.dropna()), None), shapely.Geometry
-    ):
+    first = next(iter(column.dropna()), None) if column.dtype.name in ("geometry", "object") else None
+    if isinstance(first, shapely.Geometry):
         shapes = column.to_numpy(object)
         return pa.array(shapely.to_wkb(np.where(shapely.is_geometry(shapes), shapes, None)), pa.binary())
     try:

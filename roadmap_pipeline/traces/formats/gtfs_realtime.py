@@ -25,24 +25,18 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     except DecodeError as error:
         raise InputError(f"the {LAYOUT} feed is damaged or cut short. Download it again.") from error
     entities = [entity for entity in feed.entity if entity.HasField("vehicle")]
-    if not entities:
-        return table_of(LAYOUT, {}, [])
     vehicles = [entity.vehicle for entity in entities]
 
     def numbers(name: str) -> pa.Array:
-        positions = (vehicle.position for vehicle in vehicles)
-        return pa.array(
-            [getattr(each, name) if each.HasField(name) else None for each in positions], pa.float64()
-        )
+        values = [getattr(each.position, name) if each.position.HasField(name) else None for each in vehicles]
+        return pa.array(values, pa.float64())
 
+    ids = [each.vehicle.vehicle.id or each.vehicle.vehicle.label or each.id for each in entities]
+    times = [vehicle.timestamp or feed.header.timestamp or None for vehicle in vehicles]
     columns = {
-        "vehicle_id": [
-            _text(each.vehicle.vehicle.id or each.vehicle.vehicle.label or each.id) for each in entities
-        ],
+        "vehicle_id": list(map(_text, ids)),
         "trip_id": [_text(vehicle.trip.trip_id) for vehicle in vehicles],
-        "timestamp": pa.array(
-            [vehicle.timestamp or feed.header.timestamp or None for vehicle in vehicles], pa.uint64()
-        ),
+        "timestamp": pa.array(times, pa.uint64()),
         "lon": numbers("longitude"),
         "lat": numbers("latitude"),
         "speed": numbers("speed"),

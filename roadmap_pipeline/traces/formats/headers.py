@@ -29,11 +29,8 @@ class Header(NamedTuple):
 
 def named_header(rows: Sequence[Sequence[str]], settings: ParseSettings) -> Header | None:
     """The row that names the position's columns and is followed by data. A title may use those words too."""
-    wanted = {
-        words_of(name)
-        for name in (settings.x_column, settings.geometry_column)
-        if name and not name.isdecimal()
-    }
+    given = (settings.x_column, settings.geometry_column)
+    wanted = {words_of(name) for name in given if name and not name.isdecimal()}
     found = None
     for number, row in enumerate(rows):
         cells = [cell.strip() for cell in row]
@@ -52,11 +49,8 @@ def header_by_shape(rows: Sequence[Sequence[str]]) -> Header | None:
     width = Counter(len(rows[number]) for number in with_numbers).most_common(1)[0][0]
     first = next(number for number in with_numbers if len(rows[number]) == width)
     above = next((row for row in reversed(rows[:first]) if any(row)), [])
-    if (
-        sum(bool(cell.strip()) for cell in above) > max(1, width / 2)
-        and len(above) <= width + 1
-        and not _count_numbers(above)
-    ):
+    is_mostly_filled = sum(bool(cell.strip()) for cell in above) > max(1, width / 2)
+    if is_mostly_filled and len(above) <= width + 1 and not _count_numbers(above):
         return Header(_names([cell.strip() for cell in above]), first)
     return Header(_names([str(number + 1) for number in range(width)]), first, is_named=False)
 

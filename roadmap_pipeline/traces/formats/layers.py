@@ -34,12 +34,11 @@ def opened(member: Member) -> Iterator[tuple[str, Path]]:
 def read_table(member: Member, settings: ParseSettings) -> Table:
     """The features of the one layer of points or lines."""
     with opened(member) as (layout, path):
-        layer = (
-            _choose_layer(dict(pyogrio.list_layers(path).tolist()), settings.layer)
-            if layout == "GeoPackage"
-            else None
-        )
-        encoding = _shapefile_encoding(path, settings) if layout == "Shapefile" else None
+        layer = encoding = None
+        if layout == "GeoPackage":
+            layer = _choose_layer(dict(pyogrio.list_layers(path).tolist()), settings.layer)
+        else:
+            encoding = _shapefile_encoding(path, settings)
         # As timestamps, GDAL would give times that state no zone as UTC.
         about, features = pyogrio.read_arrow(path, layer=layer, encoding=encoding, datetime_as_string=True)
         features.validate(full=True)

@@ -37,16 +37,12 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     ]
 
     def read(columns: Sequence[int], size: int = BATCH_ROWS) -> Iterator[Batch]:
-        line = 1
+        line, fields = 1, list(dict.fromkeys(owners[number] for number in columns))
         try:
-            for records in file.iter_batches(
-                size, columns=list(dict.fromkeys(owners[number] for number in columns))
-            ):
+            for records in file.iter_batches(size, columns=fields):
                 records.validate(full=True)
                 flat = pa.Table.from_batches([records]).flatten()
-                arrays = {
-                    number: plain_column(flat[flat.column_names.index(names[number])]) for number in columns
-                }
+                arrays = {n: plain_column(flat[flat.column_names.index(names[n])]) for n in columns}
                 yield Batch(arrays, np.arange(line, line + len(flat)))
                 line += len(flat)
         except (*ERRORS, ValueError) as error:
@@ -69,11 +65,8 @@ def geometry_facts(metadata: dict[bytes, bytes], names: list[str]) -> dict[str, 
         crs = geo["columns"][name].get("crs", WGS84)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise _damaged(error) from error
-    facts = (
-        {"x_column": f"{name}.x", "y_column": f"{name}.y"}
-        if f"{name}.x" in names
-        else {"geometry_column": name}
-    )
+    is_struct = f"{name}.x" in names
+    facts = {"x_column": f"{name}.x", "y_column": f"{name}.y"} if is_struct else {"geometry_column": name}
     return facts | ({"crs": crs if isinstance(crs, str) else json.dumps(crs)} if crs else {})
 
 

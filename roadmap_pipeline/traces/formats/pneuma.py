@@ -39,11 +39,9 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     group = len(re.findall(r"\w+", header[0])) - VEHICLE_FIELDS
 
     def split(line: int, block: str) -> Batch:
-        return (
-            _split(block[header.end() :], header_line, delimiter, group)
-            if line == 1
-            else _split(block, line, delimiter, group)
-        )
+        if line == 1:
+            line, block = header_line, block[header.end() :]
+        return _split(block, line, delimiter, group)
 
     def read(_columns: Sequence[int]) -> Iterator[Batch]:
         return (split(line, block) for line, block in text_blocks(member, settings.encoding))
@@ -51,11 +49,8 @@ def read_table(member: Member, settings: ParseSettings) -> Table:
     first = split(1, text)
     steps = np.diff(to_numbers(first.columns[len(FIELDS) - 1][:1000]))
     in_ms = (steps >= MIN_STEP_MS).sum() > len(steps) / 2
-    notes = {
-        "header_line": header_line,
-        "delimiter": delimiter.replace("\t", "tab"),
-        **encoding_note(settings),
-    }
+    notes = {"header_line": header_line, "delimiter": delimiter.replace("\t", "tab")}
+    notes |= encoding_note(settings)
     return Table("pNEUMA", list(FIELDS), first, read, FACTS, notes, {"time_unit": "ms" if in_ms else "s"})
 
 

@@ -12,8 +12,6 @@ from roadmap_pipeline.traces.table import POLYLINE, Table, table_of
 
 NAMES = ("lon", "lat", "ele", "time", "speed", "course", "name", POLYLINE)
 ROLES = dict(zip(NAMES[2:], ("altitude", "time", "speed", "heading", "trace", "polyline"), strict=True))
-
-
 TCX_FIELDS = ("LongitudeDegrees", "LatitudeDegrees", "AltitudeMeters", "Time", "Speed")
 
 Row = tuple[int, str | None, str | None, str | None, str | None, str | None, str | None, str | None, str]
@@ -69,11 +67,10 @@ def read_kml(member: Member, settings: ParseSettings) -> Table:
 def read_tcx(member: Member, settings: ParseSettings) -> Table:
     """The track points, with each activity or course a trace. Laps do not cut it."""
     rows: list[Row] = []
-    holders: dict[etree._Element | None, str] = {}
+    polylines: dict[etree._Element | None, str] = {}
     for point in elements_of(member, "Trackpoint"):
-        polyline = holders.setdefault(
-            next(point.iterancestors("{*}Activity", "{*}Course"), None), str(len(holders))
-        )
+        activity = next(point.iterancestors("{*}Activity", "{*}Course"), None)
+        polyline = polylines.setdefault(activity, str(len(polylines)))
         inner = {local_name(child): child.text for child in point.iterdescendants(etree.Element)}
         lon, lat, altitude, time, speed = map(inner.get, TCX_FIELDS)
         rows.append((point.sourceline, lon, lat, altitude, time, speed, None, None, polyline))
@@ -85,18 +82,11 @@ def _track_rows(track: etree._Element, name: str | None, polyline: str) -> list[
     """A `gx:Track` lists its times, and then as many positions."""
     coords = track.findall("{*}coord")
     times = [when.text for when in track.iterfind("{*}when")][: len(coords)]
-    return [
-        (
-            coord.sourceline,
-            *_xyz((coord.text or "").replace(",", " ").split()),
-            time,
-            None,
-            None,
-            name,
-            polyline,
-        )
-        for coord, time in zip_longest(coords, times)
-    ]
+    rows: list[Row] = []
+    for coord, time in zip_longest(coords, times):
+        xyz = _xyz((coord.text or "").replace(",", " ").split())
+        rows.append((coord.sourceline, *xyz, time, None, None, name, polyline))
+    return rows
 
 
 def _xyz(numbers: list[str]) -> tuple[str | None, str | None, str | None]:
