@@ -11,7 +11,7 @@ from roadmap_pipeline.cli.options import ReadingCommand, overrides_of
 from roadmap_pipeline.cli.printing import print_json, print_table
 from roadmap_pipeline.cli.progress import progress
 from roadmap_pipeline.errors import InputError
-from roadmap_pipeline.messages import counted
+from roadmap_pipeline.messages import counted, suggest
 
 if TYPE_CHECKING:
     from roadmap_pipeline.api import MapSource
@@ -236,24 +236,21 @@ def diff(
     kinds = findings["kind"].value_counts().to_dict()
     if as_json:
         return print_json({"output": output, "findings": len(findings), "kinds": kinds})
-    print(
-        counted(len(findings), "finding")
-        + (f", written to {output}" if output else ". Pass -o FILE to keep them.")
-    )
+    outcome = f", written to {output}" if output else ". Pass -o FILE to keep them."
+    print(counted(len(findings), "finding") + outcome)
     return print_table(kinds.items(), indent="  ")
 
 
 def _map_named(text: str) -> "MapSource":
     """A file if there is one of that name; otherwise a dataset, if there is one."""
     name, _, version = text.partition("@")
-    if not Path(text).is_file() and name in api.workspace().names():
+    if Path(text).is_file():
+        return text
+    datasets = api.workspace().names()
+    if name in datasets:
         return api.load(name, version or None)
     if name.isidentifier() and not Path(text).exists():
-        from roadmap_pipeline.messages import suggest
-
-        raise InputError(
-            f"{text}: there is no such file or dataset. {suggest(name, api.workspace().names())}"
-        )
+        raise InputError(f"{text}: there is no such file or dataset. {suggest(name, datasets)}")
     return text
 
 
@@ -264,15 +261,15 @@ def _print_scores(scores: dict[str, float]) -> None:
 
 
 def _facts_of(summary: dict[str, Any]) -> list[tuple[str, str]]:
-    dropped = {f"Dropped: {reason}": count for reason, count in summary["dropped"].items()}
-    counts = {"Rows read": summary["rows_read"], **dropped, "Fixes kept": summary["fixes_kept"]}
-    counts |= {
+    counts = {
+        "Rows read": summary["rows_read"],
+        **{f"Dropped: {reason}": count for reason, count in summary["dropped"].items()},
+        "Fixes kept": summary["fixes_kept"],
         "  of them standing": summary["stopped"],
         "Traces": summary["traces"],
         "Vehicles": summary["vehicles"],
     }
     facts = [(name, "no ids" if count is None else f"{count:,}") for name, count in counts.items()]
-    if summary["bounds"]:
-        facts.append(("West, south, east, north", ", ".join(f"{each:.5f}" for each in summary["bounds"])))
+    bounds = ", ".join(f"{each:.5f}" for each in summary["bounds"])
     period = "no dates" if summary["start"] is None else f"{summary['start']} to {summary['end']}"
-    return [*facts, ("Time", period), ("Working CRS", summary["crs"])]
+    return [*facts, ("West, south, east, north", bounds), ("Time", period), ("Working CRS", summary["crs"])]

@@ -21,13 +21,9 @@ def print_table(rows: Iterable[Sequence[Any]], headers: Sequence[str] = (), inde
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     is_number = [all(isinstance(row[at], int | float | None) for row in values) for at in range(len(widths))]
     for line in lines:
-        cells = zip(line, widths, is_number, strict=True)
-        print(
-            indent
-            + "  ".join(
-                (str.rjust if right else str.ljust)(text, width) for text, width, right in cells
-            ).rstrip()
-        )
+        columns = zip(line, widths, is_number, strict=True)
+        cells = [text.rjust(width) if right else text.ljust(width) for text, width, right in columns]
+        print(indent + "  ".join(cells).rstrip())
 
 
 def _cell(value: Any) -> str:

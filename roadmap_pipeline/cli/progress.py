@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 
 from roadmap_pipeline.messages import messages_to
 
@@ -14,10 +14,8 @@ def progress(prefix: str = "", *, spinner: bool = True) -> Iterator[None]:
 
     A `prefix` tells apart the lines of processes that run side by side, so those get no spinner.
     """
-    with ExitStack() as stack:
-        show_stage = (
-            stack.enter_context(_spinner()) if spinner and not prefix and sys.stderr.isatty() else None
-        )
+    has_spinner = spinner and not prefix and sys.stderr.isatty()
+    with _spinner() if has_spinner else nullcontext() as show_stage:
 
         def show(record: logging.LogRecord) -> None:
             text = f"{prefix}{'Warning: ' if record.levelno >= logging.WARNING else ''}{record.getMessage()}"

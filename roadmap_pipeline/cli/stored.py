@@ -160,10 +160,5 @@ def prune(
 def _history_line(row: dict[str, Any]) -> list[Any]:
     marks = ", ".join(mark for mark in ("current", "published", "archived") if row[mark])
     facts = [row[name] for name in ("stage", "version", "code_version", "rows")]
-    return [
-        f"{row['created']:%Y-%m-%d %H:%M:%S}",
-        *facts,
-        round(row["seconds"], 1),
-        marks,
-        "; ".join(row["why"]),
-    ]
+    created = f"{row['created']:%Y-%m-%d %H:%M:%S}"
+    return [created, *facts, round(row["seconds"], 1), marks, "; ".join(row["why"])]

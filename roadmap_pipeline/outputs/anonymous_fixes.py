@@ -1,4 +1,4 @@
-"""The fixes that may be drawn by default: those that cannot be traced back to one vehicle or its door."""
+"""The fixes that may be drawn by default: those that give away neither a vehicle nor an address."""
 
 import numpy as np
 import pandas as pd

@@ -108,7 +108,7 @@ def _without_ids(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _shared_by_enough(anonymous: Tables, tables: Tables, settings: ExportSettings) -> Tables:
-    """Only what `min_vehicles` vehicles share. The reference goes, as it is cropped to the roads driven."""
+    """Keep what `min_vehicles` vehicles used. The reference is left out: it shows which roads were driven."""
     assert settings.min_vehicles is not None
     check_privacy(tables, settings)
     if "passes" in getattr(tables, "freed", ()):
@@ -119,9 +119,8 @@ def _shared_by_enough(anonymous: Tables, tables: Tables, settings: ExportSetting
     edges = _shared(anonymous["inferred_map"], settings)
     if "passes" in tables:
         stretches = _shared_stretches(edges, _passes_by_user(tables, settings), settings.min_vehicles)
-        edges = _cut_to(
-            edges, stretches, first_free_id=int(np.max(tables["nodes"]["node_id"].to_numpy(), initial=0)) + 1
-        )
+        last_id = int(np.max(tables["nodes"]["node_id"].to_numpy(), initial=0))
+        edges = _cut_to(edges, stretches, first_free_id=last_id + 1)
     public = {name: tables[name] for name in WITHOUT_PLACES if name in tables}
     public |= {
         "inferred_map": edges,
@@ -209,10 +208,9 @@ def _turns_between(turns: pd.DataFrame, edges: pd.DataFrame) -> pd.DataFrame:
         ends = edges.set_index("edge_id")[["from_node", "to_node"]].reindex(edge_id, fill_value=0)
         return np.where(at_to_node, ends["to_node"], ends["from_node"]) == turns["node_id"].to_numpy()
 
-    kept = reaches(turns["from_edge"], turns["from_forward"]) & reaches(
-        turns["to_edge"], ~turns["to_forward"]
-    )
-    return turns[kept].reset_index(drop=True)
+    arrives = reaches(turns["from_edge"], turns["from_forward"])
+    leaves = reaches(turns["to_edge"], ~turns["to_forward"])
+    return turns[arrives & leaves].reset_index(drop=True)
 
 
 def _areas_crossed(areas: gpd.GeoDataFrame, edges: gpd.GeoDataFrame, min_users: int) -> gpd.GeoDataFrame:

@@ -60,7 +60,7 @@ def region_tables(town, copies):
 def jobs(folder):
     """By name, a function that takes the tables and gives the bytes that it wrote."""
 
-    def export(name, tables, settings=None):
+    def export(name, tables, settings=ExportSettings()):
         return sum(path.stat().st_size for path in export_map(tables, folder / name, settings=settings))
 
     def picture(stage, tables):

@@ -27,7 +27,7 @@ def northmost_m(table):
 @pytest.mark.parametrize("ending", ["gpkg", "parquet", "geojson"])
 def test_by_default_an_export_has_times_by_day_alone(tiny, tmp_path, ending):
     tables = with_findings(tiny)
-    for settings, by_day in ((None, True), (ExportSettings(include_traces=True), False)):
+    for settings, by_day in ((ExportSettings(), True), (ExportSettings(include_traces=True), False)):
         export_map(tables, tmp_path / f"m.{ending}", settings=settings)
         export_findings(tables, tmp_path / f"f.{ending}", settings)
         read = gpd.read_parquet if ending == "parquet" else partial(gpd.read_file, layer=0)

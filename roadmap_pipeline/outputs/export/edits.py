@@ -84,13 +84,11 @@ class EditLayer:
         for member in (each for each in members_of(path, ENDINGS) if format_of(each) == "osm"):
             with opened_osm(member) as file:
                 for way in (each for each in file.objects(osmium.osm.WAY) if each.id in way_ids):
-                    self.ways[way.id] = OsmObject(
-                        dict(way.tags), way.version or 1, nodes=[n.ref for n in way.nodes]
-                    )
-                    for node in (
-                        each for each in way.nodes if each.location.valid()
-                    ):  # Overpass's `out geom`
-                        self.nodes[node.ref] = OsmObject(version=1, location=(node.lon, node.lat))
+                    refs = [node.ref for node in way.nodes]
+                    self.ways[way.id] = OsmObject(dict(way.tags), way.version or 1, nodes=refs)
+                    for node in way.nodes:
+                        if node.location.valid():  # as Overpass writes them with `out geom`
+                            self.nodes[node.ref] = OsmObject(version=1, location=(node.lon, node.lat))
                 wanted = {node for way in self.ways.values() for node in way.nodes}
                 filters = [osmium.filter.IdFilter(wanted)] if min(wanted, default=0) >= 0 else []
                 for node in (each for each in file.objects(osmium.osm.NODE, *filters) if each.id in wanted):

@@ -29,14 +29,14 @@ def check_findings_output(path: str | Path, *, local: bool = False, guard: Guard
 def export_findings(
     tables: Tables,
     path: str | Path,
-    settings: ExportSettings | None = None,
+    settings: ExportSettings = ExportSettings(),
     guard: Guard = Guard(),
     reference: Path | None = None,
 ) -> Path:
     """Write the table `changes`. Edits for JOSM are joined to the objects in the file `reference`."""
     path = Path(path)
     format = check_findings_output(path, local=tables["changes"].crs is None, guard=guard)
-    public = publishable(tables, settings or ExportSettings())
+    public = publishable(tables, settings)
     with guard.write(path) as draft:
         if path.name.lower().endswith(TASKS_ENDING):
             from roadmap_pipeline.outputs.export.tasks import write_tasks

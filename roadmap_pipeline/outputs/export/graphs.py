@@ -22,13 +22,12 @@ PLAIN_METRES = 'LOCAL_CS["plain metres",UNIT["metre",1]]'
 """osmnx needs a CRS, also for a map with no place on Earth."""
 
 
-def to_networkx(tables: Tables, settings: ExportSettings | None = None) -> nx.MultiDiGraph:
+def to_networkx(tables: Tables, settings: ExportSettings = ExportSettings()) -> nx.MultiDiGraph:
     """A graph in WGS 84, or in plain metres, with an arc for each direction that is open to routers.
 
     Nodes are named by `node_id`. An arc's `osmid` is its `edge_id`; `length` is in metres and `travel_time`
     in seconds, as are those of single hours, such as `travel_time_weekday_08`.
     """
-    settings = settings or ExportSettings()
     return _graph(publishable(tables, settings), settings)
 
 
@@ -59,12 +58,11 @@ def _graph(tables: Tables, settings: ExportSettings) -> nx.MultiDiGraph:
         for days, hour in measured_periods(tables):
             speed_mps = of_arcs(speeds_mps(tables, (days, hour)), arcs)
             hourly_s[f"travel_time_{days}_{hour:02}"] = (arcs["length_m"] / speed_mps).round(2)
+    highway = arcs.reindex(columns=["highway"])["highway"].astype(str)
     attributes = pd.DataFrame(
         {
             "osmid": arcs["edge_id"],
-            "highway": arcs.reindex(columns=["highway"])["highway"]
-            .astype(str)
-            .fillna(NEW_WAY_HIGHWAY[mode_of(tables)]),
+            "highway": highway.fillna(NEW_WAY_HIGHWAY[mode_of(tables)]),
             **arcs.filter(["in_base", "way_id", "name"]),
             "oneway": ~arcs["both_ways"],
             "reversed": ~arcs["forward"],

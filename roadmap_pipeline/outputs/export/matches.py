@@ -1,8 +1,7 @@
-"""Matched traces as a file, and a map of ours as the map to match to."""
+"""Matched traces as a file, and an inferred map in the form that the matcher reads."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -42,7 +41,8 @@ def check_matches_output(path: str | Path, *, local: bool, guard: Guard) -> Form
 def export_matches(layers: Tables, path: str | Path, guard: Guard) -> Path:
     format = check_matches_output(path, local=layers["routes"].crs is None, guard=guard)
     with guard.write(Path(path)) as draft:
-        (partial(write_geopackage, use_arrow=True) if format == "gpkg" else GIS_WRITERS[format])(
-            layers, draft
-        )
+        if format == "gpkg":
+            write_geopackage(layers, draft, use_arrow=True)
+        else:
+            GIS_WRITERS[format](layers, draft)
     return Path(path)

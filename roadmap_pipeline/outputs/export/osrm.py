@@ -76,7 +76,7 @@ def _with_unsplit(segments: pd.DataFrame, joints: pd.DataFrame) -> pd.DataFrame:
 
 
 def _write(rows: pa.Table, path: Path) -> None:
-    """The format has no room for a seal but in the far decimals of the first speed."""
+    """The format has no comments, so the seal goes in the last decimals of the first speed."""
     with path.open("wb") as file:
         for start, end, speed_kmh in zip(*rows.slice(0, 1).to_pydict().values(), strict=True):
             file.write(f"{start},{end},{speed_kmh:.1f}{BLANK_DECIMALS}\n".encode())

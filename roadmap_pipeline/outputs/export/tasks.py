@@ -32,9 +32,6 @@ def write_tasks(tables: Tables, path: Path) -> None:
         for number, feature in enumerate(findings.iterfeatures(na="drop")):
             if (way := feature["properties"].get("reference_ids", "").partition(";")[0]) in osm_ids:
                 feature["properties"]["@id"] = f"way/{way}"
-            task = {
-                "type": "FeatureCollection",
-                **({} if number else {"generator": BLANK_SEAL}),
-                "features": [feature],
-            }
+            seal = {} if number else {"generator": BLANK_SEAL}
+            task = {"type": "FeatureCollection", **seal, "features": [feature]}
             file.write(f"{RECORD_SEPARATOR}{json.dumps(task)}\n")

@@ -22,11 +22,11 @@ def export_map(
     tables: Tables,
     path: str | Path,
     format: str | None = None,
-    settings: ExportSettings | None = None,
+    settings: ExportSettings = ExportSettings(),
     guard: Guard = Guard(),
 ) -> list[Path]:
     """Write the map in the format named, or the one that `path` ends in, and return the files written."""
-    path, settings = Path(path), settings or ExportSettings()
+    path = Path(path)
     chosen = check_output(path, format, local=tables["inferred_map"].crs is None, guard=guard)
     with guard.write(path) as draft:
         _write(tables, draft, chosen, settings)

@@ -25,12 +25,11 @@ OUTSIDE_SHARE = 0.0005
 """The share of fixes left outside the frame on each side, so that an outlier does not shrink the rest."""
 
 
-def stage_picture(stage: str, tables: Tables, settings: ExportSettings | None = None) -> bytes | None:
+def stage_picture(stage: str, tables: Tables, settings: ExportSettings = ExportSettings()) -> bytes | None:
     """A small picture of a stage, from its tables and the earlier ones; None if it has nothing to show.
 
     With `min_vehicles`, the stages before the map have nothing that may be shown.
     """
-    settings = settings or ExportSettings()
     if stage not in PICTURES or (settings.min_vehicles is not None and stage not in PUBLIC_STAGES):
         return None
     return PICTURES[stage](tables, settings)
@@ -170,12 +169,9 @@ def _over_fixes(
 
 
 def _around_fixes(fixes: pd.DataFrame, settings: ExportSettings, title: str, facts: str) -> Canvas:
-    note = (
-        ""
-        if settings.shows_traces
-        else ". Drawn where vehicles share a road; exports.include_traces draws all"
-    )
-    return Canvas(_frame(_xy(fixes)), title, facts + note)
+    if not settings.shows_traces:
+        facts += ". Drawn where vehicles share a road; exports.include_traces draws all"
+    return Canvas(_frame(_xy(fixes)), title, facts)
 
 
 def _xy(fixes: pd.DataFrame) -> np.ndarray:

@@ -39,7 +39,7 @@ class Layer:
     megabytes: float
     """Its share of the page. With the library and the plots, the shares keep a page under 25 MB."""
     features: Callable[[Tables], gpd.GeoDataFrame] | None = None
-    """By default the table itself. Those come first that should stay if not all fit."""
+    """Makes the features, the most important first, as the last may not fit. By default the table itself."""
     visible: bool = False
     is_sample: bool = False
 
@@ -106,18 +106,14 @@ def _new_roads(tables: Tables) -> gpd.GeoDataFrame:
 def _junctions(tables: Tables) -> gpd.GeoDataFrame:
     nodes = tables["nodes"]
     turns = tables["turns"].groupby("node_id")["passes"].agg(turns_seen="size", passes="sum")
-    return (
-        nodes[nodes["degree"] > 2]
-        .join(turns, on="node_id")
-        .sort_values("passes", ascending=False, kind="stable")
-    )
+    junctions = nodes[nodes["degree"] > 2].join(turns, on="node_id")
+    return junctions.sort_values("passes", ascending=False, kind="stable")
 
 
 def _traces(tables: Tables) -> gpd.GeoDataFrame:
     fixes = tables["split_traces"]
-    blocks = np.random.default_rng(0).permutation(-(-len(fixes) // BLOCK_FIXES))[
-        : MAX_TRACE_FIXES // BLOCK_FIXES
-    ]
+    block_count = -(-len(fixes) // BLOCK_FIXES)
+    blocks = np.random.default_rng(0).permutation(block_count)[: MAX_TRACE_FIXES // BLOCK_FIXES]
     row = (np.sort(blocks)[:, None] * BLOCK_FIXES + np.arange(BLOCK_FIXES)).ravel()
     row = row[row < len(fixes)]
     fixes = fixes.iloc[row]
@@ -156,7 +152,7 @@ def _lane_changes(tables: Tables) -> gpd.GeoDataFrame:
 
 
 def _reference(tables: Tables) -> gpd.GeoDataFrame:
-    """The table's `oneway` is what was scored against. The card's is the reference's own."""
+    """A way's popup shows as `oneway` what the reference states, and not the direction that was scored."""
     return tables["reference"].rename(columns={"oneway": "driven_one_way_only", "stated_oneway": "oneway"})
 
 

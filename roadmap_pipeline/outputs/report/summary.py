@@ -28,7 +28,7 @@ ROUTING_SCORES = {
 
 
 def headline(tables: Tables, traces: int, dismissed: int) -> dict[str, Any]:
-    """The few figures that say what was found, by what they count."""
+    """The main figures of the result, by their captions."""
     edges = tables["inferred_map"]
     counts = {
         "junction": int((tables["nodes"]["degree"] > 2).sum()),
@@ -55,10 +55,8 @@ def summary(tables: Tables, skipped_files: int) -> dict[str, Any]:
     """A `verdict` with its `reasons`, and what to `distrust` with further `cautions`."""
     edges = tables["inferred_map"]
     length_km = edges["length_m"] / 1000
-    doubtful_km, unsure_km = (
-        length_km[is_doubtful(edges)].sum(),
-        length_km[direction_classes(edges) == 2].sum(),
-    )
+    doubtful_km = length_km[is_doubtful(edges)].sum()
+    unsure_km = length_km[direction_classes(edges) == 2].sum()
     doubtful_share = doubtful_km / (length_km.sum() or 1)
     distrust = "No road is weakly supported."
     if doubtful_km:

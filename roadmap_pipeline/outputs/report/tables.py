@@ -9,10 +9,9 @@ import pandas as pd
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
-MAX_ROWS = 100
 MAX_FILES = 2000
 MAX_CHARACTERS = 300
-"""A page is for looking at; the store and the exports hold every row and every name in full."""
+"""Limits that keep the page readable. The store and the exports hold every row and every name in full."""
 
 MEASURE = re.compile(r"(?P<of>.+)_(?P<measure>precision|recall|f)(?P<at>_\d+m)?")
 LANE_MEASURES = {"lane_precision": "lane_change_precision", "lane_sensitivity": "lane_change_recall"}
@@ -52,7 +51,7 @@ def shown(value: Any, small_number: str = "{:.3g}") -> str:
 
 
 def accounting(tables: Tables) -> list[dict[str, Any]]:
-    """What became of every row read. It holds counts alone, so the privacy setting leaves it whole."""
+    """How many rows were dropped, kept and used. It holds only counts, so no privacy setting changes it."""
     if "raw_traces" not in tables or "dropped" not in tables:
         return []
     fixes, reasons = tables["raw_traces"], tables["dropped"]["reason"].value_counts()
@@ -65,10 +64,8 @@ def accounting(tables: Tables) -> list[dict[str, Any]]:
         if "period" in tables and tables["period"].notna().all(axis=None):
             outside = int((~fixes["time_s"].between(*tables["period"].iloc[0]) & ~fixes["stopped"]).sum())
             rows += [(2, "Outside the chosen dates", outside)]
-        rows += [
-            (2, "Thinned out", max(0, len(fixes) - stopped - outside - used)),
-            (2, "Used for the map", used),
-        ]
+        thinned = max(0, len(fixes) - stopped - outside - used)
+        rows += [(2, "Thinned out", thinned), (2, "Used for the map", used)]
     if "matches" in tables:
         rows += [(3, "Matched to an edge", int(tables["matches"]["edge_id"].notna().sum()))]
     return [

@@ -1,4 +1,4 @@
-"""The report: one HTML file that needs no network, with the map above and the run's account below."""
+"""The report: one HTML file that needs no network, with the map above and the run's figures below."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from roadmap_pipeline.settings import Tables
 def write_report(
     tables: Tables,
     path: str | Path,
-    settings: ExportSettings | None = None,
+    settings: ExportSettings = ExportSettings(),
     lineage: pd.DataFrame | None = None,
     *,
     title: str = "",
@@ -30,7 +30,6 @@ def write_report(
 
     `lineage` has a row per stage; its column `settings` holds each stage's settings as JSON.
     """
-    settings = settings or ExportSettings()
     public = publishable(tables, settings)
     layers = packed_layers(tables, public, settings)
     figures = score_plots.report_figures(public)
