@@ -69,6 +69,7 @@ def write_xml(path: Path, root_tag: str, elements: Iterable[Element]) -> None:
         element.extend([built(*child) for child in children])
         return element
 
-    root = built(root_tag, {"generator": GENERATOR}, *elements)
+    marks = {} if root_tag == "configuration" else {"generator": GENERATOR}  # SUMO warns of it there
+    root = built(root_tag, marks, *elements)
     ElementTree.indent(root)
     ElementTree.ElementTree(root).write(path, encoding="UTF-8", xml_declaration=True)
