@@ -101,3 +101,12 @@ def event_log_held_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[N
                 connection = held.enter_context(closing(sqlite3.connect(storage.path_for_shard(shard))))
                 connection.execute("PRAGMA schema_version").fetchall()  # a file is opened at its first read
         yield
+
+
+def delete_run(instance: dg.DagsterInstance, run_id: str) -> None:
+    """Dagster only empties a run's SQLite file, which keeps its size, and no public call removes it."""
+    instance.delete_run(run_id)
+    if isinstance(storage := instance.event_log_storage, SqliteEventLogStorage):
+        shard = Path(storage.path_for_shard(run_id))
+        for path in shard.parent.glob(f"{shard.name}*"):
+            path.unlink(missing_ok=True)

@@ -8,6 +8,7 @@ import dagster as dg
 from roadmap_pipeline import api
 from roadmap_pipeline.engine.stages import STAGES
 from roadmap_pipeline.orchestration.config import config_schema, options_of
+from roadmap_pipeline.orchestration.instance import delete_run
 from roadmap_pipeline.orchestration.processes import process_tag
 from roadmap_pipeline.workspaces.run import DatasetRun, RunOptions, start_run
 
@@ -59,4 +60,4 @@ def _delete_old_runs(instance: dg.DagsterInstance, dataset: str, keep: int) -> N
     last_published = next((run for run in runs if run.tags[PUBLISHED_TAG] == "yes"), None)
     for run in runs[keep:]:
         if run.is_finished and run is not last_published:
-            instance.delete_run(run.run_id)
+            delete_run(instance, run.run_id)

@@ -2,6 +2,7 @@ import json
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import dagster as dg
 import pytest
@@ -141,3 +142,4 @@ def test_old_runs_are_deleted_but_for_the_last_that_published(workspace, instanc
         ids.append(instance.add_run(run).run_id)
     materialize(instance, "raw_traces")
     assert [instance.has_run(each) for each in ids] == [True, False, True, False, True]
+    assert not Path(instance.event_log_storage.path_for_shard(ids[1])).exists()
