@@ -46,7 +46,7 @@ def check_output(
     """
     path = Path(path)
     guard.check(path)
-    chosen = _named(format) if format else format_of(path)
+    chosen = _named(format) if format else _by_ending(path)
     companions: dict[Format, Any] = {"sumo": sumo_paths, "osrm": speed_paths}
     for file in companions[chosen](path).values() if chosen in companions else ():
         guard.check(file)
@@ -58,7 +58,7 @@ def check_output(
     return chosen
 
 
-def format_of(path: Path) -> Format:
+def _by_ending(path: Path) -> Format:
     """The format that a file's name ends in, in any letter case."""
     for format, endings in ENDINGS.items():
         if path.name.lower().endswith(endings):
