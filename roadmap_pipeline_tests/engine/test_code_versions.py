@@ -72,7 +72,7 @@ def test_some_stage_reaches_every_algorithm():
     algorithms = {
         name for name in files if name.startswith(("strokes/", "mapping/", "lanes/", "outputs/report/page/"))
     }
-    assert algorithms - reached <= {"lanes/summary.py"}  # only the command line prints that
+    assert algorithms - reached <= {"lanes/summary.py"}  # it describes a result, and makes no table
 
 
 def test_a_change_to_the_outputs_does_not_recompute_the_map():
