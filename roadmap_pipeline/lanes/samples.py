@@ -131,7 +131,8 @@ def sample_traces(raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray) 
     starts[1:] |= norm(np.diff(xy, axis=0)) > MAX_STEP_M
     ends, fix_s = np.flatnonzero(np.roll(starts, -1)), raw["time_s"].to_numpy()[rows]
     xy = _averaged(xy, fix_s, ends)
-    knot = np.sort(np.append(np.flatnonzero(thinned(xy, starts, np.ones(len(xy), bool), SAMPLE_M)), ends))
+    moves = starts | ~_in_long_stop(raw["stopped"].to_numpy()[rows], trace, fix_s)
+    knot = np.sort(np.append(np.flatnonzero(thinned(xy, starts, moves, SAMPLE_M)), ends))
     knots = Polylines(xy[knot], run_bounds(np.searchsorted(ends, knot)))
     lines = knots.resampled(SAMPLE_M)
 
@@ -166,6 +167,13 @@ def sample_traces(raw: pd.DataFrame, fix: np.ndarray, fitted_trace: np.ndarray) 
         fix=fix,
         place=_places(xy, knot, knot_place),
     )
+
+
+def _in_long_stop(stopped: np.ndarray, trace: np.ndarray, time_s: np.ndarray) -> np.ndarray:
+    """The fixes of stops over `MAX_WAIT_S`. A parked receiver's jitter would add up to kilometres."""
+    bounds = run_bounds(trace, stopped)
+    long = stopped[bounds[:-1]] & (time_s[bounds[1:] - 1] - time_s[bounds[:-1]] > MAX_WAIT_S)
+    return np.repeat(long, np.diff(bounds))
 
 
 @kernel

@@ -43,7 +43,7 @@ def lane_keepers(lanes=(1, 2, 3), each=6):
 def tables_of(vehicles, lines=(((0, 3), (299, 3)),), junctions=()):
     fixes = pd.concat(vehicles, ignore_index=True)
     raw = fixes[["x", "y", "time_s"]].assign(
-        trace=pd.factorize(fixes["trace_id"])[0], speed_mps=np.nan, source=0
+        trace=pd.factorize(fixes["trace_id"])[0], speed_mps=np.nan, source=0, stopped=False
     )
     traces = fixes.drop_duplicates("trace_id")[["trace_id", "vehicle_type"]].reset_index(drop=True)
     edges = gpd.GeoDataFrame(

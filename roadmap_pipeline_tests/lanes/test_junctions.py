@@ -9,6 +9,7 @@ import shapely
 
 import roadmap_pipeline
 from roadmap_pipeline.lanes.detection.resolution import TOO_FEW, TOO_NOISY
+from roadmap_pipeline.lanes.samples import sample_traces
 from roadmap_pipeline.lanes.summary import summarize_lanes
 from roadmap_pipeline.outputs.export.gis import write_geopackage
 from roadmap_pipeline_tests.lanes import scenes
@@ -151,6 +152,13 @@ def test_jitter_in_a_queue_is_not_taken_for_turning():
     rng, x = np.random.default_rng(0), np.r_[METRES[:150], np.full(400, 150), METRES[150:]]
     found = with_lanes(tables_of([vehicle(n, *rng.normal([x, 0 * x], 0.3)) for n in range(8)]))
     assert found["lane_graph"]["kind"].tolist() == ["lane"]
+
+
+def test_a_receiver_that_is_parked_for_hours_adds_no_distance():
+    parked = vehicle("parked", *np.random.default_rng(0).normal([[150], [12]], 3, (2, 20_000)), interval_s=1)
+    raw = tables_of([parked])["raw_traces"].assign(stopped=True)
+    samples = sample_traces(raw, np.arange(len(raw)), np.array([True]))
+    assert len(samples) < 20
 
 
 def test_in_a_clip_of_seconds_a_standing_queue_shows_its_lane_and_parked_cars_show_none():
