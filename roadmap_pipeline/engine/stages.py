@@ -23,7 +23,7 @@ from roadmap_pipeline.settings import Settings, Tables
 log = logging.getLogger(__name__)
 
 TRACES = ("raw_traces", "traces", "dropped", "sources", "site")
-PIECES = ("split_traces", "scales", "period")
+PIECES = ("split_traces", "scales", "tunnels", "period")
 STROKES = ("point_clusters", "centerlines", "grouped_strokes")
 MAP: tuple[str, ...] = ("inferred_map", "nodes", "turns", "matches", "passes", "areas")
 MAP += ("traffic_map", "base_file", "base_joints", "edge_nodes")
@@ -63,7 +63,7 @@ STAGES = (
         settings="roadmap_pipeline.traces.split_settings:SplitSettings",
         reads=("raw_traces", "traces", "site"),
         writes=PIECES,
-        pins={name: Pin("scales", name, scale_holds) for name in ("noise_m", "step_m", "tile_m")},
+        pins={name: Pin("scales", name, scale_holds) for name in ("noise_m", "step_m", "zoom", "tile_m")},
     ),
     Stage(
         name="point_clusters",
@@ -116,7 +116,7 @@ STAGES = (
         tiled=True,
         merge=Merge(
             "roadmap_pipeline.extension.stage:build_or_extend",
-            reads=("split_traces", "scales", "site", "traces", "tiles"),
+            reads=("split_traces", "scales", "tunnels", "site", "traces", "tiles"),
         ),
         arguments={
             "published": Published(("inferred_map", "nodes")),

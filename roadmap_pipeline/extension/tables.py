@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,16 +13,23 @@ from roadmap_pipeline.extension.ways import FreeIds, extended_map
 from roadmap_pipeline.findings.comparison import Comparison, newest_fixes
 from roadmap_pipeline.findings.settings import ChangeSettings
 from roadmap_pipeline.findings.shift import check_in_place
+from roadmap_pipeline.geometry.nearest import LineIndex
+from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.graph.parallel import carry, corresponding_arcs
 from roadmap_pipeline.graph.reading.ways import SourceMap
 from roadmap_pipeline.mapping.attributes.aggregation import aggregate
-from roadmap_pipeline.mapping.attributes.evidence import edge_evidence, reverse_statistics
 from roadmap_pipeline.mapping.attributes.tables import map_tables
+from roadmap_pipeline.mapping.directions import open_directions
+from roadmap_pipeline.mapping.draft import Draft
 from roadmap_pipeline.matching.network import Network
 from roadmap_pipeline.matching.route_choice import network_matcher
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
 log = logging.getLogger(__name__)
+
+SAME_ROAD_M = 20.0
+"""A new edge has the confidence of the inferred edge within this distance, from which it was moved."""
 
 
 def extend(
@@ -38,9 +46,7 @@ def extend(
     log.info("Adding %s of %.1f km to the base", counted(len(new_m), "new edge"), new_m.sum() / 1000)
 
     network = Network.of(extended)
-    made = _with_evidence(
-        network, network.roads["way_id"].to_numpy() < free.way, tables, edges.crs, published
-    )
+    made = _with_evidence(network, network.roads["way_id"].to_numpy() < free.way, tables, edges, published)
     made |= {"areas": inferred["areas"], "traffic_map": edges}
     if base.osm_path is None:
         return made
@@ -64,22 +70,20 @@ def _free_ids(base: SourceMap) -> FreeIds:
 
 
 def _with_evidence(
-    network: Network, in_base: np.ndarray, tables: Tables, crs: str | None, published: Tables | None
+    network: Network, in_base: np.ndarray, tables: Tables, inferred: pd.DataFrame, published: Tables | None
 ) -> dict[str, pd.DataFrame]:
     """The base's edges keep their directions. A new edge gets those that it was driven in."""
     scales, roads = tables["scales"].iloc[0], network.roads
     matcher = network_matcher(network, scales["noise_m"], scales["step_m"])
     vehicle = pd.factorize(tables["traces"]["vehicle"])[0]
-    found = aggregate(matcher, tables["split_traces"], vehicle, np.empty(0, object))
-    backward = ~in_base & (found.edges["passes_backward"] > found.edges["passes_forward"]).to_numpy()
-    graph, statistics = network.graph.reverse_edges(backward), reverse_statistics(found.edges, backward)
-    dated, in_area = tables["site"]["dated"].item(), np.zeros(len(graph), bool)
-    evidence = edge_evidence(graph.lines, statistics, in_area, dated, scales["noise_m"])
-    evidence.loc[in_base, ["oneway", "oneway_sure"]] = roads.loc[in_base, ["oneway", "oneway"]].to_numpy()
-    evidence.loc[in_base, "confidence"] = 1.0
-    evidence = evidence.assign(in_base=in_base, **roads[["way_id", "name", "highway", "maxspeed"]])
-    made = map_tables(graph, evidence, found, backward, crs, published)
-    if "node_ids" in roads:
-        edge_id = made["inferred_map"]["edge_id"].to_numpy()[graph.lines.line]
-        made["edge_nodes"] = pd.DataFrame({"edge_id": edge_id, "node_id": graph.source_node})
+    no_areas = np.empty(0, object)
+    found = aggregate(matcher, 1.0, tables["split_traces"], vehicle, no_areas)
+    graph = replace(network.graph, attributes=network.graph.attributes._replace(fixed=in_base))
+    drawn = LineIndex(Polylines.from_shapely(inferred["geometry"].to_numpy()), SAME_ROAD_M)
+    source = corresponding_arcs(drawn, graph.lines, SAME_ROAD_M)[::2] >> 1
+    confidence = np.where(in_base, 1.0, carry(inferred["confidence"].to_numpy(), source, 0.5))
+    draft = Draft(graph, matcher.sigma_m, np.zeros(2 * len(graph)), confidence, no_areas)
+    made = map_tables(draft, found, open_directions(graph, found.flows), tables["site"], published)
+    edges = made["inferred_map"].assign(in_base=in_base, **roads[["way_id", "name", "highway", "maxspeed"]])
+    made["inferred_map"] = edges[[*edges.columns.drop(["length_m", "geometry"]), "length_m", "geometry"]]
     return made

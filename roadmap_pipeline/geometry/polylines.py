@@ -86,6 +86,9 @@ class Polylines:
         run, place = expand_runs(counts)
         return Polylines(self.xy[self.bounds[lines][run] + place], bounds_of(counts))
 
+    def scaled(self, factor: float) -> "Polylines":
+        return Polylines(self.xy * factor, self.bounds)
+
     def segment_at(self, line: np.ndarray, along_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The segment that holds each place, and the share of it that lies before the place."""
         return _segments_at(
@@ -153,3 +156,18 @@ def _points_at(xy: np.ndarray, segments: np.ndarray, shares: np.ndarray) -> np.n
                 xy[segment + 1, axis] - xy[segment, axis]
             )
     return points
+
+
+@kernel
+def thinned(xy: np.ndarray, starts_trace: np.ndarray, wanted: np.ndarray, min_step_m: float) -> np.ndarray:
+    """Thin by distance: keep the wanted fixes that are at least `min_step_m` from the last one kept."""
+    keep = wanted.copy()
+    last = -1
+    for fix in range(len(xy)):
+        if starts_trace[fix]:
+            last = -1
+        if keep[fix] and last >= 0:
+            keep[fix] = np.hypot(xy[fix, 0] - xy[last, 0], xy[fix, 1] - xy[last, 1]) >= min_step_m
+        if keep[fix]:
+            last = fix
+    return keep

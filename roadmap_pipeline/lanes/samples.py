@@ -12,8 +12,7 @@ from roadmap_pipeline.compute.kernels import kernel
 from roadmap_pipeline.compute.runs import expand_runs, run_bounds, run_ends, starts_run
 from roadmap_pipeline.geometry.angles import direction_of, heading_of, norm, turn_deg
 from roadmap_pipeline.geometry.grid import COLUMN, Grid, cell_keys, grid_of
-from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.traces.splitting import thinned
+from roadmap_pipeline.geometry.polylines import Polylines, thinned
 
 SAMPLE_M = 1.0
 """The distance between samples: about a third of a lane, and ten times a drone's noise."""

@@ -2,18 +2,20 @@
 
 import logging
 
+import numpy as np
 import pandas as pd
 
 from roadmap_pipeline.errors import TooLittleDataError
-from roadmap_pipeline.geometry.projection import LOCAL
 from roadmap_pipeline.mapping.attributes.aggregation import aggregate
-from roadmap_pipeline.mapping.attributes.evidence import edge_evidence, reverse_statistics
-from roadmap_pipeline.mapping.attributes.tables import area_table, map_tables
-from roadmap_pipeline.mapping.cleanup.areas import area_at
-from roadmap_pipeline.mapping.draft import Draft
+from roadmap_pipeline.mapping.attributes.tables import map_tables
+from roadmap_pipeline.mapping.cleanup.tunnels import join_tunnels
+from roadmap_pipeline.mapping.directions import open_directions
+from roadmap_pipeline.mapping.draft import SIMPLIFY_M, Draft
+from roadmap_pipeline.mapping.matched_graph import zoomed_noise_m
+from roadmap_pipeline.mapping.refine.insertion import VERTEX_SPACING_M
 from roadmap_pipeline.mapping.settings import MapSettings
 from roadmap_pipeline.mapping.stitching import stitch_drafts
-from roadmap_pipeline.matching.matcher import Matcher
+from roadmap_pipeline.matching.matcher import Matcher, road_sigma_m
 from roadmap_pipeline.messages import counted
 from roadmap_pipeline.settings import Tables
 
@@ -30,24 +32,23 @@ def build_map(
 
     The edges and nodes of `published` pass on their ids, and affect nothing else.
     """
-    fixes, site, noise_m = tables["split_traces"], tables["site"].iloc[0], tables["scales"]["noise_m"].iloc[0]
+    fixes, (noise_m, zoom) = tables["split_traces"], tables["scales"].iloc[0][["noise_m", "zoom"]]
     draft = stitch_drafts(tables) if "tiles" in tables else Draft.from_tables(tables)
     _require_enough(len(fixes) if len(draft.graph) else 0, len(fixes))
+    if len(tables["tunnels"]):
+        joined = join_tunnels(draft.graph, tables["tunnels"]).simplify(SIMPLIFY_M)
+        draft = draft.carried_to(joined, VERTEX_SPACING_M, road_sigma_m(noise_m))
     log.info("Matching %s to %s", counted(len(fixes), "fix"), counted(len(draft.graph), "edge"))
-    matcher = Matcher(draft.graph, noise_m, draft.sigma_m, draft.penalty_per_m)
-    found = aggregate(matcher, fixes, pd.factorize(tables["traces"]["vehicle"])[0], draft.areas)
+    zoomed = draft.zoomed(zoom)
+    matcher = Matcher(zoomed.graph, zoomed_noise_m(noise_m, zoom), zoomed.sigma_m, zoomed.penalty_per_m)
+    found = aggregate(matcher, zoom, fixes, pd.factorize(tables["traces"]["vehicle"])[0], draft.areas)
     _require_enough(found.edges["fixes"].sum(), len(fixes))
 
-    # Edges are digitised as most passes go, but the paper's strokes already have their direction.
-    are_strokes = not settings.rounds and "tiles" not in tables
-    backward = (found.edges["passes_backward"] > found.edges["passes_forward"]).to_numpy() & (not are_strokes)
-    graph, statistics = draft.graph.reverse_edges(backward), reverse_statistics(found.edges, backward)
-    in_area = area_at(draft.areas, graph.lines.middle) >= 0
-    evidence = edge_evidence(graph.lines, statistics, in_area, site["dated"], noise_m)
-    crs = None if site["crs"] == LOCAL else site["crs"]
-    return map_tables(graph, evidence, found, backward, crs, published) | {
-        "areas": area_table(draft.areas, found.area_traces, crs)
-    }
+    if settings.rounds or "tiles" in tables:
+        allowed = open_directions(zoomed.graph, found.flows)
+    else:  # the paper's strokes run one way
+        allowed = np.tile([True, False], (len(draft.graph), 1))
+    return map_tables(draft, found, allowed, tables["site"], published)
 
 
 def _require_enough(matched: int, fixes: int) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from roadmap_pipeline.geometry.angles import direction_of
 from roadmap_pipeline.graph.parallel import Neighbours, carry, corresponding_arcs
 from roadmap_pipeline.graph.road_graph import RoadGraph
+from roadmap_pipeline.mapping.directions import Flows, contraflow_penalty_per_m
 from roadmap_pipeline.mapping.trace_quality import trace_quality
 from roadmap_pipeline.matching.matcher import Matcher
 from roadmap_pipeline.matching.observations import Observations
@@ -21,6 +22,9 @@ from roadmap_pipeline.traces.scales import MEAN_TO_SIGMA
 class SpreadParameters(NamedTuple):
     lane_sigma_m: float = 1.5
     """Lanes alone spread fixes this far, even with no noise."""
+    zoomed_lane_sigma_m: float = 1.0
+    """Lanes are as wide on a small site as anywhere, so this much of their spread is zoomed with
+    the noise."""
     prior_fixes: float = 7.0
     """An edge's spread starts as the data's noise, with the weight of this many fixes."""
     inlier_sigmas: float = 3.0
@@ -34,6 +38,10 @@ class SpreadParameters(NamedTuple):
 SPREAD = SpreadParameters()
 
 
+def zoomed_noise_m(noise_m: float, zoom: float) -> float:
+    return float(np.sqrt((zoom * noise_m) ** 2 + (zoom**2 - 1) * SPREAD.zoomed_lane_sigma_m**2))
+
+
 @dataclass(frozen=True)
 class WorkingFixes:
     """The sample of the fixes that shapes the map."""
@@ -44,14 +52,19 @@ class WorkingFixes:
     table: pd.DataFrame
     """Their rows of `split_traces`."""
     noise_m: float
+    zoom: float = 1.0
+    """Their coordinates and noise are this many times the real ones, so that a small site has a
+    city's scale."""
 
     @classmethod
-    def from_tables(cls, fixes: pd.DataFrame, headings: pd.DataFrame, noise_m: float) -> "WorkingFixes":
+    def from_tables(
+        cls, fixes: pd.DataFrame, headings: pd.DataFrame, noise_m: float, zoom: float = 1.0
+    ) -> "WorkingFixes":
         table = fixes.iloc[headings["row"]].reset_index(drop=True)
-        xy, piece = np.column_stack([table["x"], table["y"]]), headings["piece"].to_numpy()
+        xy, piece = zoom * np.column_stack([table["x"], table["y"]]), headings["piece"].to_numpy()
         direction = direction_of(headings["heading_deg"].to_numpy())
         observations = Observations(xy, piece, direction, trace_quality(xy, piece))
-        return cls(observations, headings["weight"].to_numpy(), table, noise_m)
+        return cls(observations, headings["weight"].to_numpy(), table, zoomed_noise_m(noise_m, zoom), zoom)
 
     @cached_property
     def position_weight(self) -> np.ndarray:
@@ -92,8 +105,8 @@ class MatchedGraph:
     def of_passes(self, column: str) -> np.ndarray:
         return self.match.passes[column].to_numpy()
 
-    def sum_over_fixes(self, values: np.ndarray) -> np.ndarray:
-        """By edge, from a value for each fix `on_road`."""
+    def sum_over_fixes(self, values: np.ndarray | None = None) -> np.ndarray:
+        """By edge, from a value for each fix `on_road`. Without values, it counts them."""
         return np.bincount(self.of_fixes("edge"), values, len(self.graph))
 
     def sum_over_passes(self, values: np.ndarray | None = None) -> np.ndarray:
@@ -101,16 +114,13 @@ class MatchedGraph:
         return np.bincount(self.of_passes("edge"), values, len(self.graph))
 
     @cached_property
-    def pass_weight(self) -> np.ndarray:
-        return self.fixes.weight[self.of_passes("first")]
+    def flows(self) -> Flows:
+        weight = self.fixes.weight[self.of_passes("first")]
+        return Flows.of(self.match, self.graph, weight)
 
-    @cached_property
+    @property
     def arc_passes(self) -> np.ndarray:
-        """Passes by edge and direction, each counted by the share of the edge that it drives."""
-        driven_m = np.bincount(
-            self.match.pass_arc, self.of_passes("driven_m") * self.pass_weight, 2 * len(self.graph)
-        )
-        return driven_m.reshape(-1, 2) / self.graph.lines.length_m[:, None]
+        return self.flows.passes
 
     @cached_property
     def passes(self) -> np.ndarray:
@@ -154,4 +164,5 @@ class MatchedGraph:
         usual_m = self.matcher.usual_sigma_m
         arc = corresponding_arcs(self.matcher.index, graph.lines, usual_m)
         penalty_per_m = self.neighbours.parallel_penalty_per_m(self.arc_passes)
+        penalty_per_m += contraflow_penalty_per_m(self.graph, self.flows, self.neighbours)
         return carry(self.sigma_m, arc[::2] >> 1, usual_m), carry(penalty_per_m, arc, 0.0)

@@ -13,6 +13,6 @@ class MapSettings(Settings):
     """At most this many rounds add what the traces need. With 0, the strokes are the map."""
 
     caution: PositiveFloat = 1.0
-    """Scales the evidence that a road needs. Raise it for fewer false roads and fewer rare ones."""
+    """Multiplies the odds that a road needs. Raise it for fewer false roads and fewer rare ones."""
 
     paper: ClassVar[Mapping[str, Any]] = {"rounds": 0}

@@ -16,7 +16,6 @@ import shapely
 from roadmap_pipeline.geometry.angles import unit
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.graph.parallel import carry, corresponding_arcs
 from roadmap_pipeline.graph.road_graph import RoadGraph
 from roadmap_pipeline.mapping.cleanup.topology import remove_knots, remove_stubs
 from roadmap_pipeline.mapping.draft import SIMPLIFY_M, Draft
@@ -57,12 +56,10 @@ def stitch_drafts(tables: Tables) -> Draft:
     )
     edges = edges.set_geometry(within_own_tile(edges, STITCHING.overlap_m)).explode()
     tiles = Draft.from_tables({"draft_edges": edges[edges.length > 0], "draft_areas": areas})
-    arc = corresponding_arcs(
-        LineIndex(tiles.graph.lines, STITCHING.overlap_m), graph.lines, STITCHING.overlap_m
-    )
     outlines = shapely.get_parts(shapely.union_all(within_own_tile(areas, 0)))
-    carried = carry(tiles.sigma_m, arc[::2] >> 1, sigma_m), carry(tiles.penalty_per_m, arc, 0.0)
-    return Draft(graph, *carried, outlines[shapely.area(outlines) > 0])
+    return tiles.carried_to(graph, STITCHING.overlap_m, sigma_m)._replace(
+        areas=outlines[shapely.area(outlines) > 0]
+    )
 
 
 def stitch(lines: np.ndarray, corner: np.ndarray, tile_m: float, join_m: float) -> RoadGraph:

@@ -7,11 +7,12 @@ from roadmap_pipeline.compute.batches import rows_of, sample_rows
 from roadmap_pipeline.compute.runs import starts_run
 from roadmap_pipeline.geometry.angles import dot, norm
 from roadmap_pipeline.geometry.nearest import END_M
+from roadmap_pipeline.geometry.polylines import thinned
 from roadmap_pipeline.graph.road_graph import RoadGraph
 from roadmap_pipeline.matching.result import MatchResult
 from roadmap_pipeline.settings import Tables
 from roadmap_pipeline.traces.split_settings import SplitSettings
-from roadmap_pipeline.traces.splitting import split_traces, thinned
+from roadmap_pipeline.traces.splitting import split_traces
 
 MAX_STEP_M = 10_000.0
 """A map can bridge a far longer step than inference can. Past this, the route would be a mere guess."""

@@ -33,6 +33,13 @@ class MatchResult(NamedTuple):
     def pass_arc(self) -> np.ndarray:
         return 2 * self.passes["edge"].to_numpy(np.int64) + ~self.passes["forward"].to_numpy()
 
+    @property
+    def pass_step_m(self) -> np.ndarray:
+        """The mean length along the route of the steps that each pass lies in."""
+        fix_m = self.fixes["odometer_m"].to_numpy()
+        first, last = self.passes["first"].to_numpy(), self.passes["last"].to_numpy()
+        return (fix_m[last] - fix_m[first]) / np.maximum(last - first, 1)
+
     def turns(self, graph: RoadGraph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each drive through a node: the row of the pass that leaves it, and the arcs in and out."""
         arc = self.pass_arc

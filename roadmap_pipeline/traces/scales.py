@@ -1,11 +1,12 @@
-"""Measure the lengths that later stages scale with: position noise, step length and tile size."""
+"""Measure the lengths that later stages scale with: position noise, step length, zoom and tile size."""
 
 import numpy as np
 
 from roadmap_pipeline.compute.hashing import position_hash
 from roadmap_pipeline.compute.runs import starts_run
-from roadmap_pipeline.geometry.angles import dot, heading_of, unit
+from roadmap_pipeline.geometry.angles import dot, heading_of, norm, turn_deg, unit
 from roadmap_pipeline.geometry.grid import cell_keys
+from roadmap_pipeline.geometry.polylines import thinned
 
 STEPS_PER_DOUBLING = 3
 """Scales are rounded to this many values per doubling, so that a little new data does not change the map."""
@@ -23,6 +24,12 @@ TRIMS, TRIM_SIGMAS, MAX_CORE_RATIO = 4, 2.5, 1.6
 """Rounds and width of the sigma clipping, and how far the noise may exceed the clipped estimate."""
 LANES_M = 16.0
 """Passes this far apart may be in different lanes of one road, and are never clipped."""
+BEND_STEP_M, CITY_BEND_RAD = 25.0, 0.2
+"""A city's streets turn by up to this much on average from one step of this length to the next."""
+CITY_EXTENT_M = 300.0
+"""A smaller site holds less than the two blocks that the mapping's lengths assume."""
+MAX_ZOOM, ZOOMED_STEP_M = 4, 8.0
+"""A site is not zoomed so far that its fixes would lie further apart than this."""
 ONE_TILE_FIXES = 2_000_000
 """Up to this many moving fixes are worked on whole, in under 4 GB."""
 TILE_FIXES = 750_000
@@ -38,6 +45,20 @@ def coarse(value: float) -> float:
 def measure_step_m(step_m: np.ndarray) -> float:
     """The median length of the steps that are not zero."""
     return coarse(np.median(step_m[step_m > 0]))
+
+
+def choose_zoom(xy: np.ndarray, trace: np.ndarray) -> float:
+    """How many times smaller than a city's the roads are, by the site's extent and how tightly they bend."""
+    step_m = norm(np.diff(xy, axis=0))[np.diff(trace) == 0]
+    if not step_m.any():
+        return 1.0
+    kept = thinned(xy, starts_run(trace), np.ones(len(xy), bool), BEND_STEP_M)
+    heading_deg, trace = heading_of(*np.diff(xy[kept], axis=0).T), trace[kept]
+    bend_rad = np.radians(np.abs(turn_deg(heading_deg[:-1], heading_deg[1:])))[trace[:-2] == trace[2:]]
+    wanted = max(
+        bend_rad.sum() / (len(bend_rad) + 1) / CITY_BEND_RAD, CITY_EXTENT_M / norm(np.ptp(xy, axis=0))
+    )
+    return float(np.clip(round(min(wanted, ZOOMED_STEP_M / np.median(step_m[step_m > 0]))), 1, MAX_ZOOM))
 
 
 def choose_tile_m(sample_xy: np.ndarray, fixes: int) -> float:

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from datetime import date
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import NonNegativeFloat, PositiveFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
 from roadmap_pipeline.settings import Settings
 
@@ -30,12 +30,18 @@ class SplitSettings(Settings):
     """Past this, the line between two fixes no longer follows a road (Qiu and Wang, section 3)."""
     max_step_ratio: NonNegativeFloat = 5.0
     """Allow steps of this many times `step_m` where that is longer, as sparse traces need."""
+    max_straight_step_m: NonNegativeFloat = 1000.0
+    """Allow steps this long where they run straight on: some loggers record only when the heading changes."""
+    join_tunnels: bool = True
+    """Where many traces lose and regain their fixes at the same two places, take that for a tunnel."""
     max_gap_s: PositiveFloat | Literal["auto"] | None = "auto"
     """Split where a vehicle moved on unrecorded for longer. `auto` is 180, or 2.5 usual intervals if more."""
     noise_m: PositiveFloat | None = None
     """Sideways spread of passes along one road, as a standard deviation. Measured if not given."""
     step_m: PositiveFloat | None = None
     """Median distance between consecutive fixes after thinning. Measured if not given."""
+    zoom: Annotated[float, Field(ge=1, le=10)] | None = None
+    """The mapping's lengths and `min_step_m` are divided by this, for a small site. Chosen if not given."""
     tile_m: NonNegativeFloat | None = None
     """Side of the tiles that the map is made in: 500 or more, or 0 for one tile. Chosen if not given."""
 
@@ -44,6 +50,9 @@ class SplitSettings(Settings):
         "drop_spikes": False,
         "min_step_m": 0.0,
         "max_step_ratio": 0.0,
+        "max_straight_step_m": 0.0,
+        "join_tunnels": False,
+        "zoom": 1.0,
         "max_gap_s": None,
     }
 

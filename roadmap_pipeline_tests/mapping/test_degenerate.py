@@ -49,8 +49,9 @@ def test_a_degenerate_tile_goes_through_every_stage(kind, seed, preset):
             time_s=60.0 * fixes["fix"], speed_mps=np.nan, heading_deg=np.nan, altitude_m=np.nan
         ),
         "scales": pd.DataFrame(
-            {"noise_m": [rng.choice([0.5, 8])], "step_m": rng.choice([10, 400]), "tile_m": 2000}
+            {"noise_m": [rng.choice([0.5, 8])], "step_m": rng.choice([10, 400]), "zoom": 1, "tile_m": 2000}
         ),
+        "tunnels": pd.DataFrame(),
         "traces": pd.DataFrame({"vehicle": [None] * 30}),
         "site": pd.DataFrame({"crs": ["local"], "dated": False}),
     }

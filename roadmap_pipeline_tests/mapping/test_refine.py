@@ -66,9 +66,9 @@ def test_pruning_leaves_fixed_edges_that_nobody_drove():
 
 def test_features_count_an_edges_passes_fixes_and_dead_ends():
     features = edge_features(matched_to(IN_THREE, *[ROAD] * 4, step_m=20))
-    assert features["passes"].tolist() == [4, 4, 4]
+    assert features["passes"].tolist() == pytest.approx([4, 4, 4], abs=0.5)
     assert features["dead_ends"].tolist() == [1, 0, 1]
-    assert features["fixes"].to_numpy() == pytest.approx(features["expected_fixes"], rel=0.15)
+    assert features["fix_ratio"].tolist() == pytest.approx([1, 1, 1], rel=0.15)
 
 
 @pytest.mark.parametrize(("apart_m", "edges"), [(4, 1), (14, 2)])

@@ -29,8 +29,10 @@ def split(x, y=0.0, *, trace=0, time_s=np.nan, stopped=False, dated=True, **sett
     return split_traces(tables, SplitSettings(**settings))["split_traces"]
 
 
-def test_a_step_over_300_m_starts_a_new_piece():
-    assert split([0, 20, 40, 341, 360])["piece"].tolist() == [0, 0, 0, 1, 1]
+def test_a_step_over_300_m_starts_a_new_piece_unless_it_runs_straight_on():
+    assert split([0, 20, 40, 40, 60], [0, 0, 0, 301, 301])["piece"].tolist() == [0, 0, 0, 1, 1]
+    assert split([0, 20, 40, 341, 360])["piece"].tolist() == [0] * 5
+    assert split([0, 20, 40, 1041, 1060])["piece"].tolist() == [0, 0, 0, 1, 1]
 
 
 def test_sparse_traces_keep_their_long_steps_unless_split_as_published():
@@ -44,12 +46,22 @@ def test_a_pause_splits_only_if_the_vehicle_moved_on():
 
 
 def test_close_and_standing_fixes_are_left_out():
-    assert split([0, 3, 6, 9, 30, 50], stopped=[False] * 4 + [True, False])["fix"].tolist() == [0, 3, 5]
+    assert split([0, 3, 6, 9, 30, 50], stopped=[False] * 4 + [True, False], zoom=1)["fix"].tolist() == [
+        0,
+        3,
+        5,
+    ]
 
 
-def test_a_spike_is_left_out_and_a_corner_is_not():
-    assert split([0, 20, 40, 60, 80], [0, 0, 70, 0, 0])["fix"].tolist() == [0, 1, 3, 4]
-    assert len(split([0, 100, 200, 200, 200], [0, 0, 0, 100, 200])) == 5
+def test_a_spike_is_left_out_and_a_dead_end_or_a_corner_is_not():
+    assert split([0, 20, 40, 60, 80], [0, 0, 70, 0, 0], time_s=[0, 2, 4, 6, 8])["fix"].tolist() == [
+        0,
+        1,
+        3,
+        4,
+    ]
+    assert len(split([0, 20, 40, 60, 80], [0, 0, 70, 0, 0], time_s=[0, 2, 10, 18, 20])) == 5
+    assert len(split([0, 100, 200, 200, 200], [0, 0, 0, 100, 200], time_s=range(5))) == 5
 
 
 @pytest.mark.parametrize(

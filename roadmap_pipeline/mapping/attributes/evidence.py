@@ -1,36 +1,26 @@
 """What the traces say about each edge: traffic, speed, grade, spread and confidence."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
 
-from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.mapping.attributes.directions import DIRECTIONS, oneways
-from roadmap_pipeline.matching.matcher import road_sigma_m
+from roadmap_pipeline.graph.road_graph import RoadGraph
+from roadmap_pipeline.mapping.cleanup.tunnels import TUNNEL_WAY
+from roadmap_pipeline.mapping.directions import sure_oneways
 from roadmap_pipeline.traces.scales import MAD_TO_SIGMA
 
-
-class EvidenceParameters(NamedTuple):
-    min_pass_m: float = 20.0
-    """A pass counts if it drives this far, or half of a shorter edge. Noise at a junction drives less."""
-    confidence_power: float = 0.4
-    """Set so that confidence is near the share of such edges that are right in the public benchmarks."""
-
-
-EVIDENCE = EvidenceParameters()
+MIN_PASS_M = 20.0
+"""A pass counts if it drives this far, or half of a shorter edge. Noise at a junction drives less."""
 
 
 def pass_facts(passes: pd.DataFrame, length_m: np.ndarray, vehicle: np.ndarray) -> pd.DataFrame:
     """What `pass_statistics` needs of each pass that counts. `vehicle` has a code for each trace, or -1."""
-    passes = passes[passes["driven_m"] >= np.minimum(length_m[passes["edge"]] / 2, EVIDENCE.min_pass_m)]
-    is_whole = passes["driven_m"] > np.minimum(0.9 * length_m[passes["edge"]], DIRECTIONS.proof_m)
-    is_proof = is_whole & (passes["step_m"] < DIRECTIONS.proof_step_m)
+    passes = passes[passes["driven_m"] >= np.minimum(length_m[passes["edge"]] / 2, MIN_PASS_M)]
+    is_seen = passes["seen_m"] > passes["driven_m"] / 2
     return passes[["edge", "trace", "time_s", "end_s", "speed_mps"]].assign(
         passes_forward=passes["forward"],
         passes_backward=~passes["forward"],
-        proofs_forward=is_proof & passes["forward"],
-        proofs_backward=is_proof & ~passes["forward"],
+        seen_forward=is_seen & passes["forward"],
+        seen_backward=is_seen & ~passes["forward"],
         vehicle=vehicle[passes["trace"]],
         grade=passes["rise_m"] / passes["driven_m"],
     )
@@ -64,20 +54,22 @@ def reverse_statistics(statistics: pd.DataFrame, backward: np.ndarray) -> pd.Dat
 
 
 def edge_evidence(
-    lines: Polylines, statistics: pd.DataFrame, in_area: np.ndarray, dated: bool, noise_m: float
+    graph: RoadGraph, statistics: pd.DataFrame, in_area: np.ndarray, confidence: np.ndarray, dated: bool
 ) -> pd.DataFrame:
-    """A row for each line, from the statistics of its passes and fixes."""
+    """A row for each edge, from the statistics of its passes and fixes."""
     counts = statistics[
-        ["passes_forward", "passes_backward", "proofs_backward", "traces", "vehicles", "fixes"]
+        ["passes_forward", "passes_backward", "seen_forward", "seen_backward", "traces", "vehicles"]
     ]
-    forward, backward, proofs, traces, vehicles, fixes = counts.fillna(0).to_numpy(np.int64).T
-    oneway, oneway_sure = oneways(lines, forward, backward, proofs > 0, in_area)
-    evidence = pd.DataFrame(
+    forward, backward, seen_forward, seen_backward, traces, vehicles = counts.fillna(0).to_numpy(np.int64).T
+    oneway = ~graph.attributes.allowed[:, 1]
+    return pd.DataFrame(
         {
             "oneway": oneway,
-            "oneway_sure": oneway_sure,
+            "oneway_sure": sure_oneways(graph, oneway, seen_forward) | (oneway & graph.attributes.fixed),
             "passes_forward": forward,
             "passes_backward": backward,
+            "seen_forward": seen_forward,
+            "seen_backward": seen_backward,
             "traces": traces,
             "vehicles": pd.arrays.IntegerArray(vehicles, vehicles == 0),
             "driven_once": forward + backward <= 1,
@@ -87,21 +79,12 @@ def edge_evidence(
             "speed_p85_mps": statistics["speed_p85_mps"].round(2),
             "grade": statistics["grade"].round(4),
             "spread_m": (MAD_TO_SIGMA * statistics["offset_m"]).round(2),
+            "confidence": confidence.round(3),
+            "in_area": in_area,
+            "tunnel": (graph.attributes.way == TUNNEL_WAY) & ~graph.attributes.fixed,
         }
     )
-    evidence["confidence"] = _confidence(evidence, fixes, lines.length_m, road_sigma_m(noise_m))
-    return evidence.assign(in_area=in_area)
 
 
 def _timestamps(time_s: pd.Series, dated: bool) -> pd.Series:
     return pd.to_datetime(time_s.round() if dated else time_s * np.nan, unit="s", utc=True).dt.as_unit("us")
-
-
-def _confidence(
-    evidence: pd.DataFrame, fixes: np.ndarray, length_m: np.ndarray, sigma_m: float
-) -> np.ndarray:
-    """The odds of an edge grow with its passes and its fixes per 100 m, and fall with their spread."""
-    passes = 1 + evidence["passes_forward"] + evidence["passes_backward"]
-    looseness = 1 + (evidence["spread_m"].fillna(sigma_m) / sigma_m) ** 2
-    odds = (passes * 100 * (fixes + 0.5) / (length_m + EVIDENCE.min_pass_m) / looseness).to_numpy()
-    return (1 - 1 / (1 + odds**EVIDENCE.confidence_power)).round(3)

@@ -39,11 +39,12 @@ class AreaParameters(NamedTuple):
 AREAS = AreaParameters()
 
 
-def open_areas(fixes: Observations, weight: np.ndarray) -> np.ndarray:
-    """A polygon for each area."""
+def open_areas(fixes: Observations, weight: np.ndarray, zoom: float) -> np.ndarray:
+    """A polygon for each area. On a zoomed site, an area must still be as large as anywhere."""
+    cell_m = AREAS.cell_m * zoom
     dense = (fixes.span_m > 0) & (fixes.span_m < AREAS.max_step_m)
-    cell, keys = pd.factorize(cell_keys(fixes.xy[dense], AREAS.cell_m), sort=True)
-    driven = (fixes.span_m * weight)[dense] / AREAS.cell_m
+    cell, keys = pd.factorize(cell_keys(fixes.xy[dense], cell_m), sort=True)
+    driven = (fixes.span_m * weight)[dense] / cell_m
     fourfold = (fixes.direction[dense] @ [1, 1j]) ** 4 * driven
     passes, real, imaginary = (
         np.append(np.bincount(cell, v, len(keys)), 0) for v in (driven, fourfold.real, fourfold.imag)
@@ -61,11 +62,9 @@ def open_areas(fixes: Observations, weight: np.ndarray) -> np.ndarray:
     pairs = pairs[passes[pairs[:, 1]] > AREAS.rim_share * mean[pairs[:, 0]]]
     area = components(len(keys), pairs)
     large = np.bincount(area[core], minlength=len(keys))[area] >= AREAS.min_core_cells
-    west, south = cell_corners(keys[large], AREAS.cell_m)
-    cells = shapely.union_all(shapely.box(west, south, west + AREAS.cell_m, south + AREAS.cell_m))
-    outline = shapely.simplify(
-        shapely.buffer(shapely.buffer(cells, AREAS.cell_m), -AREAS.cell_m), AREAS.cell_m * 0.75
-    )
+    west, south = cell_corners(keys[large], cell_m)
+    cells = shapely.union_all(shapely.box(west, south, west + cell_m, south + cell_m))
+    outline = shapely.simplify(shapely.buffer(shapely.buffer(cells, cell_m), -cell_m), cell_m * 0.75)
     parts = shapely.get_parts(outline)
     return parts[~shapely.is_empty(parts)]
 

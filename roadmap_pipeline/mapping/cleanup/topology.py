@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from roadmap_pipeline.geometry.angles import PARALLEL_COSINE, dot, unit
+from roadmap_pipeline.geometry.angles import PARALLEL_COSINE, dot, right_of, unit
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.graph.road_graph import RoadGraph
 from roadmap_pipeline.mapping.refine.insertion import VERTEX_SPACING_M
@@ -23,6 +23,10 @@ class CleanupParameters(NamedTuple):
     stub_m: float = 15.0
     loop_m: float = 45.0
     """Shorter dead ends and loops are left over from joining lines."""
+    turnaround_m: float = 22.0
+    max_turnaround_length_m: float = 200.0
+    """A loop that is narrower than this on average, and no longer, is a vehicle turning round in a
+    dead end."""
     knot_cosine: float = -0.7
     """No road turns by over 135 degrees from one vertex to the next."""
 
@@ -30,16 +34,17 @@ class CleanupParameters(NamedTuple):
 CLEANUP = CleanupParameters()
 
 
-def clean_topology(graph: RoadGraph) -> RoadGraph:
+def clean_topology(graph: RoadGraph, zoom: float) -> RoadGraph:
     """All the steps that a round ends with. The vertices come out evenly spaced."""
-    graph = remove_stubs(merge_duplicate_edges(graph.resample(VERTEX_SPACING_M)))
+    graph = merge_duplicate_edges(graph.resample(VERTEX_SPACING_M), zoom)
+    graph = remove_stubs(collapse_turnarounds(graph))
     return join_merging_roads(remove_stubs(merge_junctions(graph))).resample(VERTEX_SPACING_M)
 
 
-def merge_duplicate_edges(graph: RoadGraph) -> RoadGraph:
+def merge_duplicate_edges(graph: RoadGraph, zoom: float = 1.0) -> RoadGraph:
     """Merge each inner vertex with the nearest vertex of another edge that it lies on."""
     lines = graph.lines
-    near = LineIndex(lines, CLEANUP.duplicate_m).nearest(lines.xy, 2)
+    near = LineIndex(lines, CLEANUP.duplicate_m * zoom).nearest(lines.xy, 2)
     row = np.flatnonzero((near.line[:, 1] >= 0) & (graph.vertex >= len(graph.degree)))
     other = lines.vertex_at(near.line[row, 1], near.along_m[row, 1])
     return RoadGraph.from_segments(graph.segments.merge_vertices(graph.vertex[np.column_stack([row, other])]))
@@ -61,6 +66,21 @@ def remove_stubs(graph: RoadGraph) -> RoadGraph:
     is_dead_end, is_loop = (graph.degree[graph.ends] == 1).any(1), graph.ends[:, 0] == graph.ends[:, 1]
     return graph.keep_edges(
         graph.lines.length_m >= np.select([is_dead_end, is_loop], [CLEANUP.stub_m, CLEANUP.loop_m], 0)
+    )
+
+
+def collapse_turnarounds(graph: RoadGraph) -> RoadGraph:
+    """Make a dead end of each narrow loop, by merging its way out with its way back."""
+    lines, first = graph.lines, graph.lines.segments
+    xy = lines.xy - graph.node_xy[graph.ends[lines.line, 0]]
+    area_m2 = np.abs(np.bincount(graph.segment_edge, dot(xy[first], right_of(xy[first + 1])), len(graph))) / 2
+    is_narrow = (graph.ends[:, 0] == graph.ends[:, 1]) & (4 * area_m2 < CLEANUP.turnaround_m * lines.length_m)
+    row = np.flatnonzero((is_narrow & (lines.length_m < CLEANUP.max_turnaround_length_m))[lines.line])
+    if not len(row):
+        return graph
+    mirrored = (lines.bounds[:-1] + lines.bounds[1:] - 1)[lines.line[row]] - row
+    return RoadGraph.from_segments(
+        graph.segments.merge_vertices(graph.vertex[np.column_stack([row, mirrored])])
     )
 
 

@@ -50,7 +50,9 @@ def divided_segments(matched: MatchedGraph) -> np.ndarray:
     gap_m, error_m = sums[:, 1] / sums[:, 0], matched.matcher.usual_sigma_m / np.sqrt(sums[:, 0])
     least_gap_m = gap_m * (matched.driving_side or np.sign(gap_m)) - CARRIAGEWAYS.sure_errors * error_m
     is_two_way = matched.arc_passes.min(1) > CARRIAGEWAYS.min_share * matched.passes
-    is_divided = (least_gap_m > CARRIAGEWAYS.divided_m) & (is_two_way & ~graph.attributes.fixed).repeat(parts)
+    is_divided = (least_gap_m > CARRIAGEWAYS.divided_m * matched.fixes.zoom) & (
+        is_two_way & ~graph.attributes.fixed
+    ).repeat(parts)
     return is_divided[stretch_at(graph.segment_edge, lines.along_m[lines.segments])]
 
 
@@ -63,15 +65,21 @@ def _pooling(graph: RoadGraph, bounds: np.ndarray) -> csr_array:
     return csr_array((np.full(len(rows), 0.5), (rows, columns)), shape=(len(stretch),) * 2)
 
 
-def split_carriageways(graph: RoadGraph, kept: np.ndarray, divided: np.ndarray) -> RoadGraph:
-    """The `kept` segments, with each long run of `divided` ones made two lines that meet at its ends."""
+def split_carriageways(
+    graph: RoadGraph, kept: np.ndarray, divided: np.ndarray, zoom: float = 1.0
+) -> RoadGraph:
+    """The `kept` segments, with each long run of `divided` ones made two lines.
+
+    They meet where the road goes on undivided.
+    """
     roads, divided = graph.disconnect_crossings(np.ones(len(graph.degree), bool)), divided & kept
     run = components(len(roads.xy), roads.ends[divided])[roads.ends[:, 0]]
     divided &= np.bincount(run, roads.length_m * divided)[run] > CARRIAGEWAYS.min_length_m
     chained = RoadGraph.from_segments(roads.keep(divided))
     middle = chained.lines.take(np.flatnonzero(~chained.attributes.fixed))
     is_inner = np.minimum(middle.along_m, middle.length_m[middle.line] - middle.along_m) > 0
-    shift = middle.normals * (CARRIAGEWAYS.start_offset_m * is_inner)[:, None]
+    is_dead_end = np.isin(middle.xy @ (1, 1j), graph.node_xy[graph.degree == 1] @ (1, 1j))
+    shift = middle.normals * (CARRIAGEWAYS.start_offset_m * zoom * (is_inner | is_dead_end))[:, None]
     pairs = Polylines(
         np.vstack([middle.xy + shift, middle.xy - shift]), bounds_of(np.tile(np.diff(middle.bounds), 2))
     )

@@ -11,7 +11,6 @@ import numpy as np
 from roadmap_pipeline.compute.kernels import contiguous, kernel
 from roadmap_pipeline.geometry.nearest import Nearest
 from roadmap_pipeline.graph.parallel import NEIGHBOURS, carry
-from roadmap_pipeline.graph.segments import components
 from roadmap_pipeline.mapping.matched_graph import SPREAD, MatchedGraph
 from roadmap_pipeline.traces.scales import coarse
 
@@ -34,8 +33,6 @@ class NoiseParameters(NamedTuple):
     sparse_drift: float = 0.1
     drift_exponent: float = 0.63
     """Of `n` passes, about `drift * n ** drift_exponent` drift to one place."""
-    same_road_ratio: float = 2.5
-    """Edges that run straight on, with passes within this ratio, are one road."""
 
 
 NOISE = NoiseParameters()
@@ -44,18 +41,16 @@ NOISE = NoiseParameters()
 def false_passes_at(matched: MatchedGraph, xy: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """At each point, heading that way."""
     near = matched.neighbours.index.nearest(xy, NEIGHBOURS)
-    return _false_passes(matched, near, near.cosine(direction), np.ones(len(xy)))
+    return _false_passes(matched, near, near.cosine(direction), np.ones(len(xy))).sum(1)
 
 
-def false_passes_by_edge(matched: MatchedGraph) -> np.ndarray:
-    """The mean along each edge or, if that is less, along the whole road that it is part of."""
-    neighbours, passes, opposite = matched.neighbours, matched.passes, matched.graph.straight_on()
-    forward_share = (matched.arc_passes[:, 0] / np.maximum(passes, 1e-9))[neighbours.edge]
-    by_probe = _false_passes(matched, neighbours.near, neighbours.cosine, forward_share)
-    pairs = np.column_stack([np.arange(len(opposite)), opposite])[opposite >= 0] >> 1
-    road = components(len(passes), pairs[passes[pairs].max(1) < NOISE.same_road_ratio * passes[pairs].min(1)])
-    by_road = np.bincount(road[neighbours.edge], by_probe) / np.bincount(road[neighbours.edge])
-    return np.minimum(neighbours.mean_by_edge(by_probe), by_road[road])
+def false_passes_by_probe(matched: MatchedGraph) -> np.ndarray:
+    """At the probes of `matched.neighbours`: a column for outliers, and one for drift."""
+    neighbours, forward_share = (
+        matched.neighbours,
+        matched.arc_passes[:, 0] / np.maximum(matched.passes, 1e-9),
+    )
+    return _false_passes(matched, neighbours.near, neighbours.cosine, forward_share[neighbours.edge])
 
 
 def _false_passes(
@@ -66,7 +61,7 @@ def _false_passes(
     drift = NOISE.dense_drift + (NOISE.sparse_drift - NOISE.dense_drift) * sparseness
     roads = contiguous(matched.arc_passes), contiguous(matched.sigma_m)
     abreast = near.abreast(matched.neighbours.coarse)
-    return _from_busiest_edge(near, cosine, abreast, forward_share, *roads, scatter, drift, NOISE)
+    return _from_nearby_edges(near, cosine, abreast, forward_share, *roads, scatter, drift, NOISE)
 
 
 def _outlier_share(matched: MatchedGraph) -> float:
@@ -82,7 +77,7 @@ def _outlier_share(matched: MatchedGraph) -> float:
 
 
 @kernel
-def _from_busiest_edge(
+def _from_nearby_edges(
     near: Nearest,
     cosine: np.ndarray,
     abreast: np.ndarray,
@@ -93,18 +88,18 @@ def _from_busiest_edge(
     drift: float,
     parameters: NoiseParameters,
 ) -> np.ndarray:
-    """For each point, the most passes that one edge near it scatters or drifts there."""
-    most = np.zeros(len(cosine))
+    """For each point, the most passes that one edge near it scatters there, and the most that drift there."""
+    most = np.zeros((len(cosine), 2))
     for point in range(len(most)):
         for slot, edge in enumerate(near.line[point]):
             if edge < 0:
                 continue
             away_m, forward, backward = near.offset_m[point, slot], arc_passes[edge, 0], arc_passes[edge, 1]
             passes = scatter * (forward + backward) / (1 + (away_m / parameters.outlier_reach_m) ** 2)
+            most[point, 0] = max(most[point, 0], passes)
             if abreast[point, slot]:
                 share = forward_share[point] if cosine[point, slot] > 0 else 1 - forward_share[point]
                 drifting = drift * (forward * share + backward * (1 - share)) ** parameters.drift_exponent
                 far = (away_m / sigma_m[edge] / parameters.drift_sigmas) ** 6
-                passes += drifting * cosine[point, slot] ** 2 / (1 + far)
-            most[point] = max(most[point], passes)
+                most[point, 1] = max(most[point, 1], drifting * cosine[point, slot] ** 2 / (1 + far))
     return most

@@ -17,16 +17,16 @@ from roadmap_pipeline.mapping.refine.insertion import INSERTION
 class GrowingParameters(NamedTuple):
     unmatched_sigmas: float = 3.3
     """A fix further than this from its edge is not explained by it."""
-    join_sigmas: float = 2.4
+    join_sigmas: float = 2.7
     """Unless a parallel road runs this near by the time that its subtrace is inserted."""
     short_step_m: float = 50.0
     """Steps shorter than this are inserted in their trace's order, and longer ones each by itself."""
     error_share: float = 0.04
     """Even a step that the headings at its ends bear out may be off the road by this share of its length."""
-    first_max_error_m: float = 30.0
+    first_max_error_m: float = 45.0
     """The first round inserts only subtraces that lie about this near to their road. Each round
     doubles it."""
-    tried_passes: float = 1.5
+    tried_passes: float = 2.0
     """Where noise would put `n` passes, this many of every `n` subtraces are tried, since a road has more."""
 
 

@@ -28,7 +28,7 @@ not fit."""
 
 
 class InsertionParameters(NamedTuple):
-    detour_factor: float = 1.45
+    detour_factor: float = 1.4
     detour_slack_m: float = 30.0
     """A route explains a step up to this factor and slack longer, as one round a corner is."""
     new_road_cost: float = 2.0

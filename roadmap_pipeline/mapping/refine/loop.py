@@ -13,6 +13,7 @@ from roadmap_pipeline.mapping.cleanup.areas import keep_ways_through, open_areas
 from roadmap_pipeline.mapping.cleanup.overpasses import overpass_nodes, separate_levels
 from roadmap_pipeline.mapping.cleanup.topology import (
     clean_topology,
+    collapse_turnarounds,
     join_merging_roads,
     remove_knots,
     remove_stubs,
@@ -53,22 +54,24 @@ def refine(strokes: Polylines, fixes: WorkingFixes, settings: MapSettings) -> Re
 
     Two last rounds only prune and refit, so that no untested edge remains.
     """
-    join_m = max(LOOP.stroke_join_sigmas * road_sigma_m(fixes.noise_m), CARRIAGEWAYS.divided_m)
-    matched = MatchedGraph.of(clean_topology(insert_lines(RoadGraph.empty(), strokes, join_m)), fixes)
+    join_m = max(LOOP.stroke_join_sigmas * road_sigma_m(fixes.noise_m), CARRIAGEWAYS.divided_m * fixes.zoom)
+    matched = MatchedGraph.of(
+        clean_topology(insert_lines(RoadGraph.empty(), strokes, join_m), fixes.zoom), fixes
+    )
     for number in range(settings.rounds):
         log.info("Growing the map: round %d of at most %d", number + 1, settings.rounds)
         pruned, subtraces = in_parallel(
             partial(_revise, matched, number, settings.caution), partial(unmatched_subtraces, matched, number)
         )
         grown = insert_lines(pruned, *subtraces)
-        matched = MatchedGraph.of(clean_topology(grown), fixes, matched)
+        matched = MatchedGraph.of(clean_topology(grown, fixes.zoom), fixes, matched)
         has_grown = grown.lines.length_m.sum() > (1 + LOOP.min_growth) * pruned.lines.length_m.sum()
         if not has_grown and number >= LOOP.carriageway_rounds[-1]:
             break
     log.info("Settling the map")
     graph, kept = _refit_and_prune(matched, settings.caution)
     graph = RoadGraph.from_segments(graph.segments.keep(kept & supported_segments(matched)))
-    return _finish(MatchedGraph.of(clean_topology(graph), fixes, matched), settings.caution)
+    return _finish(MatchedGraph.of(clean_topology(graph, fixes.zoom), fixes, matched), settings.caution)
 
 
 def _refit_and_prune(matched: MatchedGraph, caution: float) -> tuple[RoadGraph, np.ndarray]:
@@ -82,7 +85,7 @@ def _revise(matched: MatchedGraph, round_number: int, caution: float) -> RoadGra
     graph, needed = _refit_and_prune(matched, caution) if round_number else (refit(matched), True)
     kept = needed & driven_segments(matched)
     if round_number in LOOP.carriageway_rounds:
-        return split_carriageways(graph, kept, divided_segments(matched))
+        return split_carriageways(graph, kept, divided_segments(matched), matched.fixes.zoom)
     return RoadGraph.from_segments(graph.segments.keep(kept))
 
 
@@ -91,8 +94,10 @@ def _finish(matched: MatchedGraph, caution: float) -> Refined:
     (graph, needed), overpasses, areas = in_parallel(
         partial(_refit_and_prune, matched, caution),
         partial(overpass_nodes, matched.graph, matched.match, matched.fixes.table),
-        partial(open_areas, matched.fixes.observations, matched.fixes.weight),
+        partial(open_areas, matched.fixes.observations, matched.fixes.weight, matched.fixes.zoom),
     )
     segments = separate_levels(graph, overpasses).keep(needed & supported_segments(matched))
     graph = RoadGraph.from_segments(keep_ways_through(areas, segments))
-    return Refined(join_merging_roads(remove_stubs(remove_knots(graph))), areas, matched)
+    return Refined(
+        join_merging_roads(remove_stubs(remove_knots(collapse_turnarounds(graph)))), areas, matched
+    )

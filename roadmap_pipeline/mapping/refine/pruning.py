@@ -1,6 +1,8 @@
 """Prune the edges that the traces can do without, by matching again (after Biagioni and Eriksson 2012).
 
-An edge stays if closing it makes its passes less likely by more than `required_gain`.
+An edge's gain is the log likelihood that one of its passes loses when the edge is closed. The log odds that
+the edge is a road are `gain_weight * log(gain + min_gain) + f(features)`, where `f` is a learned model. The
+edge stays if they are above a threshold that is zero for an ordinary edge.
 """
 
 from typing import NamedTuple
@@ -13,7 +15,9 @@ from roadmap_pipeline.compute.kernels import contiguous, inner_kernel
 from roadmap_pipeline.compute.runs import bounds_of, expand_runs
 from roadmap_pipeline.graph.search import Adjacency, Search
 from roadmap_pipeline.mapping.matched_graph import MatchedGraph
-from roadmap_pipeline.mapping.refine.edge_features import FEATURES, edge_features
+from roadmap_pipeline.mapping.models import load_model
+from roadmap_pipeline.mapping.refine.edge_features import edge_features, is_oncoming_lane
+from roadmap_pipeline.matching.observations import INDEPENDENT_M
 from roadmap_pipeline.matching.viterbi import Lattice, Trellis, forward
 
 
@@ -22,54 +26,61 @@ class PruningParameters(NamedTuple):
     """This many passes of each edge are matched again, and stand for all."""
     margin_m: float = 140.0
     """Each from this far before the edge to this far after, so that it can go round a block."""
-    base_passes: float = 0.3
-    """With no road near, an edge needs this share of what one pass gains by it: a clean trace makes
-    a road."""
-    node_m: float = 60.0
-    """An edge counts as this much longer for the nodes that it adds."""
-    dead_end_m: float = 70.0
-    """And as this much longer again for each end that leads nowhere."""
-    count_tolerance: float = 1.0
-    """The tolerance for a Poisson count of fixes, in square-root units: two standard deviations."""
-    empty_middle_cost: float = 10.0
-    """Of the squared shortfall of fixes past that tolerance, which exposes a shortcut across a bend."""
-    duplicate_cost: float = 4.0
-    """Of each fix on a duplicate edge, since two lines fit any noise better than one."""
+    min_gain: float = 0.1
+    """Smaller gains are the noise of the matcher's beam."""
+    gap_weight: float = 1.0
+    usual_gain: float = 0.7
+    """A gap in a route is worse than an edge a little out of place. So an edge needs even odds at the usual
+    gain, and less by this power of a higher gain."""
+    sparse_step_m: float = 150.0
+    short_m: float = 60.0
+    outlier_share: float = 0.2
+    """That holds in full from steps this long or for an edge this short, and where fixes do not scatter.
+    It is down to a quarter where outliers could give `outlier_share` of the passes.
+    A doubtful edge that dense or scattered fixes drew is not out of place but false."""
+    duplicate_cost: float = 2.0
+    """Two lines fit any noise better than one, so each fix on a duplicate must gain at least this."""
 
 
 PRUNING = PruningParameters()
 
 
-def required_gain(features: pd.DataFrame) -> pd.Series:
-    """The pruning rule: the log likelihood that the traces must gain by each edge."""
-    length_m = features["length_m"] + PRUNING.node_m + PRUNING.dead_end_m * features["dead_ends"]
-    for_noise = length_m * features["off_road_cost_per_m"] * (PRUNING.base_passes + features["false_passes"])
-    shortfall = np.sqrt(features["expected_fixes"]) - np.sqrt(features["fixes"])
-    middle_shortfall = np.sqrt(FEATURES.middle_share * features["expected_fixes"]) - np.sqrt(
-        features["middle_fixes"]
-    )
-    for_missing_fixes = np.maximum(shortfall, 0) ** 2
-    for_missing_fixes += (
-        PRUNING.empty_middle_cost * np.maximum(middle_shortfall - PRUNING.count_tolerance, 0) ** 2
-    )
-    for_duplication = PRUNING.duplicate_cost * features["duplicate_share"] * features["independent_fixes"]
-    return for_noise + for_missing_fixes + for_duplication
-
-
 def needed_edges(matched: MatchedGraph, caution: float) -> np.ndarray:
-    """Which edges gain `caution` times what the rule requires. The least driven go first, and stay closed."""
-    graph, features, fixed = matched.graph, edge_features(matched), matched.graph.attributes.fixed
-    per_pass = caution * required_gain(features) / np.maximum(features["passes"], 1)
-    adjacency = matched.matcher.adjacency
-    is_closed = (features["is_oncoming_lane"].to_numpy() & ~fixed).repeat(2)
-    adjacency = adjacency._replace(penalty_per_m=np.where(is_closed, np.inf, adjacency.penalty_per_m))
-    order = np.lexsort((-graph.lines.length_m, matched.passes))
+    """Which edges gain enough for `caution` times the odds that they need."""
+    required = required_gain(edge_features(matched), caution)
+    return edge_gains(matched, required) > required
+
+
+def required_gain(features: pd.DataFrame, caution: float) -> np.ndarray:
+    model = load_model("pruning")
+    lengths = np.maximum(features["step_m"] / PRUNING.sparse_step_m, PRUNING.short_m / features["length_m"])
+    scatter = np.maximum(features["nearby_spread"], 1) + features["outlier_share"] / PRUNING.outlier_share
+    gap_weight = PRUNING.gap_weight * (np.minimum(lengths, 1) / scatter).to_numpy() ** 2
+    shortfall = gap_weight * np.log(PRUNING.usual_gain) + np.log(caution) - model.log_odds(features)
+    required = np.exp(shortfall / (model.gain_weight + gap_weight)) - PRUNING.min_gain
+    independent_fixes = features["length_m"] / np.maximum(features["step_m"], INDEPENDENT_M)
+    for_duplicate = PRUNING.duplicate_cost * features["duplicate_share"] * independent_fixes
+    return np.maximum(required, for_duplicate.to_numpy()).clip(min=PRUNING.min_gain)
+
+
+def edge_gains(matched: MatchedGraph, required: np.ndarray, exact: bool = False) -> np.ndarray:
+    """Each edge's gain. The least driven are tested first, and stay closed if they gain less than required.
+
+    Unless `exact`, an edge's test ends as soon as it has gained enough. A fixed edge's gain is infinite.
+    """
+    graph, adjacency, fixed = matched.graph, matched.matcher.adjacency, matched.graph.attributes.fixed
+    is_closed = is_oncoming_lane(matched) & ~fixed
+    adjacency = adjacency._replace(
+        penalty_per_m=np.where(is_closed.repeat(2), np.inf, adjacency.penalty_per_m)
+    )
+    order, gain = np.lexsort((-graph.lines.length_m, matched.passes)), np.where(fixed, np.inf, 0.0)
     bounds, low, high = _tested_passes(matched)
     state = Search.over(2 * len(graph)), Lattice.for_pieces(high - low)
+    order = order[~(fixed | is_closed)[order]]
     _close_edges(
-        adjacency, matched.trellis, *state, order[~fixed[order]], bounds, low, high, contiguous(per_pass)
+        adjacency, matched.trellis, *state, order, bounds, low, high, contiguous(required), exact, gain
     )
-    return np.isfinite(adjacency.penalty_per_m[::2])
+    return gain
 
 
 def _tested_passes(matched: MatchedGraph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -95,19 +106,20 @@ def _close_edges(
     bounds: np.ndarray,
     low: np.ndarray,
     high: np.ndarray,
-    required_per_pass: np.ndarray,
+    required: np.ndarray,
+    exact: bool,
+    gain: np.ndarray,
 ) -> None:
-    """Close each edge in `order` whose tested passes gain less by it than is required."""
     penalty = adjacency.penalty_per_m
     for edge in order:
         open_forward, open_backward = penalty[2 * edge], penalty[2 * edge + 1]
-        gain, required = 0.0, required_per_pass[edge] * (bounds[edge + 1] - bounds[edge])
         for test in range(bounds[edge], bounds[edge + 1]):
-            gain -= forward(adjacency, trellis, search, lattice, low[test], high[test])[0]
+            with_edge = forward(adjacency, trellis, search, lattice, low[test], high[test])[0]
             penalty[2 * edge] = penalty[2 * edge + 1] = np.inf
-            gain += forward(adjacency, trellis, search, lattice, low[test], high[test])[0]
+            without = forward(adjacency, trellis, search, lattice, low[test], high[test])[0]
             penalty[2 * edge], penalty[2 * edge + 1] = open_forward, open_backward
-            if gain > required:
+            gain[edge] += (without - with_edge) / (bounds[edge + 1] - bounds[edge])
+            if gain[edge] > required[edge] and not exact:
                 break
-        if gain <= required:
+        if gain[edge] <= required[edge]:
             penalty[2 * edge] = penalty[2 * edge + 1] = np.inf

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from roadmap_pipeline.compute.kernels import contiguous, kernel
-from roadmap_pipeline.geometry.angles import dot, norm, right_of, unit
+from roadmap_pipeline.geometry.angles import PARALLEL_COSINE, dot, norm, right_of, unit
 from roadmap_pipeline.geometry.nearest import between_ends
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.graph.road_graph import RoadGraph
@@ -21,7 +21,7 @@ from roadmap_pipeline.mapping.matched_graph import MatchedGraph
 
 
 class RefitParameters(NamedTuple):
-    turning_cost: float = 3.5
+    turning_cost: float = 4.5
     """Per radian. Being linear, it removes zigzags and leaves a corner sharp."""
     gentle_rad: float = 0.02
     """Below this turn at a vertex the cost is quadratic, so that curves come out smooth."""
@@ -30,10 +30,12 @@ class RefitParameters(NamedTuple):
     busy_stiffness: float = 7.0
     """Per square radian, where fixes are plenty: a kink there is noise unless they bear it out."""
     vertex_move_m: float = 65.0
-    node_move_m: float = 30.0
+    node_move_m: float = 22.0
     """The likely size of a move, which holds in place what no fix pulls on."""
     max_observations: float = 1.8
     """Errors at one place are shared, so a vertex learns no more than from this many independent fixes."""
+    round_share: float = 0.7
+    """There, this share of the linear cost falls away, so that bends and rings come out round."""
     outlier_sigmas: float = 1.6
     """A fix this far from its edge pulls with half its weight."""
 
@@ -56,9 +58,12 @@ def refit(matched: MatchedGraph) -> RoadGraph:
 
     triples = _triples(graph, is_driven)
     turn_rad, bending = _turning(graph, triples)
-    busy = REFIT.busy_stiffness * sum(observations[triples.T]) / 3 / REFIT.max_observations
+    busy = sum(observations[triples.T]) / 3 / REFIT.max_observations
     bend_rad = np.hypot(turn_rad, REFIT.gentle_rad)
-    stiffness = REFIT.turning_cost / bend_rad / (1 + bend_rad / REFIT.sharp_rad) + busy
+    stiffness = (
+        REFIT.turning_cost / bend_rad / (1 + bend_rad / REFIT.sharp_rad) * (1 - REFIT.round_share * busy)
+        + REFIT.busy_stiffness * busy
+    )
     move = _solve(fit + _normal_matrix(bending, stiffness), pull - bending.T @ (stiffness * turn_rad))
     return _move(graph, move)
 
@@ -81,10 +86,14 @@ def _triples(graph: RoadGraph, among: np.ndarray) -> np.ndarray:
     """Three rows of `lines.xy` in a row, within the marked edges and straight on through their nodes."""
     line = graph.lines.line
     middle = np.flatnonzero((line[:-2] == line[2:]) & among[line[1:-1]]) + 1
-    opposite = graph.straight_on(among)
-    arc = np.flatnonzero(opposite > np.arange(len(opposite)))
+    arriving, leaving, cosine = graph.turns
+    is_through = (
+        (cosine > PARALLEL_COSINE) & among[arriving >> 1] & among[leaving >> 1] & (arriving ^ 1 < leaving)
+    )
     second_row = graph.start_row + np.tile([1, -1], len(graph))
-    through = np.column_stack([second_row[arc], graph.start_row[arc], second_row[opposite[arc]]])
+    through = np.column_stack([second_row[arriving ^ 1], graph.start_row[leaving], second_row[leaving]])[
+        is_through
+    ]
     return np.vstack([middle[:, None] + [-1, 0, 1], through])
 
 

@@ -22,9 +22,11 @@ TRIMMING = TrimmingParameters()
 
 
 def driven_segments(matched: MatchedGraph) -> np.ndarray:
-    """The segments short of the furthest that any pass goes into their edge."""
-    edge, from_m, to_m = map(matched.of_passes, ("edge", "from_m", "to_m"))
-    return _segments_within(matched.graph, *_extent(len(matched.graph), edge, from_m, to_m))
+    """The segments that some pass drives on."""
+    lines, edge = matched.graph.lines, matched.of_passes("edge")
+    ends_m = np.sort([matched.of_passes("from_m"), matched.of_passes("to_m")], axis=0)
+    first, last = (np.bincount(lines.segment_at(edge, m)[0], minlength=len(lines.xy)) for m in ends_m)
+    return (np.cumsum(first - last) + last)[lines.segments] > 0
 
 
 def supported_segments(matched: MatchedGraph) -> np.ndarray:

@@ -136,6 +136,8 @@ def _tags(way: Any) -> dict[str, str]:
         "roadmap:passes_backward": way.passes_backward,
     }
     tags = {key: str(round(value)) for key, value in numbers.items() if not pd.isna(value)}
+    if getattr(way, "tunnel", False):  # a map of release 0.1.0 has no such column
+        tags |= {"tunnel": "yes", "layer": "-1"}
     return (
         tags | {"roadmap:confidence": f"{way.confidence:.2f}"} | ({} if way.both_ways else {"oneway": "yes"})
     )

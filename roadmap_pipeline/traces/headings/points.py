@@ -37,6 +37,8 @@ def oriented_points(
     """
     noise_m, step_m = scales["noise_m"].iloc[0], scales["step_m"].iloc[0]
     xy, piece = np.column_stack([fixes["x"], fixes["y"]]), fixes["piece"].to_numpy()
+    if "after_tunnel" in fixes:  # a step through a tunnel says nothing of the ground above it
+        piece = piece + fixes["after_tunnel"].to_numpy().cumsum()
     window = _windows(piece, max(MIN_WINDOW_FIXES, round(WINDOW_M / step_m)))
     weight = np.ones(len(xy))
     if settings.working_passes:
