@@ -43,7 +43,7 @@ wheel-check-lowest: .venv/dev.stamp
 	$(BIN)/python -m roadmap_pipeline_tests.wheel_check lowest
 
 install-ci: .venv/dev.stamp
-	$(call install,-e ".[sumo,lanelet2]")
+	$(call install,-e ".[sumo]" -e ".[lanelet2]")
 
 # Pins what pyproject.toml has gained. With UPGRADE=--upgrade, it also moves every pin to the newest release.
 constraints: .venv/uv.stamp
