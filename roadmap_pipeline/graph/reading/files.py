@@ -47,8 +47,9 @@ def read_file(path: Path, mode: Mode, near: gpd.GeoSeries | None) -> SourceMap |
     if len(graph) == 2:
         return _from_graph(graph["vertices"], graph["edges"], city)
     roads = [name for name in layers if any(layer in name.lower() for layer in LAYERS)] or list(layers)
-    if len(roads) > 1:
-        raise InputError(f"it holds several maps ({', '.join(roads[:5])}). Unpack it and name one.")
+    extracts = [name for name, layer in layers.items() if isinstance(layer, SourceMap)]
+    if len(several := max(roads, extracts, key=len)) > 1:
+        raise InputError(f"it holds several maps ({', '.join(several[:5])}). Unpack it and name one.")
     if not roads:
         raise InputError("it has no lines. A map needs its roads as LineStrings.")
     return layers[roads[0]]
