@@ -10,7 +10,7 @@ from roadmap_pipeline.mapping.attributes.aggregation import aggregate
 from roadmap_pipeline.mapping.attributes.tables import map_tables
 from roadmap_pipeline.mapping.cleanup.tunnels import join_tunnels
 from roadmap_pipeline.mapping.directions import open_directions
-from roadmap_pipeline.mapping.draft import SIMPLIFY_M, Draft
+from roadmap_pipeline.mapping.draft import Draft
 from roadmap_pipeline.mapping.matched_graph import zoomed_noise_m
 from roadmap_pipeline.mapping.refine.insertion import VERTEX_SPACING_M
 from roadmap_pipeline.mapping.settings import MapSettings
@@ -36,7 +36,7 @@ def build_map(
     draft = stitch_drafts(tables) if "tiles" in tables else Draft.from_tables(tables)
     _require_enough(len(fixes) if len(draft.graph) else 0, len(fixes))
     if len(tables["tunnels"]):
-        joined = join_tunnels(draft.graph, tables["tunnels"]).simplify(SIMPLIFY_M)
+        joined = join_tunnels(draft.graph, tables["tunnels"])
         draft = draft.carried_to(joined, VERTEX_SPACING_M, road_sigma_m(noise_m))
     log.info("Matching %s to %s", counted(len(fixes), "fix"), counted(len(draft.graph), "edge"))
     zoomed = draft.zoomed(zoom)

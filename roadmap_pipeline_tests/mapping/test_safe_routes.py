@@ -117,6 +117,13 @@ def test_a_tunnel_is_joined_and_marked_and_meets_no_road_above_it(seed):
 
 
 @seeds
+def test_dropouts_that_a_few_traces_share_are_no_tunnel(seed):
+    fixes = drive(town_of([[WEST, (-400, 0), (0, 300), (400, 0), EAST]]), trips=60, interval_s=2, seed=seed)
+    road_map = map_of(fixes[(fixes["x"].abs() > 400) | (fixes["trip_id"] >= 20)])
+    assert len(road_map.tables["tunnels"]) and not road_map.edges["tunnel"].any()
+
+
+@seeds
 def test_a_logger_that_records_only_turns_keeps_its_long_straights_and_dead_ends(seed):
     bend = [(x, 30 * np.sin(x / 60)) for x in range(0, 600, 25)]
     fixes = trip_along(
