@@ -91,3 +91,7 @@ def _running(command, announcement, **environment):
             yield next(found[1] for line in process.stdout if (found := re.search(announcement, line)))
         finally:
             process.terminate()
+            try:
+                process.wait(5)
+            except subprocess.TimeoutExpired:  # Firefox can hang while it shuts down
+                process.kill()
