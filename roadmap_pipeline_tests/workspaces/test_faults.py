@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from roadmap_pipeline.errors import InputError, RoadmapError
-from roadmap_pipeline.traces import reading
+from roadmap_pipeline.traces import parsing
 from roadmap_pipeline_tests.fleets import STAGE_NAMES, computed, redefine, snapshot, write_day
 from roadmap_pipeline_tests.workspaces.kills import kill_runs, results
 
@@ -42,7 +42,7 @@ def test_a_full_disk_leaves_the_last_results(workspace):
 
 
 def test_a_source_that_changes_during_the_read_is_not_kept(workspace, monkeypatch):
-    path, parse = write_day(workspace.dataset("fleet").folder, 3), reading.parse_sources
+    path, parse = write_day(workspace.dataset("fleet").folder, 3), parsing.parse_sources
     whole = path.read_bytes()
 
     def parse_while_it_is_rewritten(batch, settings):
@@ -52,7 +52,7 @@ def test_a_source_that_changes_during_the_read_is_not_kept(workspace, monkeypatc
         return tables
 
     with monkeypatch.context() as patch, pytest.raises(InputError, match=r"day03\.csv: the file changed"):
-        patch.setattr(reading, "parse_sources", parse_while_it_is_rewritten)
+        patch.setattr(parsing, "parse_sources", parse_while_it_is_rewritten)
         workspace.run("fleet")
     workspace.run("fleet", to="raw_traces")
     sources = workspace.tables("fleet", workspace.history("fleet")[-1].version)["sources"]

@@ -6,7 +6,7 @@ import roadmap_pipeline as api
 from roadmap_pipeline.engine import plan
 from roadmap_pipeline.engine.stages import STAGE_BY_NAME
 from roadmap_pipeline.errors import StoreError
-from roadmap_pipeline.traces import reading
+from roadmap_pipeline.traces import parsing, reading
 from roadmap_pipeline.workspaces.plan import DatasetPlan
 from roadmap_pipeline.workspaces.run import CheckFailedError
 from roadmap_pipeline_tests.fleets import (
@@ -92,9 +92,9 @@ def test_outputs_follow_the_published_version(workspace):
 
 
 def test_a_further_day_is_parsed_alone_and_its_new_road_is_found(workspace, monkeypatch):
-    folder, parsed, parse = workspace.dataset("fleet").folder, [], reading.parse_sources
+    folder, parsed, parse = workspace.dataset("fleet").folder, [], parsing.parse_sources
     monkeypatch.setattr(
-        reading, "parse_sources", lambda batch, how: parsed.extend(batch) or parse(batch, how)
+        parsing, "parse_sources", lambda batch, how: parsed.extend(batch) or parse(batch, how)
     )
     write_day(folder, 3, [SIDE_STREET, [(800, 400), (1300, 400)]])
     assert workspace.status("fleet").reason.endswith("day03.csv added")
