@@ -6,6 +6,7 @@ import pytest
 
 import roadmap_pipeline as api
 from roadmap_pipeline.compute import batches
+from roadmap_pipeline.engine.stages import STAGE_BY_NAME
 from roadmap_pipeline.errors import SettingsError, TooLittleDataError
 from roadmap_pipeline.outputs.plots.stages import stage_picture
 from roadmap_pipeline.outputs.settings import ExportSettings
@@ -43,13 +44,16 @@ def test_tiled_stages_have_pictures(tiled, stage):
     assert stage_picture(stage, tiled.tables, ExportSettings()).startswith(b"\x89PNG")
 
 
-def test_small_batches_change_no_table(logs, tiled, monkeypatch):
+def test_small_batches_change_no_table_but_the_travel_times(logs, tiled, monkeypatch):
     monkeypatch.setattr(batches, "BATCH_ROWS", 2_000)
     monkeypatch.setattr(sources, "BATCH_BYTES", 1)
     scales = {f"split_traces.{name}": value.item() for name, value in tiled.tables["scales"].items()}
     batched = api.infer(logs, crs=CRS, settings=scales).tables
     assert len(batched["split_traces"]) > 4 * batches.BATCH_ROWS
+    fitted_to_one_batch = STAGE_BY_NAME["travel_times"].writes
     for name, table in tiled.tables.items():
+        if name in fitted_to_one_batch:
+            continue
         pd.testing.assert_frame_equal(batched[name], table, obj=name, atol=0.011)
 
 
