@@ -41,7 +41,9 @@ def held_out_scores(tables: Tables, share: float, infer: Callable[[Tables], Tabl
         )
     kept, held_out = (fixes[rows].reset_index(drop=True) for rows in (~is_test, is_test))
     given = {
-        name: tables[name] for name in ("raw_traces", "traces", "site", "scales", "period") if name in tables
+        name: tables[name]
+        for name in ("raw_traces", "traces", "site", "scales", "tunnels", "period")
+        if name in tables
     }
     second = ChainMap(dict(infer(given | {"split_traces": kept})), given)
     scores = _matched_fit(second, held_out) | {"traces": held_out["trace"].nunique()}
