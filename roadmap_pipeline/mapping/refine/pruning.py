@@ -38,7 +38,7 @@ class PruningParameters(NamedTuple):
     """That holds in full from steps this long or for an edge this short, and where fixes do not scatter.
     It is down to a quarter where outliers could give `outlier_share` of the passes.
     A doubtful edge that dense or scattered fixes drew is not out of place but false."""
-    duplicate_cost: float = 2.0
+    duplicate_cost: float = 4.0
     """Two lines fit any noise better than one, so each fix on a duplicate must gain at least this."""
 
 
