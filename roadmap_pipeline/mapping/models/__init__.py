@@ -38,6 +38,7 @@ class Model(NamedTuple):
 
 
 def load_model(name: str) -> Model:
+    """The shipped model. The training puts its candidates in place of `_read`."""
     return _read(name)
 
 

@@ -9,6 +9,7 @@ from roadmap_pipeline.geometry.angles import dot, norm
 from roadmap_pipeline.graph.parallel import COMPETING_M, carry
 from roadmap_pipeline.graph.segments import components
 from roadmap_pipeline.mapping.matched_graph import MatchedGraph
+from roadmap_pipeline.mapping.refine.carriageways import CARRIAGEWAYS
 from roadmap_pipeline.mapping.refine.false_passes import false_passes_by_probe
 
 
@@ -20,10 +21,8 @@ class FeatureParameters(NamedTuple):
     """Two parallel edges this close may be the two flanks of one road's noise."""
     same_road_ratio: float = 2.5
     """Edges that run straight on, with passes within this ratio, are one road."""
-    two_way_width_m: float = 6.5
-    """Opposite directions this close are one two-way road."""
     wrong_side_width_m: float = 16.0
-    """So are those this close that GPS bias has put on the wrong sides of each other."""
+    """Opposite directions this close, but on the wrong sides of each other, are one road and GPS bias."""
 
 
 FEATURES = FeatureParameters()
@@ -162,7 +161,7 @@ def is_oncoming_lane(matched: MatchedGraph) -> np.ndarray:
     oncoming = neighbours.heading_alike(matched.arc_passes, 1 - backward)
     side = np.sign(neighbours.near.offset_m) * np.sign(neighbours.cosine) * (2 * backward - 1)
     width_m = (
-        FEATURES.two_way_width_m * matched.fixes.zoom + (matched.sigma_m / np.sqrt(matched.passes + 1))[edge]
+        CARRIAGEWAYS.divided_m * matched.fixes.zoom + (matched.sigma_m / np.sqrt(matched.passes + 1))[edge]
     )
     close = neighbours.parallel_within(
         np.where(side == matched.driving_side, FEATURES.wrong_side_width_m * matched.fixes.zoom, width_m)
