@@ -87,7 +87,7 @@ def transform(x: np.ndarray, y: np.ndarray, source: str, target: str) -> tuple[n
 
 
 def middle_of(lon: np.ndarray, lat: np.ndarray) -> tuple[float, float]:
-    """A place among most of the positions, whatever a few wild ones say, also across the antimeridian."""
+    """A place among most of the positions, whatever a few outliers say, also across the antimeridian."""
     if np.ptp(lon) > 180:
         radians = np.radians(lon)
         about = np.degrees(np.arctan2(np.median(np.sin(radians)), np.median(np.cos(radians))))

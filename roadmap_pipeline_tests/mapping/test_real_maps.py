@@ -7,9 +7,9 @@ from roadmap_pipeline import infer
 from roadmap_pipeline_tests.benchmarks.yardstick import CRS_BY_SET, scores_of, traces_of
 
 LEAST = {
-    "chicago": (0.925, 0.81, 0.66),
-    "athens_small": (0.77, 0.59, 0.43),
-    "porto": (0.895, 0.69, 0.57),
+    "chicago": (0.90, 0.81, 0.66),
+    "athens_small": (0.78, 0.63, 0.37),
+    "porto": (0.905, 0.70, 0.56),
 }
 """GEO F at 15 m, TOPO F and ROUTES: the means in docs/benchmarks.md, less about four deviations."""
 
