@@ -4,12 +4,12 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
+from roadmap_pipeline.compute.components import components
 from roadmap_pipeline.compute.runs import bounds_of, expand_runs, run_bounds
 from roadmap_pipeline.evaluation.distances import DrivingDistances
 from roadmap_pipeline.evaluation.geo import MAX_ANGLE_DEG
 from roadmap_pipeline.evaluation.pairing import one_to_one
 from roadmap_pipeline.graph.road_graph import RoadGraph
-from roadmap_pipeline.graph.segments import components
 
 SEEDS = 2000
 """The start points of each score. Their sampling error is under 0.01."""

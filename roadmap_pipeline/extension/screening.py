@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from roadmap_pipeline.compute.components import components
 from roadmap_pipeline.findings.comparison import Comparison
 from roadmap_pipeline.findings.identity import is_dismissed_road
 from roadmap_pipeline.findings.roads import RoadFindings
@@ -11,7 +12,6 @@ from roadmap_pipeline.findings.stretches import main_lines
 from roadmap_pipeline.geometry.nearest import LineIndex
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.graph.road_graph import RoadGraph
-from roadmap_pipeline.graph.segments import components
 
 ON_LINE_M = 1.0
 JOINT_M = 12.0
@@ -36,7 +36,7 @@ def screened(graph: RoadGraph, comparison: Comparison) -> RoadGraph:
 
 def _without_spurs(graph: RoadGraph, min_length_m: float) -> RoadGraph:
     while True:
-        is_spur = (graph.degree[graph.ends] == 1).any(1) & (graph.lines.length_m < min_length_m)
+        is_spur = graph.is_dead_end.any(1) & (graph.lines.length_m < min_length_m)
         if not (is_spur & ~graph.attributes.fixed).any():
             return graph
         graph = graph.keep_edges(~is_spur)

@@ -7,11 +7,11 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
+from roadmap_pipeline.compute.components import components
 from roadmap_pipeline.findings.comparison import Comparison
 from roadmap_pipeline.findings.table import Finding, review
 from roadmap_pipeline.geometry.angles import dot, norm, unit
 from roadmap_pipeline.graph.search import Adjacency, reach
-from roadmap_pipeline.graph.segments import components
 
 MAX_STEP_M = 200.0
 """Between fixes farther apart, the vehicle may have gone anywhere."""

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from roadmap_pipeline.compute.components import components
 from roadmap_pipeline.evaluation.samples import Samples, counterparts
 from roadmap_pipeline.findings.comparison import FAR_M, Comparison
 from roadmap_pipeline.findings.table import PARALLEL_DEG, SUSPICION_FACTOR, Finding, review, way_ids
 from roadmap_pipeline.geometry.polylines import Polylines
-from roadmap_pipeline.graph.segments import components
 
 WRONG_WAY_SHARE = 0.25
 """Less of a road's traffic than this can seem to go the wrong way by rounding a block between two fixes."""

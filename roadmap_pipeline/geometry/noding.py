@@ -18,12 +18,6 @@ def place_numbers(xy: np.ndarray) -> np.ndarray:
     return np.unique(place_keys(xy), return_inverse=True)[1]
 
 
-def end_nodes(lines: Polylines) -> tuple[np.ndarray, np.ndarray]:
-    """The node at which each line starts, and the one at which it ends."""
-    node = place_numbers(lines.xy[np.concatenate([lines.bounds[:-1], lines.bounds[1:] - 1])])
-    return node[: len(lines)], node[len(lines) :]
-
-
 def split_at_shared_vertices(lines: Polylines) -> tuple[Polylines, np.ndarray]:
     """Lines that meet only at their ends, and the number of the line that each was cut from."""
     place = place_numbers(lines.xy)

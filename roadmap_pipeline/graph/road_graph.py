@@ -6,12 +6,13 @@ from functools import cached_property
 import numpy as np
 import shapely
 
+from roadmap_pipeline.compute.components import components
 from roadmap_pipeline.compute.runs import bounds_of, expand_runs, run_bounds, run_endpoints
 from roadmap_pipeline.geometry.angles import PARALLEL_COSINE, dot, unit
 from roadmap_pipeline.geometry.noding import directed, meeting_pairs, place_numbers
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.graph.chaining import chain_segments
-from roadmap_pipeline.graph.segments import NO_ID, Attributes, Segments, components
+from roadmap_pipeline.graph.segments import NO_ID, Attributes, Segments
 
 BEARING_M = 20.0
 """An edge's direction at a node is measured over this length, which evens out the bend at the junction."""
@@ -77,6 +78,11 @@ class RoadGraph:
     @cached_property
     def degree(self) -> np.ndarray:
         return np.bincount(self.start_node)
+
+    @cached_property
+    def is_dead_end(self) -> np.ndarray:
+        """For the start and the end of each edge, whether no other edge meets it there."""
+        return self.degree[self.ends] == 1
 
     @cached_property
     def node_xy(self) -> np.ndarray:

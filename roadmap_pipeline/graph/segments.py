@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from roadmap_pipeline.compute.components import components
 from roadmap_pipeline.geometry.angles import norm
 
 NO_ID = np.iinfo(np.int64).min
@@ -99,9 +98,3 @@ class Segments(NamedTuple):
         vertex = target[group]
         vertex[fixed] = fixed
         return self.add_vertices(mean)._replace(ends=vertex.take(self.ends))
-
-
-def components(count: int, pairs: np.ndarray, connection: str = "weak") -> np.ndarray:
-    """The connected component of each of `count` items, given the pairs that lead one to the other."""
-    matrix = coo_array((np.ones(len(pairs)), pairs.T), shape=(count, count))
-    return connected_components(matrix, connection=connection)[1]

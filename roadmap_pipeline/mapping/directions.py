@@ -94,7 +94,7 @@ def direction_features(graph: RoadGraph, flows: Flows, neighbours: Neighbours) -
     oncoming = {f"oncoming_{name}": values[arc ^ 1] for name, values in own.items()}
     for name in ("seen", "long", "more_long_onward", "less_long_onward", "more_seen_onward"):
         own[f"{name}_share"] = (own[name] + 0.5) / (own[name] + own[name][arc ^ 1] + 1)
-    is_dead_end = (graph.degree[graph.ends] == 1).any(1)
+    is_dead_end = graph.is_dead_end.any(1)
     return pd.DataFrame(
         own | oncoming | {"length_m": graph.lines.length_m.repeat(2), "dead_end": is_dead_end.repeat(2)}
     )

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
+from roadmap_pipeline.compute.components import components
 from roadmap_pipeline.geometry.angles import dot, norm, unit
 
 
@@ -23,7 +22,7 @@ class TunnelParameters(NamedTuple):
     """Traffic enters and leaves within 60 degrees of the straight line, and keeps moving. A logger that is
     switched off at one site and on at another does neither."""
     max_steps: int = 20_000
-    """More long steps than this are no tunnels but irregular logging, and are not searched."""
+    """Only the first so many long steps are searched, which bounds the number of pairs among them."""
 
 
 TUNNELS = TunnelParameters()
@@ -43,7 +42,7 @@ def find_tunnels(steps: pd.DataFrame, usual_step_m: float) -> tuple[pd.DataFrame
     steps = steps[(cosine > TUNNELS.heading_cosine) & ~is_slow][: TUNNELS.max_steps]
     ends = steps[PORTAL_COLUMNS].to_numpy()
     pairs = KDTree(ends).query_pairs(max(TUNNELS.portal_m, usual_step_m), p=np.inf, output_type="ndarray")
-    tunnel = connected_components(coo_array((np.ones(len(pairs)), pairs.T), shape=(len(ends),) * 2))[1]
+    tunnel = components(len(ends), pairs)
     steps = steps.assign(tunnel=tunnel, traces=steps["trace"].groupby(tunnel).transform("nunique"))
     steps = steps[steps["traces"] >= TUNNELS.min_traces]
     rows = [

@@ -2,12 +2,12 @@ import numpy as np
 
 from roadmap_pipeline.geometry.noding import (
     directed,
-    end_nodes,
     meeting_pairs,
     split_at_shared_vertices,
     turn_cosine,
 )
 from roadmap_pipeline.geometry.polylines import Polylines
+from roadmap_pipeline.graph.road_graph import RoadGraph
 
 CROSS = Polylines.from_arrays(
     [np.array([(-1, 0), (0, 0), (1, 0), (2, 0)]), np.array([(0, -1), (0, 0), (0, 1)])]
@@ -20,7 +20,7 @@ def test_lines_are_cut_at_shared_vertices_only():
 
 
 def test_each_line_that_arrives_meets_each_that_leaves():
-    start, end = end_nodes(split_at_shared_vertices(CROSS)[0])
+    start, end = RoadGraph.from_lines(split_at_shared_vertices(CROSS)[0]).ends.T
     assert np.transpose(meeting_pairs(end, start)).tolist() == [[0, 1], [0, 3], [2, 1], [2, 3]]
 
 

@@ -45,7 +45,7 @@ def examples_of(case):
 
 def _weight(matched, case=None):
     graph = matched.graph
-    is_unknown = (graph.degree[graph.ends] == 1).any(1) & bool(case and case.lacks_dead_ends)
+    is_unknown = graph.is_dead_end.any(1) & bool(case and case.lacks_dead_ends)
     return graph.lines.length_m.clip(*WEIGHT_RANGE_M) * (matched.passes > 0) * np.where(is_unknown, 0.2, 1)
 
 

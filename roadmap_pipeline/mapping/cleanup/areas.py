@@ -12,8 +12,9 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
+from roadmap_pipeline.compute.components import components
 from roadmap_pipeline.geometry.grid import COLUMN, cell_corners, cell_keys
-from roadmap_pipeline.graph.segments import Segments, components
+from roadmap_pipeline.graph.segments import Segments
 from roadmap_pipeline.matching.observations import Observations
 
 

@@ -63,7 +63,7 @@ def merge_junctions(graph: RoadGraph) -> RoadGraph:
 
 
 def remove_stubs(graph: RoadGraph) -> RoadGraph:
-    is_dead_end, is_loop = (graph.degree[graph.ends] == 1).any(1), graph.ends[:, 0] == graph.ends[:, 1]
+    is_dead_end, is_loop = graph.is_dead_end.any(1), graph.ends[:, 0] == graph.ends[:, 1]
     return graph.keep_edges(
         graph.lines.length_m >= np.select([is_dead_end, is_loop], [CLEANUP.stub_m, CLEANUP.loop_m], 0)
     )

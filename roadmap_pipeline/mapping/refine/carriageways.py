@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from roadmap_pipeline.compute.components import components
 from roadmap_pipeline.compute.runs import bounds_of, run_endpoints
 from roadmap_pipeline.geometry.polylines import Polylines
 from roadmap_pipeline.graph.road_graph import RoadGraph
-from roadmap_pipeline.graph.segments import components
 from roadmap_pipeline.mapping.matched_graph import MatchedGraph
 from roadmap_pipeline.mapping.refine.insertion import SNAP_M, insert_lines
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from roadmap_pipeline.compute.components import components
 from roadmap_pipeline.geometry.angles import dot, norm
 from roadmap_pipeline.graph.parallel import COMPETING_M, carry
-from roadmap_pipeline.graph.segments import components
 from roadmap_pipeline.mapping.matched_graph import MatchedGraph
 from roadmap_pipeline.mapping.refine.carriageways import CARRIAGEWAYS
 from roadmap_pipeline.mapping.refine.false_passes import false_passes_by_probe
@@ -104,7 +104,7 @@ def _shape(matched: MatchedGraph) -> dict[str, np.ndarray]:
         "length_m": graph.lines.length_m,
         "straightness": norm(np.diff(graph.node_xy[graph.ends], axis=1)[:, 0]) / graph.lines.length_m,
         "bend_per_m": np.bincount(edge[1:], bend, len(graph)) / graph.lines.length_m,
-        "dead_ends": (graph.degree[graph.ends] == 1).sum(1),
+        "dead_ends": graph.is_dead_end.sum(1),
         "most_onward_passes": onward_passes.max(1),
         "least_onward_passes": onward_passes.min(1),
         "most_adjoining_passes": at_nodes.max(1),

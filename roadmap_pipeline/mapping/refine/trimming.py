@@ -40,7 +40,7 @@ def supported_segments(matched: MatchedGraph) -> np.ndarray:
     edge, along_m = (matched.of_fixes(name)[~_is_outlier(matched)] for name in ("edge", "along_m"))
     several = np.bincount(edge, minlength=len(graph))[edge] >= TRIMMING.min_dead_end_fixes
     low_m, high_m = _extent(len(graph), edge[several], along_m[several], along_m[several])
-    dead_start, dead_end = (graph.degree[graph.ends] == 1).T
+    dead_start, dead_end = graph.is_dead_end.T
     is_reached = _segments_within(graph, np.where(dead_start, low_m, 0), np.where(dead_end, high_m, np.inf))
     return driven_segments(matched) & is_reached & has_enough[component[graph.segment_edge]]
 
